@@ -76,18 +76,36 @@ spec:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                       nullable: true
+                    loadendpointport:
+                      description: From older files. Has no effect.
+                      type: integer
+                    loadendpointpath:
+                      description: From older files. Has no effect.
+                      type: string
+                    functionendpointport:
+                      description: From older files. Has no effect.
+                      type: integer
                 builder:
-                  description: What would compile source packages. Builds are not supported yet.
+                  description: What builds source packages. It needs an image, and version 2 or 3.
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
                   properties:
-                    image: {type: string}
-                    command: {type: string}
+                    image:
+                      description: An image whose /builder speaks the builder protocol on port 8001.
+                      type: string
+                    command:
+                      description: For packages with no buildcmd. The default is /build.
+                      type: string
                     container:
+                      description: >-
+                        A Kubernetes Container, merged over the builder's. It needs no name.
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                       nullable: true
                     podspec:
+                      description: >-
+                        A Kubernetes PodSpec, merged over a build's pod, within the limits of the
+                        runtime's.
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                       nullable: true
@@ -101,6 +119,21 @@ spec:
                   description: Kubernetes requests and limits of the runtime container.
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
+                  properties:
+                    requests:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      nullable: true
+                    limits:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      nullable: true
+                    claims:
+                      type: array
+                      nullable: true
+                      items:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
                 terminationGracePeriod:
                   description: Seconds that a deleted pod has to finish its calls. Absent means 30.
                   type: integer
@@ -119,6 +152,9 @@ spec:
                 allowAccessToExternalNetwork:
                   description: Has no effect.
                   type: boolean
+                documentationurl:
+                  description: From older files. Has no effect.
+                  type: string
             status:
               description: Written by the node.
               type: object

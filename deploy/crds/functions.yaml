@@ -46,7 +46,7 @@ spec:
               x-kubernetes-preserve-unknown-fields: true
               properties:
                 environment:
-                  description: The environment whose pods run the function.
+                  description: The environment whose runtime runs the code. A container has none.
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
                   properties:
@@ -55,7 +55,7 @@ spec:
                       description: Empty, or this object's own namespace.
                       type: string
                 package:
-                  description: The code.
+                  description: The code. A container has none.
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
                   properties:
@@ -75,7 +75,9 @@ spec:
                       description: The entry point, in the runtime's terms.
                       type: string
                 secrets:
-                  description: Secrets whose keys appear as /secrets/NAMESPACE/NAME/KEY.
+                  description: >-
+                    Secrets whose keys appear as /secrets/NAMESPACE/NAME/KEY, or in a container as
+                    variables.
                   type: array
                   nullable: true
                   maxItems: 256
@@ -88,7 +90,9 @@ spec:
                         description: Empty, or this object's own namespace.
                         type: string
                 configmaps:
-                  description: ConfigMaps whose keys appear as /configs/NAMESPACE/NAME/KEY.
+                  description: >-
+                    ConfigMaps whose keys appear as /configs/NAMESPACE/NAME/KEY, or in a container
+                    as variables.
                   type: array
                   nullable: true
                   maxItems: 256
@@ -100,13 +104,76 @@ spec:
                       namespace:
                         description: Empty, or this object's own namespace.
                         type: string
+                env:
+                  description: The function's own variables. They win over those of envFrom.
+                  type: array
+                  nullable: true
+                  items:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    required: [name]
+                    properties:
+                      name: {type: string}
+                      value:
+                        description: $(OTHER) stands for the value of an earlier variable.
+                        type: string
+                      valueFrom:
+                        description: One key of a Secret or ConfigMap in this namespace.
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                        properties:
+                          secretKeyRef:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                            nullable: true
+                            properties:
+                              name: {type: string}
+                              key: {type: string}
+                              optional: {type: boolean, nullable: true}
+                          configMapKeyRef:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                            nullable: true
+                            properties:
+                              name: {type: string}
+                              key: {type: string}
+                              optional: {type: boolean, nullable: true}
+                envFrom:
+                  description: Secrets and ConfigMaps in this namespace whose keys become variables.
+                  type: array
+                  nullable: true
+                  items:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    properties:
+                      prefix:
+                        description: Goes before each key.
+                        type: string
+                      secretRef:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                        properties:
+                          name: {type: string}
+                          optional: {type: boolean, nullable: true}
+                      configMapRef:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                        properties:
+                          name: {type: string}
+                          optional: {type: boolean, nullable: true}
                 concurrency:
-                  description: The most pods. The default is 500.
+                  description: The most pods, with poolmgr. The default is 500.
                   type: integer
                   minimum: 0
                   maximum: 2147483647
                 requestsPerPod:
-                  description: The most calls at once in a pod. The default is 1.
+                  description: >-
+                    The most calls at once in a pod. With poolmgr the default is 1. With the other
+                    executors 1 also means their default, which is 20, or 1000 if the function
+                    cannot scale out.
                   type: integer
                   minimum: 0
                   maximum: 2147483647
@@ -163,7 +230,10 @@ spec:
                       x-kubernetes-preserve-unknown-fields: true
                       properties:
                         ExecutorType:
-                          description: Only poolmgr, the default, is supported yet.
+                          description: >-
+                            With poolmgr, the default, pods come from the environment's pool. With
+                            newdeploy they are started for the function, and with container they run
+                            its podspec.
                           type: string
                           enum: ["", poolmgr, newdeploy, container]
                         SpecializationTimeout:
@@ -172,17 +242,17 @@ spec:
                           minimum: 0
                           maximum: 2147483647
                         MinScale:
-                          description: Has no effect with poolmgr.
+                          description: Pods kept without any call. Has no effect with poolmgr.
                           type: integer
                           minimum: 0
                           maximum: 2147483647
                         MaxScale:
-                          description: Has no effect with poolmgr.
+                          description: The most pods. Has no effect with poolmgr.
                           type: integer
                           minimum: 0
                           maximum: 2147483647
                         TargetCPUPercent:
-                          description: Has no effect with poolmgr.
+                          description: Has no effect. Functions scale on their waiting calls.
                           type: integer
                           minimum: 0
                           maximum: 100
@@ -199,11 +269,30 @@ spec:
                           x-kubernetes-preserve-unknown-fields: true
                           nullable: true
                 resources:
-                  description: Has no effect with poolmgr. Set the environment's.
+                  description: >-
+                    Kubernetes requests and limits, over the environment's. Has no effect with
+                    poolmgr.
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
+                  properties:
+                    requests:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      nullable: true
+                    limits:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      nullable: true
+                    claims:
+                      type: array
+                      nullable: true
+                      items:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
                 podspec:
-                  description: Has no effect with poolmgr. Set the environment's.
+                  description: >-
+                    A Kubernetes PodSpec. The executor container needs one, with one container that
+                    has one port. Has no effect with poolmgr.
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
                   nullable: true
@@ -212,6 +301,13 @@ spec:
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
                   nullable: true
+                  properties:
+                    description: {type: string}
+                    toolName: {type: string}
+                    inputSchema:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      nullable: true
             status:
               description: Written by the node.
               type: object

@@ -145,11 +145,45 @@ spec:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                       nullable: true
+                      properties:
+                        parentRefs:
+                          type: array
+                          nullable: true
+                          items:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                            properties:
+                              name: {type: string}
+                              namespace: {type: string}
+                              sectionName: {type: string}
+                              port:
+                                type: integer
+                                minimum: 0
+                                maximum: 65535
                 corsConfig:
                   description: CORS is not supported yet.
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
                   nullable: true
+                  properties:
+                    allowOrigins:
+                      type: array
+                      nullable: true
+                      items: {type: string}
+                    allowMethods:
+                      type: array
+                      nullable: true
+                      items: {type: string}
+                    allowHeaders:
+                      type: array
+                      nullable: true
+                      items: {type: string}
+                    exposeHeaders:
+                      type: array
+                      nullable: true
+                      items: {type: string}
+                    allowCredentials: {type: boolean}
+                    maxAge: {type: string}
             status:
               description: Written by the node.
               type: object

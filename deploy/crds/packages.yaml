@@ -56,8 +56,8 @@ spec:
                       type: string
                 deployment:
                   description: >-
-                    What a runtime loads, a single file or a zip. At most one of literal, url and
-                    oci is set.
+                    What a runtime loads, a single file or a zip. A build that succeeds writes it.
+                    At most one of literal, url and oci is set.
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
                   properties:
@@ -71,7 +71,7 @@ spec:
                       maxLength: 349528
                       nullable: true
                     url:
-                      description: The address of an archive that was uploaded to the node.
+                      description: An HTTP or HTTPS address, or that of an uploaded archive.
                       type: string
                     checksum:
                       description: The digest of what url names.
@@ -89,10 +89,22 @@ spec:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                       nullable: true
+                      properties:
+                        image: {type: string}
+                        digest: {type: string}
+                        subPath: {type: string}
+                        imagePullSecrets:
+                          type: array
+                          nullable: true
+                          items:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                            properties:
+                              name: {type: string}
                 source:
                   description: >-
-                    What a builder would compile. Builds are not supported yet. At most one of
-                    literal, url and oci is set.
+                    What the environment's builder builds, whenever its content, buildcmd or the
+                    environment's name changes. At most one of literal, url and oci is set.
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
                   properties:
@@ -106,7 +118,7 @@ spec:
                       maxLength: 349528
                       nullable: true
                     url:
-                      description: The address of an archive that was uploaded to the node.
+                      description: An HTTP or HTTPS address, or that of an uploaded archive.
                       type: string
                     checksum:
                       description: The digest of what url names.
@@ -124,8 +136,20 @@ spec:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                       nullable: true
+                      properties:
+                        image: {type: string}
+                        digest: {type: string}
+                        subPath: {type: string}
+                        imagePullSecrets:
+                          type: array
+                          nullable: true
+                          items:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                            properties:
+                              name: {type: string}
                 buildcmd:
-                  description: The builder's command. Builds are not supported yet.
+                  description: The builder's command. The default is the environment's.
                   type: string
             status:
               description: Written by the node.
@@ -133,11 +157,13 @@ spec:
               x-kubernetes-preserve-unknown-fields: true
               properties:
                 buildstatus:
-                  description: Only a package at none or succeeded can run.
+                  description: >-
+                    Writing pending forces a build. Meanwhile, and if it fails, the last good code
+                    serves.
                   type: string
                   enum: ["", pending, running, succeeded, failed, none]
                 buildlog:
-                  description: What the build printed, or why there was none.
+                  description: The last 64 KiB that the build printed, and why it failed.
                   type: string
                 lastUpdateTimestamp:
                   type: string
@@ -149,8 +175,8 @@ spec:
                   format: int64
                 conditions:
                   description: >-
-                    Ready and BuildSucceeded say whether there is code to run. Supported is present,
-                    and false, while a field has no effect.
+                    Ready and BuildSucceeded say how the last build went, and BuildRecord what it
+                    built. Supported is present, and false, while a field has no effect.
                   type: array
                   nullable: true
                   x-kubernetes-list-type: map

@@ -1,0 +1,160 @@
+# The schema checks types and ranges, sets no default and drops no field. The node checks the rest,
+# and reports it in conditions.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: messagequeuetriggers.fission.io
+spec:
+  group: fission.io
+  scope: Namespaced
+  names:
+    kind: MessageQueueTrigger
+    listKind: MessageQueueTriggerList
+    plural: messagequeuetriggers
+    singular: messagequeuetrigger
+    shortNames: [mqt]
+    categories: [troupe]
+  versions:
+    - name: v1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      additionalPrinterColumns:
+        - {name: Broker, type: string, jsonPath: .spec.messageQueueType}
+        - {name: Topic, type: string, jsonPath: .spec.topic}
+        - {name: Function, type: string, jsonPath: .spec.functionref.name}
+        - {name: Ready, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].status'}
+        - {name: Reason, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].reason'}
+        - name: Message
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Ready")].message
+          priority: 1
+        - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
+      schema:
+        openAPIV3Schema:
+          description: >-
+            A call to a function for each message on a topic. It is stored, but not run yet.
+          type: object
+          x-kubernetes-preserve-unknown-fields: true
+          required: [spec]
+          properties:
+            apiVersion: {type: string}
+            kind: {type: string}
+            metadata: {type: object}
+            spec:
+              type: object
+              x-kubernetes-preserve-unknown-fields: true
+              required: [topic]
+              properties:
+                functionref:
+                  description: What is called, in this namespace.
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                  required: [type]
+                  properties:
+                    type:
+                      type: string
+                      enum: [name, function-weights]
+                    name:
+                      description: The function, for the type name.
+                      type: string
+                    functionweights:
+                      description: Only an HTTPTrigger uses weights.
+                      type: object
+                      nullable: true
+                      additionalProperties:
+                        type: integer
+                        minimum: 0
+                        maximum: 2147483647
+                mqtkind:
+                  description: What consumes the topic, fission or keda.
+                  type: string
+                messageQueueType:
+                  description: The broker, such as kafka.
+                  type: string
+                topic:
+                  description: Where the messages come from.
+                  type: string
+                respTopic:
+                  description: Where the function's answers go.
+                  type: string
+                errorTopic:
+                  description: Where its failures go.
+                  type: string
+                maxRetries:
+                  description: Further calls after one that fails.
+                  type: integer
+                  minimum: 0
+                  maximum: 2147483647
+                contentType:
+                  description: The Content-Type of the calls.
+                  type: string
+                pollingInterval:
+                  description: Seconds between looks at the topic, for keda.
+                  type: integer
+                  minimum: 0
+                  maximum: 2147483647
+                  nullable: true
+                cooldownPeriod:
+                  description: Idle seconds before the consumers stop, for keda.
+                  type: integer
+                  minimum: 0
+                  maximum: 2147483647
+                  nullable: true
+                minReplicaCount:
+                  description: The fewest consumers, for keda.
+                  type: integer
+                  minimum: 0
+                  maximum: 2147483647
+                  nullable: true
+                maxReplicaCount:
+                  description: The most consumers, for keda.
+                  type: integer
+                  minimum: 0
+                  maximum: 2147483647
+                  nullable: true
+                metadata:
+                  description: Settings of the scaler, for keda.
+                  type: object
+                  nullable: true
+                  additionalProperties: {type: string}
+                secret:
+                  description: A Secret in this namespace with the broker's credentials, for keda.
+                  type: string
+                podspec:
+                  description: A Kubernetes PodSpec for the consumers, for keda.
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                  nullable: true
+            status:
+              description: Written by the node.
+              type: object
+              x-kubernetes-preserve-unknown-fields: true
+              properties:
+                observedGeneration:
+                  description: The generation that the conditions describe.
+                  type: integer
+                  format: int64
+                conditions:
+                  description: Ready is false, with the reason Unsupported.
+                  type: array
+                  nullable: true
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys: [type]
+                  items:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    required: [type, status]
+                    properties:
+                      type: {type: string}
+                      status:
+                        type: string
+                        enum: ["True", "False", Unknown]
+                      reason: {type: string}
+                      message: {type: string}
+                      observedGeneration: {type: integer}
+                      lastTransitionTime:
+                        type: string
+                        format: date-time
+                        nullable: true
