@@ -31,7 +31,7 @@ RUN --mount=type=secret,id=certificates \
 
 FROM with-python AS python-env
 USER 65532:65532
-ENTRYPOINT ["tini", "--", "/usr/bin/python3", "-I", "-S", "-B", "/opt/troupe/python/server.py"]
+ENTRYPOINT ["tini", "--", "/usr/bin/python3", "-sP", "-S", "-B", "/opt/troupe/python/server.py"]
 COPY --from=installed /opt/troupe/python /opt/troupe/python
 
 FROM with-python AS binary-env

@@ -2,14 +2,16 @@
 "use strict";
 
 const http = require("node:http");
-const path = require("node:path");
 const express = require("express");
 const { callFunction } = require("./call.js");
 const { describeLoadError } = require("./load-error.js");
+const { VARIABLES_HEADER, readLoadRequest } = require("./load-request.js");
 const { loadFunction } = require("./loader.js");
 
 // The router allows less. This only bounds what a direct caller can make a runtime hold.
 const MAX_HEAD_BYTES = 1024 * 1024;
+// Variables may come from several secrets, each of up to 1 MiB.
+const MAX_LOAD_BYTES = 64 * 1024 * 1024;
 
 /** @returns {http.Server} a generic runtime that is not yet listening */
 function createRuntime() {
@@ -18,16 +20,15 @@ function createRuntime() {
   // Even a failed load may have run code that a second one would inherit.
   let generic = true;
 
-  /**
-   * @param {express.Response} response
-   * @param {string} codePath
-   * @param {string} entryPoint
-   */
-  async function specialize(response, codePath, entryPoint) {
+  /** @type {(request: express.Request, response: express.Response) => Promise<void>} */
+  async function specialize(request, response) {
+    const { codePath, entryPoint, variables } = readLoadRequest(request);
     if (!generic) return answerText(response, 400, "Not a generic container");
     generic = false;
+    Object.assign(process.env, variables);
     try {
       userFunction = await loadFunction(codePath, entryPoint);
+      if (variables) response.set(VARIABLES_HEADER, "1");
       response.status(202).end();
     } catch (error) {
       const description = describeLoadError(error, codePath);
@@ -38,16 +39,11 @@ function createRuntime() {
   }
 
   const app = express();
-  app.post("/specialize", (_, response) =>
-    specialize(response, path.join(process.env.USERFUNCVOL ?? "/userfunc", "user"), ""),
+  app.post(
+    ["/specialize", "/v2/specialize"],
+    express.text({ type: () => true, limit: MAX_LOAD_BYTES }),
+    specialize,
   );
-  app.post("/v2/specialize", express.json(), (request, response) => {
-    const codePath = request.body?.filepath;
-    const entryPoint = request.body?.functionName ?? "";
-    return typeof codePath === "string" && typeof entryPoint === "string"
-      ? specialize(response, codePath, entryPoint)
-      : answerText(response, 400, "expected JSON with filepath and functionName");
-  });
   app.use(bodyParsers());
   app.use((request, response) => {
     if (userFunction) return callFunction(userFunction, request, response);
@@ -74,7 +70,7 @@ function bodyParsers() {
 }
 
 /**
- * Answers for a body that cannot be parsed. Express's own page would show a stack trace.
+ * Answers for a request that cannot be parsed. Express's own page would show a stack trace.
  * @param {Error & {status?: number}} error
  * @param {express.Request} _
  * @param {express.Response} response

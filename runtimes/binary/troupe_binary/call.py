@@ -48,7 +48,8 @@ class ProgramApp:
         # With its input in a file, a program may read and write in any order, or not read at all.
         with tempfile.TemporaryFile() as body:
             shutil.copyfileobj(environ["wsgi.input"], body, BLOCK_BYTES)
-            variables = self._variables | _request_variables(environ, body.tell())
+            # A caller's header must not replace a setting such as HTTP_TIMEOUT.
+            variables = _request_variables(environ, body.tell()) | self._variables
             body.seek(0)
             with subprocess.Popen(
                 self._command, stdin=body, stdout=subprocess.PIPE, env=variables

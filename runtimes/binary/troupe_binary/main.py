@@ -8,10 +8,13 @@ from wsgiref.types import WSGIApplication
 
 from troupe_runtime.http_server import HttpServer
 from troupe_runtime.process import open_listener, prepare_process
-from troupe_runtime.protocol import Runtime
+from troupe_runtime.protocol import LoadError, Runtime
 
 from troupe_binary.call import ProgramApp
 from troupe_binary.program import load_program
+
+# Linux starts no program that is given a longer NAME=VALUE.
+MAX_VARIABLE_BYTES = 32 * os.sysconf("SC_PAGE_SIZE") - 1
 
 
 def main() -> NoReturn:
@@ -20,6 +23,17 @@ def main() -> NoReturn:
     prepare_process(before_exit=lambda: shutil.rmtree(scratch, ignore_errors=True))
 
     def load(path: str, entry_point: str) -> WSGIApplication:
+        _check_variable_sizes(path)
         return ProgramApp(load_program(path, entry_point, scratch))
 
     HttpServer(Runtime(load)).serve_forever(open_listener())
+
+
+def _check_variable_sizes(path: str) -> None:
+    for name, value in os.environb.items():
+        if len(name + b"=" + value) > MAX_VARIABLE_BYTES:
+            raise LoadError(
+                path,
+                f"variable {os.fsdecode(name)} is longer than the {MAX_VARIABLE_BYTES} bytes that a"
+                " program can be given. Read it from a secret's or config map's file instead",
+            )

@@ -7,9 +7,11 @@ import threading
 import traceback
 from collections.abc import Callable, Iterable
 from http import HTTPStatus
+from typing import NamedTuple
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
-from troupe_runtime.http_server import DISCARD_BODY_KEY
+from troupe_runtime.http_server import DISCARD_BODY_KEY, HEADERS_KEY
+from troupe_runtime.variables import VARIABLES_HEADER, Variables, parse_variables, set_variables
 
 # Takes the code's path and the entry point's name, which may be empty.
 Loader = Callable[[str, str], WSGIApplication]
@@ -26,10 +28,39 @@ def code_volume() -> str:
     return os.environ.get("USERFUNCVOL", "/userfunc")
 
 
-def answer_text(start_response: StartResponse, status: HTTPStatus, text: str = "") -> list[bytes]:
-    headers = [("Content-Type", "text/plain; charset=utf-8")]
-    start_response(f"{status.value} {status.phrase}", headers)
+def answer_text(
+    start_response: StartResponse,
+    status: HTTPStatus,
+    text: str = "",
+    headers: Iterable[tuple[str, str]] = (),
+) -> list[bytes]:
+    fields = [("Content-Type", "text/plain; charset=utf-8"), *headers]
+    start_response(f"{status.value} {status.phrase}", fields)
     return [text.encode(errors="replace")]
+
+
+class _LoadRequest(NamedTuple):
+    path: str
+    entry_point: str
+    variables: Variables | None
+
+
+def _read_load_request(environ: WSGIEnvironment) -> _LoadRequest:
+    """Raises ValueError, in words that quote nothing of the body."""
+    try:
+        body = json.loads(environ["wsgi.input"].read())
+    except ValueError:
+        body = None
+    fields = body if isinstance(body, dict) else {}
+
+    if environ["PATH_INFO"] == "/specialize":
+        fields |= {"filepath": os.path.join(code_volume(), "user"), "functionName": ""}
+    path, entry_point = fields.get("filepath"), fields.get("functionName") or ""
+    if not isinstance(path, str) or not isinstance(entry_point, str):
+        raise ValueError("expected JSON with filepath and functionName")
+    if environ[HEADERS_KEY].get(VARIABLES_HEADER) != "1":
+        return _LoadRequest(path, entry_point, None)
+    return _LoadRequest(path, entry_point, parse_variables(fields.get("variables")))
 
 
 class Runtime:
@@ -45,10 +76,8 @@ class Runtime:
         match environ["REQUEST_METHOD"], environ["PATH_INFO"]:
             case "GET", "/healthz":
                 status, text = HTTPStatus.OK, ""
-            case "POST", "/specialize":
-                status, text = self._specialize(os.path.join(code_volume(), "user"), "")
-            case "POST", "/v2/specialize":
-                status, text = self._specialize_v2(environ["wsgi.input"].read())
+            case "POST", "/specialize" | "/v2/specialize":
+                return self._specialize(environ, start_response)
             case _ if self._function is not None:
                 return self._function(environ, start_response)
             case _:
@@ -56,24 +85,21 @@ class Runtime:
         environ[DISCARD_BODY_KEY]()
         return answer_text(start_response, status, text)
 
-    def _specialize_v2(self, body: bytes) -> tuple[HTTPStatus, str]:
+    def _specialize(self, environ: WSGIEnvironment, start_response: StartResponse) -> list[bytes]:
         try:
-            request = json.loads(body)
-            path, entry_point = request["filepath"], request.get("functionName") or ""
-        except (ValueError, TypeError, KeyError):
-            path = entry_point = None
-        if not isinstance(path, str) or not isinstance(entry_point, str):
-            return HTTPStatus.BAD_REQUEST, "expected JSON with filepath and functionName"
-        return self._specialize(path, entry_point)
-
-    def _specialize(self, path: str, entry_point: str) -> tuple[HTTPStatus, str]:
+            request = _read_load_request(environ)
+        except ValueError as error:
+            return answer_text(start_response, HTTPStatus.BAD_REQUEST, str(error))
         if not self._only_load.acquire(blocking=False):
-            return HTTPStatus.BAD_REQUEST, "Not a generic container"
+            return answer_text(start_response, HTTPStatus.BAD_REQUEST, "Not a generic container")
+
+        set_variables(request.variables or {})
         try:
-            self._function = self._load(path, entry_point)
+            self._function = self._load(request.path, request.entry_point)
         except LoadError as error:
             if error.__cause__:
                 traceback.print_exception(error.__cause__)
             print(error, file=sys.stderr)
-            return HTTPStatus.INTERNAL_SERVER_ERROR, str(error)
-        return HTTPStatus.OK, ""
+            return answer_text(start_response, HTTPStatus.INTERNAL_SERVER_ERROR, str(error))
+        headers = [] if request.variables is None else [(VARIABLES_HEADER, "1")]
+        return answer_text(start_response, HTTPStatus.OK, headers=headers)

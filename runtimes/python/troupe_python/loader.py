@@ -21,6 +21,7 @@ SINGLE_FILE_MODULE = "mod"
 
 def load_function(path: str, entry_point: str) -> Callable[[], Any]:
     code, entry = Path(path), EntryPoint(entry_point)
+    _forget_missing_folders()
     try:
         if code.is_dir():
             sys.path.append(str(entry.import_folder(code)))
@@ -44,6 +45,13 @@ def load_function(path: str, entry_point: str) -> Callable[[], Any]:
             " Remove its parameters, and read the request with 'from flask import request'",
         )
     return function
+
+
+def _forget_missing_folders() -> None:
+    """PYTHONPATH may name a folder of the code, which arrived after Python had looked for it."""
+    for folder in sys.path:
+        if sys.path_importer_cache.get(folder) is None:
+            sys.path_importer_cache.pop(folder, None)
 
 
 def _is_missing(module: str, error: BaseException) -> bool:
