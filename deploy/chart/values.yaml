@@ -1,4 +1,5 @@
-# Troupe's image, for the nodes and for the sidecar of every function pod. scripts/images builds it.
+# Troupe's image, for the nodes and for the sidecar of every function or build pod.
+# scripts/images builds it.
 image:
   repository: localhost/troupe
   # Empty means the chart's appVersion.
@@ -8,9 +9,12 @@ image:
   # Names of Secrets. Each must exist in the release's namespace and in every served one.
   pullSecrets: []
 
-# Images to run in place of those that environments name. A key is a whole reference, or a bare name
-# that matches under any registry, variant or tag. With no entry, environments run what they name.
+# Images to run in place of the runtimes and builders that environments name. A key is a whole
+# reference, or a bare name that matches under any registry, variant or tag. With no entry,
+# environments run what they name. Map a runtime and its builder together, so that code is built for
+# the interpreter that runs it. The Node.js builder goes by both node-builder and nodejs-builder.
 #   python-env: registry.example.com/troupe/python-env:0.1.0
+#   python-builder: registry.example.com/troupe/python-builder:0.1.0
 runtimeImages: {}
 
 # The namespaces whose functions are served, which must exist. Nodes get rights in these alone.
@@ -36,7 +40,7 @@ router:
   nodePort: 0
   annotations: {}
 
-# One pool node manages the function pods. The others stand by.
+# One pool node manages the function pods and the builds. The others stand by.
 pool:
   replicas: 2
   resources: {}
@@ -50,6 +54,23 @@ triggers:
 api:
   replicas: 1
   resources: {}
+
+# Each build of a source package runs in a pod of its own.
+builds:
+  # The longest build. A Package's annotation troupe/build-timeout wins.
+  timeout: 30m
+  # How many run at once. The others wait.
+  max: 2
+
+# Uploads of 256 KiB or more by Fission's own CLI. It needs the cluster to have exactly one Service
+# labelled application=fission-storage.
+fissionCli:
+  # true gives that label to a Service and to the API pods. auto does so unless another Service has
+  # it, and needs the right to list Services in all namespaces. With `helm template`, auto is false.
+  uploads: auto
+  # Makes the Secret fission-internal-auth, whose key `secret` signs uploads, unless there is one. Make
+  # it yourself if you deploy what `helm template` prints, which would have a new key each time.
+  makeSecret: true
 
 links:
   # A Secret with ca.crt, tls.crt and tls.key, by which nodes know each other. Otherwise the chart
@@ -75,7 +96,7 @@ ingress:
   # The class of the Ingresses that routes ask for. Empty means the cluster's default.
   className: ""
 
-# Where uploaded code is stored.
+# Where uploaded and built code is stored.
 persistence:
   # false uses an emptyDir: packages lose their uploaded code whenever the API node's pod is replaced.
   enabled: true
@@ -86,13 +107,15 @@ persistence:
   # Empty means the cluster's default class, and "-" none.
   storageClass: ""
   size: 8Gi
+  # Removes an archive that no package has referred to for this long. 0 never does.
+  pruneAfter: 1h
 
 # Each node's. It keeps the served namespaces' objects, Secrets and ConfigMaps in memory.
 resources:
   requests: {cpu: 100m, memory: 64Mi}
   limits: {memory: 1Gi}
 
-# Those of the sidecar in every function pod. Empty means requests of 10m and 16Mi.
+# Those of the sidecar in every function or build pod. Empty means requests of 10m and 16Mi.
 sidecarResources: {}
 
 # How long a stopping router or API node still takes calls, for Services and load balancers to drop it.
@@ -102,7 +125,7 @@ drainTimeoutSeconds: 120
 
 networkPolicy:
   enabled: true
-  # Where function pods are protected when `namespaces` is empty: a policy covers one namespace.
+  # Where function and build pods are protected when `namespaces` is empty: a policy covers one namespace.
   workerNamespaces: [default]
   # NetworkPolicy peers that may call routes. Empty means anyone.
   routerFrom: []

@@ -44,3 +44,24 @@ node: [router, pool, triggers, api]
 troupe/installation: {{ include "troupe.name" . }}
 app.kubernetes.io/component: worker
 {{- end }}
+
+{{/*
+Not empty if Fission's CLI is to upload here. It fails if a second Service has the label, and takes
+any pod that has it for the storage, so `auto` leaves the label to whoever has it already. Every
+cluster has a Service: seeing none means that Helm cannot look.
+*/}}
+{{- define "troupe.takesFissionUploads" -}}
+{{- $takes := .Values.fissionCli.uploads }}
+{{- if eq (toString $takes) "auto" }}
+{{- $own := list .Release.Namespace (print (include "troupe.name" .) "-storage") }}
+{{- $services := (lookup "v1" "Service" "" "").items }}
+{{- $takes = not (empty $services) }}
+{{- range $services }}
+{{- $isStorage := eq (dig "metadata" "labels" "application" "" .) "fission-storage" }}
+{{- if and $isStorage (not (deepEqual $own (list .metadata.namespace .metadata.name))) }}
+{{- $takes = false }}
+{{- end }}
+{{- end }}
+{{- end }}
+{{- if $takes }}true{{ end }}
+{{- end }}

@@ -1,3 +1,13 @@
+{{/* The plurals of Fission's kinds: those of triggers, and all. */}}
+{{- define "troupe.triggerKinds" -}}
+[httptriggers, timetriggers, kuberneteswatchtriggers, messagequeuetriggers, canaryconfigs]
+{{- end }}
+
+{{- define "troupe.kinds" -}}
+{{- $triggers := include "troupe.triggerKinds" . | fromYamlArray }}
+{{- concat (list "environments" "packages" "functions") $triggers | toJson }}
+{{- end }}
+
 {{/* What a node may do in its own namespace. Takes the installation's `name`, and `roles`. */}}
 {{- define "troupe.ownRules" -}}
 - apiGroups: [""]
@@ -31,7 +41,7 @@
 {{/* What a node may do in a served namespace. Takes `roles` and `objectsApi`. */}}
 {{- define "troupe.servedRules" -}}
 - apiGroups: [fission.io]
-  resources: [environments, packages, functions, httptriggers]
+  resources: {{ include "troupe.kinds" . }}
   verbs: [get, list, watch]
 - apiGroups: [""]
   resources: [secrets, configmaps]
@@ -40,13 +50,17 @@
 - apiGroups: [fission.io]
   resources: [environments/status, packages/status, functions/status]
   verbs: [patch]
+# To record a build and its result.
+- apiGroups: [fission.io]
+  resources: [packages, packages/status]
+  verbs: [update]
 # To take Fission's finalizer off a deleted function.
 - apiGroups: [fission.io]
   resources: [functions]
   verbs: [patch]
 - apiGroups: [""]
   resources: [pods]
-  verbs: [get, list, watch, patch, delete]
+  verbs: [get, list, watch, create, patch, delete]
 - apiGroups: [""]
   resources: [pods/log]
   verbs: [get]
@@ -56,15 +70,21 @@
 {{- end }}
 {{- if has "triggers" .roles }}
 - apiGroups: [fission.io]
-  resources: [httptriggers/status]
+  resources:
+    {{- range include "troupe.triggerKinds" . | fromYamlArray }}
+    - {{ . }}/status
+    {{- end }}
   verbs: [patch]
 {{- end }}
 {{- if and .objectsApi (has "api" .roles) }}
 - apiGroups: [fission.io]
-  resources: [environments, packages, functions, httptriggers]
+  resources: {{ include "troupe.kinds" . }}
   verbs: [create, update, patch, delete]
 - apiGroups: [fission.io]
-  resources: [environments/status, packages/status, functions/status, httptriggers/status]
+  resources:
+    {{- range include "troupe.kinds" . | fromYamlArray }}
+    - {{ . }}/status
+    {{- end }}
   verbs: [get, update, patch]
 - apiGroups: [""]
   resources: [secrets, configmaps]

@@ -1,6 +1,6 @@
 {{/*
 A node's settings, as variables so that extraArgs can override them. Empty ones are left out.
-Both templates take the chart's context with `roles` added.
+Both templates take the chart's context with `roles` and `fissionUploads` added.
 */}}
 {{- define "troupe.settings" -}}
 {{- $images := list }}
@@ -36,6 +36,9 @@ TROUPE_AGENT_PULL_SECRET: {{ join ":" .Values.image.pullSecrets | quote }}
 {{- with .Values.sidecarResources }}
 TROUPE_AGENT_RESOURCES: {{ toJson . | quote }}
 {{- end }}
+TROUPE_BUILD_TIMEOUT: {{ .Values.builds.timeout | quote }}
+TROUPE_MAX_BUILDS: {{ int .Values.builds.max | quote }}
+TROUPE_PRUNE_AFTER: {{ .Values.persistence.pruneAfter | quote }}
 {{- with .Values.roundTripper }}
 ROUTER_ROUND_TRIP_TIMEOUT: {{ .timeout | quote }}
 ROUTER_ROUNDTRIP_TIMEOUT_EXPONENT: {{ .timeoutExponent | quote }}
@@ -50,13 +53,23 @@ ROUTER_ROUND_TRIP_MAX_IDLE_CONNS_PER_HOST: {{ .maxIdleConnsPerHost | quote }}
 
 {{- define "troupe.env" -}}
 {{- $settings := include "troupe.settings" . | fromYaml }}
+{{- /* Variables, and their keys in Fission's Secret. */}}
+{{- $signing := dict "FISSION_INTERNAL_AUTH_SECRET" "secret" "FISSION_INTERNAL_AUTH_SECRET_OLD" "oldSecret" }}
 {{- range .Values.extraEnv }}
 {{- $settings = omit $settings .name }}
+{{- $signing = omit $signing .name }}
 {{- end -}}
 - name: POD_IP
   valueFrom: {fieldRef: {fieldPath: status.podIP}}
 - name: POD_NAME
   valueFrom: {fieldRef: {fieldPath: metadata.name}}
+{{- if .fissionUploads }}
+# Optional, since another release may take the Secret away. The node then refuses those uploads.
+{{- range $name, $key := $signing }}
+- name: {{ $name }}
+  valueFrom: {secretKeyRef: {name: fission-internal-auth, key: {{ $key }}, optional: true}}
+{{- end }}
+{{- end }}
 {{- range $name, $value := $settings }}
 {{- if $value }}
 - {name: {{ $name }}, value: {{ quote $value }}}

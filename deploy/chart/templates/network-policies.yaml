@@ -23,7 +23,7 @@ spec:
       from: {{- toYaml . | nindent 8 }}
     {{- end }}
 ---
-# Sidecars fetch archives from API nodes.
+# Sidecars fetch archives from API nodes, and store what a build made.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:
@@ -50,7 +50,7 @@ spec:
           {{- end }}
 {{- range .Values.namespaces | default .Values.networkPolicy.workerNamespaces }}
 ---
-# A runtime takes calls, and its load, from whoever reaches it.
+# A runtime or a builder obeys whoever reaches it. No port is named: a container chooses its own.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:
@@ -62,8 +62,7 @@ spec:
     matchLabels: {{- include "troupe.workerSelector" $ | nindent 6 }}
   policyTypes: [Ingress]
   ingress:
-    - ports: [{port: 8000}, {port: 8888}]
-      from:
+    - from:
         - podSelector:
             matchLabels: {{- include "troupe.nodeSelector" $ | nindent 14 }}
           namespaceSelector:

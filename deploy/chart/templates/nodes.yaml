@@ -7,6 +7,8 @@
 {{- range $group, $roles := include "troupe.groups" . | fromYaml }}
 {{- $own := get $.Values $group | default (dict "replicas" 1) }}
 {{- $selector := set (include "troupe.nodeSelector" $ | fromYaml) "troupe/group" $group }}
+{{- $uploads := and (has "api" $roles) (include "troupe.takesFissionUploads" $) }}
+{{- $node := dict "roles" $roles "fissionUploads" $uploads "Values" $.Values "Release" $.Release "Chart" $.Chart }}
 {{- with $ }}
 ---
 apiVersion: apps/v1
@@ -34,6 +36,9 @@ spec:
         {{- toYaml $selector | nindent 8 }}
         {{- range $roles }}
         role.troupe/{{ . }}: "true"
+        {{- end }}
+        {{- if $uploads }}
+        application: fission-storage
         {{- end }}
       {{- with .Values.podAnnotations }}
       annotations: {{- toYaml . | nindent 8 }}
@@ -72,7 +77,7 @@ spec:
           image: {{ include "troupe.image" . | quote }}
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           args: {{ prepend .Values.extraArgs "serve" | toJson }}
-          env: {{- include "troupe.env" (set (pick . "Values" "Release" "Chart") "roles" $roles) | nindent 12 }}
+          env: {{- include "troupe.env" $node | nindent 12 }}
           ports:
             {{- if has "router" $roles }}
             - {name: http, containerPort: 8888}

@@ -20,7 +20,7 @@ spec:
       nodePort: {{ .Values.router.nodePort }}
       {{- end }}
 ---
-# Sidecars fetch archives here.
+# Sidecars fetch and store archives here.
 apiVersion: v1
 kind: Service
 metadata:

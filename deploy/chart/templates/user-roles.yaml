@@ -15,7 +15,11 @@ rules:
     verbs: [get, create]
   - apiGroups: [""]
     resources: [secrets]
-    resourceNames: [{{ include "troupe.name" . }}-keys]
+    resourceNames:
+      - {{ include "troupe.name" . }}-keys
+      {{- if include "troupe.takesFissionUploads" . }}
+      - fission-internal-auth
+      {{- end }}
     verbs: [get]
 {{- range .Values.namespaces | default (list "") }}
 ---
@@ -30,11 +34,15 @@ metadata:
   labels: {{- include "troupe.labels" $ | nindent 4 }}
 rules:
   - apiGroups: [fission.io]
-    resources: [environments, packages, functions, httptriggers]
+    resources: {{ include "troupe.kinds" $ }}
     verbs: [get, list, watch, create, update, patch, delete]
+  # To ask for a rebuild.
+  - apiGroups: [fission.io]
+    resources: [packages/status]
+    verbs: [update, patch]
   - apiGroups: [""]
     resources: [secrets, configmaps]
-    verbs: [get]
+    verbs: [get, list, create, update, delete]
   - apiGroups: [""]
     resources: [pods]
     verbs: [list]
