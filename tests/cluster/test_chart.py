@@ -1,19 +1,42 @@
-"""Values of the chart that the lab's one machine cannot try out."""
+"""What the chart renders: for values that the lab cannot try out, and beside other releases."""
+
+import base64
 
 import pytest
 import yaml
 
+from harness import resources
+from harness.cluster import NAME
 from harness.lab import run
 from harness.release import CHART
 
+SIGNING_SECRET = "fission-internal-auth"
+STORAGE = "application=fission-storage"
 
-def template(*settings, status=0):
-    return run("helm", "template", "troupe", CHART, "--set", ",".join(settings), status=status)
+
+def template(*settings, into=None, status=0):
+    """With a namespace to go `into`, Helm looks at the cluster, as it does to install."""
+    place = ["--namespace", into, "--dry-run=server"] if into else []
+    values = ["--set", ",".join(settings)]
+    return run("helm", "template", NAME, CHART, *place, *values, status=status)
+
+
+def documents(*settings, into=None):
+    found = filter(None, yaml.safe_load_all(template(*settings, into=into).stdout))
+    return {(each["kind"], each["metadata"]["name"]): each for each in found}
 
 
 def rendered(*settings):
-    documents = filter(None, yaml.safe_load_all(template(*settings).stdout))
-    return {(each["kind"], each["metadata"]["name"]): each.get("spec") for each in documents}
+    return {key: each.get("spec") for key, each in documents(*settings).items()}
+
+
+def variables(deployment):
+    container = deployment["template"]["spec"]["containers"][0]
+    return {each["name"]: each.get("value") or each["valueFrom"] for each in container["env"]}
+
+
+def mentioning(text, objects):
+    return {key for key, each in objects.items() if text in str(each)}
 
 
 @pytest.mark.parametrize(
@@ -35,8 +58,9 @@ def test_api_nodes_on_a_shared_volume_are_replaced_without_a_gap():
     assert objects["PersistentVolumeClaim", "troupe-archives"]["accessModes"] == ["ReadWriteMany"]
 
 
-def test_with_a_link_secret_of_ones_own_the_output_is_always_the_same():
-    setting = "links.existingSecret=mine"
+@pytest.mark.parametrize("uploads", ["uploads=auto", "uploads=true,fissionCli.makeSecret=false"])
+def test_with_secrets_of_ones_own_the_output_is_always_the_same(uploads):
+    setting = f"links.existingSecret=mine,fissionCli.{uploads}"
 
     assert template(setting).stdout == template(setting).stdout
     volumes = rendered(setting)["Deployment", "troupe-pool"]["template"]["spec"]["volumes"]
@@ -52,3 +76,71 @@ def test_a_roles_resources_are_merged_over_the_common_ones():
     )
     assert (pool["limits"], router["limits"]) == ({"memory": "2Gi"}, {"memory": "1Gi"})
     assert pool["requests"] == router["requests"]
+
+
+def test_the_values_for_builds_and_pruning_reach_the_nodes():
+    objects = rendered("builds.timeout=90s", "builds.max=7", "persistence.pruneAfter=0")
+
+    pool, api = (variables(objects["Deployment", f"troupe-{role}"]) for role in ("pool", "api"))
+    assert (pool["TROUPE_BUILD_TIMEOUT"], pool["TROUPE_MAX_BUILDS"]) == ("90s", "7")
+    assert api["TROUPE_PRUNE_AFTER"] == "0"
+
+
+@pytest.mark.parametrize(
+    "setting", ["builds.max=0", "builds.timeout=soon", "fissionCli.uploads=yes"]
+)
+def test_a_value_that_a_node_could_not_use_is_refused(setting):
+    assert setting.partition("=")[0].replace(".", "/") in template(setting, status=1).stderr
+
+
+def test_only_nodes_reach_workers_and_on_any_port():
+    [rule] = rendered("namespaces={shop}")["NetworkPolicy", "troupe.default-workers"]["ingress"]
+
+    [peer] = rule.pop("from")
+    assert peer["podSelector"]["matchLabels"]["app.kubernetes.io/component"] == "node"
+    assert rule == {}
+
+
+def test_fissions_cli_finds_one_storage_service_and_the_api_nodes_behind_it(cluster, lab):
+    [service] = lab.collection("services").items(labelSelector=STORAGE)
+
+    assert [(port["port"], port["targetPort"]) for port in service["spec"]["ports"]] == [(80, 8889)]
+    behind = ",".join(map("=".join, service["spec"]["selector"].items()))
+    for selector in (STORAGE, behind):
+        pods = cluster.release.pods.names(labelSelector=selector)
+        assert pods == [node.name for node in cluster.nodes_of("api")]
+
+
+def test_only_api_nodes_and_users_get_the_key_for_uploads():
+    objects = documents("fissionCli.uploads=true")
+
+    assert len(base64.b64decode(objects.pop(("Secret", SIGNING_SECRET))["data"]["secret"])) >= 32
+    holders = {("Deployment", "troupe-api"), ("Role", "troupe-connect")}
+    assert mentioning(SIGNING_SECRET, objects) == holders
+    api = variables(objects["Deployment", "troupe-api"]["spec"])
+    keys = [api[f"FISSION_INTERNAL_AUTH_SECRET{end}"]["secretKeyRef"] for end in ("", "_OLD")]
+    assert [each["key"] for each in keys] == ["secret", "oldSecret"]
+
+
+def test_an_upgrade_keeps_the_storage_service_and_its_key(lab):
+    objects = documents(into=NAME)
+
+    assert ("Service", "troupe-storage") in objects
+    installed = lab.collection("secrets", NAME).get(SIGNING_SECRET)
+    assert objects["Secret", SIGNING_SECRET]["data"] == installed["data"]
+
+
+def test_a_second_release_leaves_the_uploads_to_the_first(space):
+    objects = documents(into=space.namespace)
+
+    assert ("Deployment", "troupe-api") in objects
+    assert mentioning("fission-storage", objects) == mentioning(SIGNING_SECRET, objects) == set()
+
+
+def test_a_key_that_another_made_is_used_and_left_alone(space):
+    space.secrets.create(resources.secret(SIGNING_SECRET, secret="theirs"))
+
+    objects = documents("fissionCli.uploads=true", into=space.namespace)
+
+    assert ("Secret", SIGNING_SECRET) not in objects
+    assert ("Deployment", "troupe-api") in mentioning(SIGNING_SECRET, objects)

@@ -9,22 +9,29 @@ from harness.release import ROLES
 from harness.space import Function
 from harness.waiting import eventually, settles
 
-KINDS = [f"{kind}.fission.io" for kind in ("environments", "packages", "functions", "httptriggers")]
-READING = {("watch", kind) for kind in [*KINDS, "secrets", "configmaps"]}
+ENVIRONMENTS, PACKAGES, FUNCTIONS = POOLS_KINDS = [
+    f"{kind}.fission.io" for kind in ("environments", "packages", "functions")
+]
+TRIGGERS = [
+    *(f"{kind}triggers.fission.io" for kind in ("http", "time", "kuberneteswatch", "messagequeue")),
+    "canaryconfigs.fission.io",
+]
+KINDS = [*POOLS_KINDS, *TRIGGERS, "secrets", "configmaps"]
+READING = {("watch", kind) for kind in KINDS}
 NEEDED = {
     "router": READING,
     "api": READING,
-    "triggers": READING | {("patch", f"{KINDS[3]}/status")},
+    "triggers": READING | {("patch", f"{kind}/status") for kind in TRIGGERS},
     "pool": READING
-    | {("patch", f"{kind}/status") for kind in KINDS[:3]}
-    | {("patch", KINDS[2]), ("watch", "pods"), ("delete", "pods"), ("create", "deployments.apps")},
+    | {("patch", f"{kind}/status") for kind in POOLS_KINDS}
+    | {("update", PACKAGES), ("update", f"{PACKAGES}/status"), ("patch", FUNCTIONS)}
+    | {("watch", "pods"), ("create", "pods"), ("delete", "pods"), ("create", "deployments.apps")},
 }
 ALL_NEEDED = set().union(*NEEDED.values())
 NEEDLESS = {
-    *((verb, kind) for verb in ("create", "delete") for kind in [*KINDS, "secrets", "configmaps"]),
-    ("patch", "environments.fission.io"),
+    *((verb, kind) for verb in ("create", "update", "delete") for kind in KINDS),
+    ("patch", ENVIRONMENTS),
     ("patch", "secrets"),
-    ("create", "pods"),
     ("create", "pods/exec"),
     ("create", "serviceaccounts/token"),
     ("create", "rolebindings.rbac.authorization.k8s.io"),
@@ -83,6 +90,15 @@ def test_the_charts_roles_for_users_are_enough_for_the_cli(cluster, lab, space, 
     assert "worker" in run("fn test").stdout
     assert hello.workers()[0] in run("fn pods").stdout
     assert run("fn logs").stderr == ""
+    for command in ("create --from-literal a=1", "update --from-literal a=2", "get", "delete"):
+        assert run(f"secret {command}").stderr == ""
+
+    user = f"system:serviceaccount:{space.namespace}:default"
+    editing = {(verb, kind) for verb in ("list", "create", "update", "delete") for kind in KINDS}
+    editing.add(("update", f"{PACKAGES}/status"))
+    assert {right for right in editing if not lab.allows(user, *right, space.namespace)} == set()
+    assert lab.allows(user, "get", "secrets", NAME, "fission-internal-auth")
+    assert not lab.allows(user, "get", "secrets", NAME, f"{NAME}-link")
 
 
 def test_a_node_runs_without_root(cluster):

@@ -15,6 +15,10 @@ RUNTIME_IMAGES = {
     "python-env": "localhost/python-env:lab",
     "node-env": "localhost/node-env:lab",
     "binary-env": "localhost/binary-env:lab",
+    "python-builder": "localhost/python-builder:lab",
+    "node-builder": "localhost/node-builder:lab",
+    "nodejs-builder": "localhost/node-builder:lab",
+    "binary-builder": "localhost/binary-builder:lab",
     "puppet": "localhost/python-env:lab",
 }
 _LAB_VALUES = {
