@@ -1,1 +1,1 @@
-"""What the Python and binary runtimes share: the process, its server and the load protocol."""
+"""What the Python and binary runtimes share. The builders use what needs no other package."""

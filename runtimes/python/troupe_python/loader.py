@@ -10,11 +10,12 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from troupe_runtime.archive import authored_files
+from troupe_runtime.archive import authored_files, wrapping_folder
 from troupe_runtime.file_format import explain_format
 from troupe_runtime.protocol import LoadError
 
 from troupe_python.entry_point import EntryPoint
+from troupe_python.own_packages import prefer_own_packages
 
 SINGLE_FILE_MODULE = "mod"
 
@@ -24,7 +25,7 @@ def load_function(path: str, entry_point: str) -> Callable[[], Any]:
     _forget_missing_folders()
     try:
         if code.is_dir():
-            sys.path.append(str(entry.import_folder(code)))
+            _add_to_path(code, entry)
             module = importlib.import_module(entry.module)
         else:
             module = _import_file(path)
@@ -45,6 +46,15 @@ def load_function(path: str, entry_point: str) -> Callable[[], Any]:
             " Remove its parameters, and read the request with 'from flask import request'",
         )
     return function
+
+
+def _add_to_path(root: Path, entry: EntryPoint) -> None:
+    # A build installs beside requirements.txt, which may be inside the entry point's package.
+    inner = wrapping_folder(root)
+    built = inner if inner and (inner / "requirements.txt").is_file() else None
+    folders = [entry.import_folder(root), *filter(None, [built])]
+    sys.path += map(str, dict.fromkeys(folders))
+    prefer_own_packages(folders[-1])
 
 
 def _forget_missing_folders() -> None:

@@ -1,0 +1,71 @@
+"""Runs the programs that a build is made of. Their output is the build's log."""
+
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from troupe_runtime.file_format import explain_format
+from troupe_runtime.script import interpreter_of, lacks_permission, needs_repair, repaired, text_of
+
+# The installed builder's folder of programs, which are the runtime's own interpreters.
+BIN = Path(__file__).parents[2] / "bin"
+
+
+class BuildError(Exception):
+    def __init__(self, reason: str, status: int = 1) -> None:
+        super().__init__(reason)
+        self.status = status
+
+
+def describe_end(status: int) -> str:
+    if status < 0:
+        return f"was killed by signal {-status} ({signal.strsignal(-status)})"
+    return f"exited with status {status}"
+
+
+def run(
+    name: str,
+    command: Sequence[str | Path],
+    folder: Path,
+    defaults: Mapping[str, str] | None = None,
+    secret: str = "",
+) -> None:
+    """The build's own variables win over `defaults`. `secret` is kept out of the log."""
+    given = {variable.upper() for variable in os.environ}
+    variables = {key: value for key, value in (defaults or {}).items() if key.upper() not in given}
+    variables |= os.environ | {"PATH": f"{BIN}:{os.environ.get('PATH', os.defpath)}"}
+    with subprocess.Popen(
+        command,
+        cwd=folder,
+        env=variables,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE if secret else None,
+        stderr=subprocess.STDOUT,
+    ) as process:
+        for line in process.stdout or ():
+            sys.stdout.buffer.write(line.replace(os.fsencode(secret), b"***"))
+    if status := process.returncode:
+        raise BuildError(f"{name} {describe_end(status)}", status if status > 0 else 128 - status)
+
+
+def run_script(script: Path, arguments: Sequence[str], folder: Path) -> None:
+    """Runs a file of the source as the binary runtime would. `script` is relative to `folder`."""
+    file = folder / script
+    if not file.is_file():
+        raise BuildError(f"{script} does not exist in the source", 127)
+    if explanation := explain_format(file):
+        raise BuildError(f"{script}: {explanation}")
+    if needs_repair(file):
+        file.chmod(file.stat().st_mode | 0o200)
+        file.write_bytes(repaired(text_of(file)))
+    if lacks_permission(file):
+        file.chmod(0o755)
+    try:
+        interpreter = interpreter_of(file)
+    except OSError as error:
+        raise BuildError(f"{script}: {error}", 127) from None
+    command = [*interpreter, os.path.join(os.curdir, script), *arguments]
+    run(str(script), command, folder, {"PYTHONUNBUFFERED": "1"})

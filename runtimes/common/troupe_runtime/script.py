@@ -1,0 +1,69 @@
+"""Runs scripts as people save them: with any line ends, a byte order mark, or no execute bit."""
+
+import codecs
+import os
+import re
+import shutil
+from pathlib import Path
+
+ELF_MAGIC = b"\x7fELF"
+FIRST_LINE_BYTES = 256
+QUOTED = re.compile(rb"'[^']*'|\"[^\"]*\"")
+
+# Fission's `sh` is BusyBox, whose `[[`, `source` and `echo -e` bash has and Debian's dash lacks.
+SHELL = shutil.which("bash") or "/bin/sh"
+
+
+def _first_line(file: Path) -> bytes:
+    with file.open("rb") as stream:
+        return stream.readline(FIRST_LINE_BYTES).removeprefix(codecs.BOM_UTF8)
+
+
+def is_script(file: Path) -> bool:
+    return file.suffix == ".sh" or _first_line(file).startswith(b"#!")
+
+
+def is_executable_image(file: Path) -> bool:
+    return _first_line(file).startswith(ELF_MAGIC)
+
+
+def lacks_permission(file: Path) -> bool:
+    return is_executable_image(file) and not os.access(file, os.X_OK)
+
+
+def text_of(file: Path) -> bytes:
+    """The file's content; nothing if it is an executable or carries a binary payload."""
+    content = b"" if is_executable_image(file) else file.read_bytes()
+    return b"" if b"\0" in content else content
+
+
+def repaired(text: bytes) -> bytes:
+    text = text.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")
+    # Beside line feeds, or only within quotes, a carriage return is data.
+    if b"\n" not in text.rstrip(b"\n") and b"\r" in QUOTED.sub(b"", text):
+        return text.replace(b"\r", b"\n")
+    return text
+
+
+def needs_repair(file: Path) -> bool:
+    text = text_of(file)
+    return repaired(text) != text
+
+
+def interpreter_of(file: Path) -> list[str]:
+    """Reads `#!` as the kernel would, which a file without the execute bit does not get."""
+    if is_executable_image(file):
+        return []
+    line = os.fsdecode(_first_line(file))
+    words = line[2:].strip().split(maxsplit=1) if line.startswith("#!") else []
+    if not words:
+        return [SHELL]
+    name = os.path.basename(words[0])
+    if name in ("sh", "ash"):
+        return [SHELL, *words[1:]]
+    if name == "env" and words[1:] in (["sh"], ["ash"], ["bash"]):
+        return [SHELL]
+    found = shutil.which(words[0]) or shutil.which(name)
+    if found is None:
+        raise OSError(f"its interpreter {words[0]} is not installed")
+    return [found, *words[1:]]
