@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from builder_process import Builder
+from harness.package_index import PackageIndex
 from runtime_process import INSTALLED, RuntimeProcess
 
 
@@ -41,3 +43,15 @@ def nodejs(start):
 @pytest.fixture
 def binary(start):
     return start("binary")
+
+
+@pytest.fixture
+def index():
+    with PackageIndex() as served:
+        yield served
+
+
+@pytest.fixture
+def builder(tmp_path, index):
+    """Gives builders by name, which install from `index`."""
+    return lambda name: Builder(name, tmp_path, index.variables)

@@ -1,4 +1,4 @@
-"""Every function in examples/ does what it says."""
+"""Every function in examples/ does what it says. Those that need a build are tested with theirs."""
 
 import pytest
 
