@@ -59,7 +59,8 @@ def run_script(script: Path, arguments: Sequence[str], folder: Path) -> None:
     if explanation := explain_format(file):
         raise BuildError(f"{script}: {explanation}")
     if needs_repair(file):
-        file.chmod(file.stat().st_mode | 0o200)
+        if not os.access(file, os.W_OK):
+            file.chmod(0o755)
         file.write_bytes(repaired(text_of(file)))
     if lacks_permission(file):
         file.chmod(0o755)
