@@ -1,4 +1,5 @@
 add_library(actors STATIC
+  builder/build_plan.cpp builder/builder.cpp builder/package_writes.cpp
   function/admission.cpp function/function.cpp
   peers/mesh.cpp peers/peers.cpp
   pool/pool.cpp pool/stock.cpp
@@ -6,5 +7,5 @@ add_library(actors STATIC
   pool_manager/pool_manager.cpp pool_manager/reports.cpp pool_manager/scheduler.cpp
   router/route_book.cpp router/router.cpp
   supervisor/supervisor.cpp
-  watcher/catalog.cpp watcher/watcher.cpp)
+  watcher/catalog.cpp watcher/own_workers.cpp watcher/watcher.cpp)
 target_link_libraries(actors PUBLIC messages dispatch PRIVATE spdlog::spdlog)

@@ -32,14 +32,15 @@ void restart_actor(const context& api, request& call) {
 void serve_admin(const context& api, request& call) {
   const auto& segments = call.segments();
   const auto path = join({segments.begin() + 1, segments.end()}, "/");
-  const auto is_log = segments.size() == 4 && segments[1] == "logs";
+  const auto is_log = segments.size() == 4 && (segments[1] == "logs" || segments[1] == "builds");
   constexpr std::array plain_paths{"actors", "actors/restart", "nodes", "sync", "logs"};
   if (!is_log && std::find(plain_paths.begin(), plain_paths.end(), path) == plain_paths.end())
     call.refuse_path();
   if (call.method() != (path == "actors/restart" ? "POST" : "GET"))
     call.refuse_method();
   if (is_log)
-    return serve_log(api, call, {segments[2], segments[3]});
+    return (segments[1] == "logs" ? serve_log : serve_build_log)(api, call,
+                                                                 {segments[2], segments[3]});
   if (path == "logs")
     return serve_own_log(api, call);
 

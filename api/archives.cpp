@@ -2,6 +2,8 @@
 
 #include "api/context.hpp"
 #include "api/multipart.hpp"
+#include "api/pruner.hpp"
+#include "api/signed_upload.hpp"
 #include "messages/digest.hpp"
 #include "messages/text.hpp"
 #include "net/io/files.hpp"
@@ -14,7 +16,7 @@ namespace troupe::api {
 
 namespace {
 
-void upload(const api_config& config, request& call) {
+void upload(const api_config& config, request& call, signature_check& signature) {
   const auto check_size = [&](std::uint64_t bytes) {
     if (bytes > config.max_archive_bytes)
       throw error{errc::too_large, "the archive exceeds " +
@@ -33,17 +35,29 @@ void upload(const api_config& config, request& call) {
     hash.add(piece);
     write_all(file, piece);
   };
-  const body_source body = [&](std::string& piece) { return call.stream().read_some(piece); };
+  const body_source body = [&](std::string& pending) {
+    const auto before = pending.size();
+    const auto has_more = call.stream().read_some(pending);
+    signature.add(std::string_view{pending}.substr(before));
+    return has_more;
+  };
   if (call.media_type() == "multipart/form-data")
     read_form_field(call.header("Content-Type"), "uploadfile", body, store);
   else
     for (std::string piece; body(piece); piece.clear())
       store(piece);
+  // A form goes on after its file, and the signature covers that too.
+  for (std::string rest; body(rest);)
+    rest.clear();
+  signature.verify();
   if (announced && *announced != size)
     throw error{errc::bad_request, "X-File-Size is " + std::to_string(*announced) + ", but " +
                                        std::to_string(size) + " bytes came"};
 
   const auto id = hash.hex();
+  // A grant is for one content.
+  if (const auto promised = call.parameter("id"); !promised.empty() && promised != id)
+    throw error{errc::bad_request, "the upload fails its checksum: its SHA-256 is " + id};
   commit_file(file, draft.get(), config.archives_dir / id);
   call.respond(200, json::serialize(json::object{{"id", id}}));
 }
@@ -58,6 +72,7 @@ void list(const api_config& config, request& call) {
 
 void download(const fs::path& path, request& call) {
   const auto file = open_file(path, O_RDONLY);
+  note_use(path); // Whoever finds it here may refer to it next, instead of uploading it.
   call.add_header("X-Fission-Storagetype", "local");
   call.begin("application/octet-stream", fs::file_size(path));
   for (std::string piece; call.method() != "HEAD" && read_piece(file, piece); piece.clear())
@@ -69,8 +84,13 @@ void download(const fs::path& path, request& call) {
 void serve_archives(const context& api, request& call) {
   const auto method = call.method();
   const auto id = call.parameter("id");
+  signature_check signature{api.config.fission_keys, call};
   if (method == "POST")
-    return upload(api.config, call);
+    return upload(api.config, call, signature);
+  signature.verify();
+  // Storage knows no namespaces, so one's key reaches only what its holder can name by content.
+  if (!call.header("X-Fission-Auth-Namespace").empty() && (id.empty() || method == "DELETE"))
+    throw error{errc::forbidden, "a namespace's key cannot list or delete archives"};
   if (method == "GET" && id.empty())
     return list(api.config, call);
   if (method != "GET" && method != "HEAD" && method != "DELETE")

@@ -21,6 +21,9 @@ struct api_config {
   platform where = platform::machine;
   bool serves_objects = true;
   bool has_api_role = true;
+  std::vector<std::string> namespaces = {""};
+  duration prune_after{};                     ///< Zero keeps every archive.
+  std::vector<std::string> fission_keys = {}; ///< For the signatures of Fission's CLI.
 };
 
 /// What every handler has.
@@ -49,6 +52,7 @@ void serve_archives(const context& api, request& call);
 /// `/admin/...`
 void serve_admin(const context& api, request& call);
 void serve_log(const context& api, request& call, const object_key& function);
+void serve_build_log(const context& api, request& call, const object_key& code);
 /// For another node's `serve_log`.
 void serve_own_log(const context& api, request& call);
 

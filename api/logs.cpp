@@ -1,6 +1,8 @@
-// `/admin/logs/NAMESPACE/NAME`. The lines are with the launcher, on whichever node has it.
+// `/admin/logs/NAMESPACE/NAME` and `/admin/builds/NAMESPACE/NAME`. The lines are with the launcher,
+// on whichever node has it.
 
 #include "api/context.hpp"
+#include "messages/builds.hpp"
 #include "messages/protocols/peers.hpp"
 #include "messages/text.hpp"
 
@@ -11,6 +13,8 @@ namespace troupe::api {
 namespace {
 
 constexpr duration follow_interval = 100ms;
+/// Each look at a build costs a read of its package.
+constexpr duration build_follow_interval = 200ms;
 constexpr duration failover_limit = 15s;
 
 std::string lines_here(const node_client& node, const read_log& query) {
@@ -76,7 +80,44 @@ private:
   term tenure_ = 0;
 };
 
+stored_object get_if_served(const context& api, kind what, const object_key& key) {
+  // Refuses a namespace that is not served, of which the store would only say that it is forbidden.
+  if (api.config.where == platform::cluster)
+    api.node.await_effect(what, {key.ns, {}}, 0, effect_limit);
+  return api.node.get({what, key});
+}
+
+std::string stored_build_log(const stored_object& stored) {
+  const auto log = text_at(parse_json(stored.json), {"status", "buildlog"});
+  std::string lines;
+  if (!log.empty())
+    for (const auto line :
+         split(std::string_view{log}.substr(0, log.find_last_not_of('\n') + 1), '\n'))
+      lines += json::serialize(json::object{{"text", line}}) + '\n';
+  return lines;
+}
+
 } // namespace
+
+void serve_build_log(const context& api, request& call, const object_key& code) {
+  auto stored = get_if_served(api, kind::package, code);
+  call.begin("application/x-ndjson");
+  std::optional<log_reader> log;
+  for (auto has_lines = false;; stored = api.node.get({kind::package, code})) {
+    const auto seen = std::get<package>(parse_resource(kind::package, stored.json));
+    const auto is_over = is_build_over(seen);
+    // Before it runs, the lines in memory are its predecessor's.
+    if (!log && !is_over && seen.spec.build->status.phase == build_phase::running &&
+        seen.spec.build->observed_generation == seen.meta.generation)
+      log.emplace(api.node, read_log{seen.meta.uid});
+    const auto lines = log ? log->next() : "";
+    has_lines |= !lines.empty();
+    call.send(is_over && !has_lines ? stored_build_log(stored) : lines);
+    if (is_over || !call.flag("follow") || api.stopping ||
+        call.stream().peer_closed(build_follow_interval))
+      return call.end();
+  }
+}
 
 void serve_own_log(const context& api, request& call) {
   const auto text = lines_here(api.node, {call.parameter("uid"), call.number("after"),
@@ -86,10 +127,7 @@ void serve_own_log(const context& api, request& call) {
 }
 
 void serve_log(const context& api, request& call, const object_key& function) {
-  // Refuses a namespace that is not served, of which the store would only say that it is forbidden.
-  if (api.config.where == platform::cluster)
-    api.node.await_effect(kind::function, {function.ns, {}}, 0, effect_limit);
-  const auto stored = parse_json(api.node.get({kind::function, function}).json);
+  const auto stored = parse_json(get_if_served(api, kind::function, function).json);
   log_reader log{
       api.node,
       {text_at(stored, {"metadata", "uid"}), 0, call.number("tail"), call.parameter("worker")}};

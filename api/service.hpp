@@ -1,6 +1,7 @@
 #pragma once
 
 #include "api/context.hpp"
+#include "api/pruner.hpp"
 #include "net/blocking/task_group.hpp"
 
 namespace troupe::api {
@@ -25,6 +26,7 @@ public:
 
 private:
   context context_;
+  pruner pruner_{context_};
   net::task_group requests_;
 };
 

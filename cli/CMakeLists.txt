@@ -1,8 +1,30 @@
 add_executable(troupe
   client.cpp command.cpp main.cpp node.cpp output.cpp parser.cpp seams.cpp target.cpp
-  commands/check.cpp commands/code.cpp commands/environment.cpp commands/function.cpp
-  commands/function_calls.cpp commands/ingress.cpp commands/nodes.cpp commands/package.cpp
-  commands/pods.cpp commands/route.cpp commands/serve.cpp commands/shared.cpp commands/version.cpp)
+  commands/archive.cpp commands/check.cpp commands/code.cpp commands/configuration.cpp
+  commands/container.cpp commands/dump.cpp commands/environment.cpp commands/function.cpp
+  commands/function_calls.cpp commands/function_settings.cpp commands/ingress.cpp commands/nodes.cpp
+  commands/package.cpp commands/pods.cpp commands/restore.cpp commands/route.cpp commands/serve.cpp
+  commands/shared.cpp commands/spec.cpp commands/version.cpp
+  dumps/fission.cpp dumps/legacy.cpp dumps/snapshot.cpp dumps/v1_state.cpp
+  files/document.cpp files/env_file.cpp files/path_patterns.cpp files/schemas.cpp
+  files/text_file.cpp files/yaml.cpp
+  objects/archives.cpp objects/builds.cpp objects/references.cpp objects/rollout.cpp
+  specs/apply.cpp specs/commit_label.cpp specs/folder.cpp specs/validation.cpp specs/writer.cpp)
+
+# Nothing here is on a call's path, so compiling it quickly matters more.
+if(NOT TROUPE_SANITIZE)
+  target_compile_options(troupe PRIVATE -O1)
+endif()
+
+# Spec files are read by the CRDs' schemas, so that there is one list of fields.
+file(GLOB crds CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/deploy/crds/*.yaml)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${crds})
+foreach(crd IN LISTS crds)
+  file(READ ${crd} text)
+  string(APPEND crd_literals "R\"crd(---\n${text})crd\"\n")
+endforeach()
+file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/cli/crds.inc CONTENT "@crd_literals@" @ONLY)
+set_property(SOURCE files/schemas.cpp PROPERTY INCLUDE_DIRECTORIES ${PROJECT_BINARY_DIR}/generated)
 target_link_libraries(troupe
   PRIVATE actors api k8s local net CLI11::CLI11 PkgConfig::re2 spdlog::spdlog yaml-cpp)
 

@@ -1,6 +1,8 @@
 #include "cli/client.hpp"
 
+#include "cli/objects/references.hpp"
 #include "cli/output.hpp"
+#include "cli/specs/writer.hpp"
 #include "k8s/client/api_client.hpp"
 #include "messages/resources.hpp"
 #include "messages/text.hpp"
@@ -14,15 +16,6 @@ namespace {
 constexpr duration answer_limit = 2min;
 constexpr std::size_t max_line_bytes = 16U << 20U;
 constexpr int max_update_attempts = 20;
-
-std::string namespace_of(const arguments& args, const target& chosen) {
-  for (const auto* name :
-       {"namespace", "fnNamespace", "envNamespace", "pkgNamespace", "triggerNamespace"})
-    if (!args.text(name).empty())
-      return args.text(name);
-  const auto preset = variable("FISSION_DEFAULT_NAMESPACE");
-  return preset.empty() ? chosen.default_namespace() : preset;
-}
 
 void show_warning(std::string_view header) {
   constexpr std::string_view code = "299 - ";
@@ -41,10 +34,30 @@ flags old_namespace_flag(const char* names) {
   return {{.names = names, .hidden = true}};
 }
 
+std::string given_namespace(const arguments& args) {
+  for (const auto* name :
+       {"namespace", "fnNamespace", "envNamespace", "pkgNamespace", "triggerNamespace"})
+    if (!args.text(name).empty())
+      return args.text(name);
+  return variable("FISSION_DEFAULT_NAMESPACE");
+}
+
 client::client(const arguments& args)
-    : target_{choose_target(args)}, ns_{namespace_of(args, *target_)},
-      verbosity_{static_cast<int>(args.number("verbosity"))} {
+    : ns_{given_namespace(args)}, verbosity_{static_cast<int>(args.number("verbosity"))} {
   show_warnings(verbosity_ > 0);
+  if (args.is_on("spec") || args.is_on("dry")) {
+    specs_ = std::make_shared<spec_writer>(args);
+    return;
+  }
+  target_ = choose_target(args);
+  if (ns_.empty())
+    ns_ = target_->default_namespace();
+}
+
+client client::in(std::string ns) const {
+  auto other = *this;
+  other.ns_ = std::move(ns);
+  return other;
 }
 
 net::http_stream client::send(net::client_request request, time_point deadline) const {
@@ -85,6 +98,8 @@ std::string client::path_of(kind what, const std::string& name) const {
 }
 
 json::object client::get(kind what, const std::string& name) const {
+  if (specs_)
+    return specs_->get(what, {ns_, name});
   return fetch({.target = path_of(what, name)}).as_object();
 }
 
@@ -98,12 +113,26 @@ std::optional<json::object> client::find(kind what, const std::string& name) con
   }
 }
 
-json::array client::list(kind what, bool all_namespaces) const {
+json::array client::list_visible(kind what) const {
+  try {
+    return list(what, true);
+  } catch (const error& problem) {
+    if (problem.code() != errc::forbidden)
+      throw;
+    return list(what);
+  }
+}
+
+json::array client::list(kind what, bool all_namespaces, const std::string& label_selector) const {
+  if (specs_)
+    return specs_->list(what);
+  const auto selector =
+      label_selector.empty() ? "" : "&labelSelector=" + percent_encode(label_selector);
   json::array all;
   std::string continue_token;
   do {
-    auto response = open({.target = path_of(what, all_namespaces) +
-                                    "?limit=200&continue=" + percent_encode(continue_token)},
+    auto response = open({.target = path_of(what, all_namespaces) + "?limit=200&continue=" +
+                                    percent_encode(continue_token) + selector},
                          steady_clock::now() + answer_limit);
     const auto page = parse_json_cut_at(target_->finish(std::move(response)), max_json_depth + 2);
     const auto& items = items_at(page, {"items"});
@@ -120,11 +149,11 @@ json::object client::draft(kind what, const std::string& name) const {
 }
 
 void client::check(kind what, const json::object& object) const {
-  write(what, "POST", path_of(what), object, true);
+  write(what, object, true);
 }
 
 json::object client::create(kind what, const json::object& object) const {
-  return write(what, "POST", path_of(what), object, false);
+  return write(what, object, false);
 }
 
 json::object client::update(kind what, const std::string& name,
@@ -133,7 +162,7 @@ json::object client::update(kind what, const std::string& name,
     auto object = get(what, name);
     change(object);
     try {
-      return write(what, "PUT", path_of(what, name), object, dry_run);
+      return write(what, object, dry_run);
     } catch (const error& problem) {
       if (problem.code() != errc::conflict || attempt == max_update_attempts)
         throw;
@@ -143,20 +172,38 @@ json::object client::update(kind what, const std::string& name,
 
 void client::remove(kind what, const std::string& name) const {
   const auto last = fetch({"DELETE", path_of(what, name)});
-  await_effect(what, name,
-               text_at(last, {"metadata", "deletionTimestamp"}).empty()
-                   ? "0"
-                   : text_at(last, {"metadata", "resourceVersion"}));
+  if (where() == platform::cluster)
+    await_effect(what, name,
+                 text_at(last, {"metadata", "deletionTimestamp"}).empty()
+                     ? "0"
+                     : text_at(last, {"metadata", "resourceVersion"}));
 }
 
-json::object client::write(kind what, const char* method, const std::string& path,
-                           const json::object& object, bool dry_run) const {
+json::object client::send_object(kind what, const json::object& object, bool dry_run) const {
+  const auto is_new = text_at(object, {"metadata", "resourceVersion"}).empty();
+  const auto path = is_new ? path_of(what) : path_of(what, name_of(object));
+  try {
+    return fetch(k8s::with_json(is_new ? "POST" : "PUT", path + (dry_run ? "?dryRun=All" : ""),
+                                json::serialize(object)))
+        .as_object();
+  } catch (const error& refusal) {
+    // Only if it must be, so that with our CRDs an object stays as it was written.
+    const auto padded = with_blanks(what, object);
+    if (refusal.code() != errc::bad_request || where() != platform::cluster || padded == object)
+      throw;
+    return send_object(what, padded, dry_run);
+  }
+}
+
+json::object client::write(kind what, const json::object& object, bool dry_run) const {
+  if (specs_)
+    return specs_->write(what, object, dry_run);
   validate(what, object);
-  auto stored =
-      fetch(k8s::with_json(method, path + (dry_run ? "?dryRun=All" : ""), json::serialize(object)));
-  if (!dry_run)
+  auto stored = send_object(what, object, dry_run);
+  // A node's own API has waited already.
+  if (!dry_run && where() == platform::cluster)
     await_effect(what, name_of(stored), text_at(stored, {"metadata", "resourceVersion"}));
-  return std::move(stored.as_object());
+  return stored;
 }
 
 void client::validate(kind what, const json::object& object) const {
@@ -176,8 +223,6 @@ void client::validate(kind what, const json::object& object) const {
 }
 
 void client::await_effect(kind what, const std::string& name, const std::string& version) const {
-  if (where() != platform::cluster)
-    return;
   try {
     (void)fetch({.target = "/admin/sync?kind=" + std::string{info_of(what).plural} +
                            "&namespace=" + percent_encode(ns_) + "&name=" + percent_encode(name) +
@@ -196,6 +241,14 @@ void for_each_line(net::http_stream& response,
 
 std::string name_of(const json::value& object) {
   return text_at(object, {"metadata", "name"});
+}
+
+std::string name_of(const json::object& object) {
+  return text_at(object, {"metadata", "name"});
+}
+
+object_key key_of(const json::object& object) {
+  return {text_at(object, {"metadata", "namespace"}), name_of(object)};
 }
 
 } // namespace troupe::cli

@@ -28,6 +28,7 @@ struct flag {
   std::string unsupported = {};
   bool required = false;
   bool hidden = false;
+  bool is_secret = false; ///< Its values are wiped from the process list once they are read.
 
   [[nodiscard]] std::string name() const { return names.substr(0, names.find(',')); }
 };

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "k8s/installation.hpp"
-#include "k8s/launcher/pod_template.hpp"
+#include "k8s/launcher/pod_settings.hpp"
 #include "net/proxy/settings.hpp"
 #include "workers/zip.hpp"
 
@@ -41,7 +41,10 @@ struct node_settings {
   std::size_t max_starts = 1;
   std::size_t max_workers = 256;
 
-  std::uint64_t max_archive_bytes = 2ULL << 30U;
+  std::size_t max_builds = 2;
+  duration build_timeout = 30min;
+  duration prune_after = 1h;
+  std::vector<std::string> fission_keys;
   duration drain_delay{};
   duration drain_timeout = 2min;
   workers::unpack_limits unpacking;

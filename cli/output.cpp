@@ -184,6 +184,22 @@ void warn(const std::string& text) {
     std::cerr << "Warning: " << text << '\n';
 }
 
+void skip_warning(const std::string& text) {
+  warnings().seen.insert(text);
+}
+
+void refuse_if_any(const std::vector<std::string>& problems, const std::string& consequence) {
+  constexpr std::size_t max_shown = 100;
+  if (problems.empty())
+    return;
+  auto shown = problems;
+  if (shown.size() > max_shown) {
+    shown.resize(max_shown);
+    shown.push_back("and " + std::to_string(problems.size() - max_shown) + " more");
+  }
+  refuse(consequence + ":\n  " + join(shown, "\n  "));
+}
+
 void show_warnings(bool shown) {
   warnings().shown = shown;
 }

@@ -35,6 +35,11 @@ void say(const std::string& line);
 
 /// Prints to standard error, and each text only once.
 void warn(const std::string& text);
+/// For a warning that was given in other words.
+void skip_warning(const std::string& text);
 void show_warnings(bool shown);
+
+/// Throws all of `problems` as one error, unless there are none.
+void refuse_if_any(const std::vector<std::string>& problems, const std::string& consequence);
 
 } // namespace troupe::cli

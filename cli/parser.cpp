@@ -4,7 +4,9 @@
 #include <CLI/CLI.hpp>
 
 #include <cstdlib>
+#include <cstring>
 #include <iostream>
+#include <span>
 
 namespace troupe::cli {
 
@@ -99,14 +101,25 @@ void complete(const flags& known, std::map<std::string, std::vector<std::string>
   }
 }
 
+void wipe_secrets(const flags& known, const arguments& args, std::span<char*> words) {
+  for (const auto& one : known)
+    for (const auto& value : one.is_secret ? args.texts(one.name()) : std::vector<std::string>{})
+      for (auto* word : words)
+        if (word == value || word == "--" + one.name() + '=' + value)
+          std::fill_n(word + std::strlen(word) - value.size(), value.size(), '*');
+}
+
 std::string explain_extras(const CLI::App& app) {
   const auto* level = &app;
   auto path = app.get_name();
   for (; !level->get_subcommands().empty(); path += ' ' + level->get_name())
     level = level->get_subcommands().front();
   const auto word = app.remaining(true).front();
+  // It may be a part of a secret.
+  if (level->get_option_no_throw("--from-literal") != nullptr && !word.starts_with("--"))
+    return "a word has no flag before it; write --from-literal 'KEY=VALUE', and see --help";
   if (word.starts_with('-'))
-    return "'" + path + "' has no flag " + word + "; see --help";
+    return "'" + path + "' has no flag " + word.substr(0, word.find('=')) + "; see --help";
   std::vector<std::string> commands;
   for (const auto* child :
        level->get_subcommands([](auto* one) { return !one->get_group().empty(); }))
@@ -149,7 +162,9 @@ int run_command_line(const command& root, int argc, char** argv) {
     return EXIT_SUCCESS;
   }
   complete(known, given);
-  chosen->run(arguments{std::move(known), std::move(given)});
+  const arguments args{known, std::move(given)};
+  wipe_secrets(known, args, {argv, static_cast<std::size_t>(argc)});
+  chosen->run(args);
   return EXIT_SUCCESS;
 }
 

@@ -10,8 +10,11 @@
 #include "local/store/store.hpp"
 #include "messages/build_info.hpp"
 #include "messages/digest.hpp"
+#include "workers/runtime_protocol.hpp"
 
 #include <spdlog/spdlog.h>
+
+#include <algorithm>
 
 namespace troupe::cli {
 
@@ -44,7 +47,10 @@ seams common_parts(const node_settings& settings, const local::data_dir& data) {
   parts.plan.limits = {settings.max_workers, settings.cores};
   parts.plan.routes = std::make_shared<dispatch::published<dispatch::route_table>>();
   parts.plan.directory = std::make_shared<dispatch::published<node_directory>>();
-  parts.api = {data.archives(), data.run(), settings.max_archive_bytes};
+  parts.plan.builds = {settings.max_builds, settings.build_timeout};
+  parts.api = {data.archives(), data.run(), settings.unpacking.max_archive_bytes};
+  parts.api.prune_after = settings.prune_after;
+  parts.api.fission_keys = settings.fission_keys;
   parts.api.has_api_role = settings.roles.has(role::api);
   return parts;
 }
@@ -80,7 +86,7 @@ void plan_cluster_actors(actors::node_plan& plan, const k8s::api_client& api,
   };
   const k8s::store_duties duties{
       [held](kind what) {
-        return held->term_of(what == kind::http_trigger ? role::triggers : role::pool) != 0;
+        return held->term_of(what >= kind::http_trigger ? role::triggers : role::pool) != 0;
       },
       plan.identity.roles.has(role::pool)};
   plan.spawn_store = [=](auto& system) { return k8s::spawn_store(system, api, duties); };
@@ -139,6 +145,16 @@ seams on_a_cluster(const node_settings& settings, const local::data_dir& data,
   auto parts = common_parts(settings, data);
   parts.admin_token = keys.admin_token;
   parts.plan.scope = {keys.revision_key, platform::cluster, ours.namespaces};
+  // Without an entry in the map, one of Fission's names is Fission's own image.
+  parts.plan.scope.is_own_runtime = [pods = chosen.pods](const runtime_spec& runtime) {
+    const auto image = k8s::mapped_image(runtime.image, pods);
+    return std::any_of(pods.image_map.begin(), pods.image_map.end(), [&](const auto& entry) {
+      return entry.second == image && workers::runtime_for_image(entry.first);
+    });
+  };
+  parts.api.namespaces = ours.namespaces;
+  if (ours.namespaces != chosen.ours.namespaces)
+    parts.api.prune_after = {}; // Packages that we cannot see may refer to archives.
   parts.api.where = platform::cluster;
   parts.api.serves_objects = chosen.serves_objects;
   if (!chosen.archives_dir.empty()) {

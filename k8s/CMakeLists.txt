@@ -1,12 +1,12 @@
 add_library(k8s STATIC
   ingress.cpp installation.cpp
-  agent/agent.cpp agent/claim.cpp agent/runtime_port.cpp agent/signature.cpp
+  agent/agent.cpp agent/build_site.cpp agent/claim.cpp agent/code_transfer.cpp agent/runtime_port.cpp agent/signature.cpp
   client/api_client.cpp client/collection.cpp client/credentials.cpp client/keeper.cpp
   client/kubeconfig.cpp client/port_forward.cpp
-  launcher/launcher.cpp launcher/pod_calls.cpp launcher/pod_logs.cpp launcher/pod_template.cpp
-  launcher/pod_view.cpp launcher/roster.cpp
+  launcher/build.cpp launcher/launcher.cpp launcher/pod_calls.cpp launcher/pod_logs.cpp
+  launcher/pod_parts.cpp launcher/pod_template.cpp launcher/pod_view.cpp launcher/roster.cpp
   membership/election.cpp membership/members.cpp membership/membership.cpp
   store/status_book.cpp store/store.cpp)
 target_link_libraries(k8s
   PUBLIC messages net workers
-  PRIVATE OpenSSL::Crypto simdjson::simdjson spdlog::spdlog yaml-cpp)
+  PRIVATE OpenSSL::Crypto PkgConfig::re2 simdjson::simdjson spdlog::spdlog yaml-cpp)

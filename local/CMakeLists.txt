@@ -1,6 +1,7 @@
 add_library(local STATIC
   data_dir.cpp
-  launcher/code_cache.cpp launcher/cpu_probe.cpp launcher/host.cpp launcher/launcher.cpp
+  launcher/build.cpp launcher/code_cache.cpp launcher/cpu_probe.cpp launcher/host.cpp
+  launcher/launcher.cpp launcher/listeners.cpp launcher/memory_guard.cpp
   launcher/process.cpp launcher/reaper.cpp launcher/runtimes.cpp launcher/sandbox.cpp
   launcher/start_planner.cpp launcher/worker.cpp launcher/worker_load.cpp
   store/object_rules.cpp store/object_store.cpp store/sqlite.cpp store/store.cpp)

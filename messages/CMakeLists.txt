@@ -1,9 +1,10 @@
 add_library(messages STATIC
-  build_info.cpp conditions.cpp digest.cpp failure.cpp field.cpp json.cpp
-  names.cpp path_template.cpp resources.cpp text.cpp time.cpp
+  build_info.cpp builds.cpp conditions.cpp digest.cpp failure.cpp field.cpp
+  fission_signature.cpp json.cpp
+  names.cpp path_template.cpp resources.cpp text.cpp time.cpp variables.cpp
   protocols/common.cpp
-  specs/environment.cpp specs/file_set.cpp specs/function.cpp specs/ingress.cpp
-  specs/package.cpp specs/pod.cpp specs/trigger.cpp)
+  specs/dormant.cpp specs/environment.cpp specs/file_set.cpp specs/function.cpp specs/ingress.cpp
+  specs/package.cpp specs/pod.cpp specs/trigger.cpp specs/worker.cpp)
 target_link_libraries(messages
   PUBLIC CAF::core Boost::json
   PRIVATE simdjson::simdjson OpenSSL::Crypto PkgConfig::re2)

@@ -17,8 +17,9 @@ struct obstacle {
 /// A function together with everything that a worker needs to run it.
 struct resolved_function {
   std::shared_ptr<const function> source;
-  std::shared_ptr<const environment> env;
-  std::shared_ptr<const package> code;
+  std::shared_ptr<const environment> env; ///< One of its own, unless its workers are pooled.
+  std::shared_ptr<const package> code;    ///< Null for a container.
+  string_map variables;                   ///< To set at the load, in a pooled worker.
   std::vector<std::shared_ptr<const file_set>> secrets;
   std::vector<std::shared_ptr<const file_set>> config_maps;
 
@@ -50,9 +51,11 @@ struct changes {
   std::vector<change<package>> packages;
   std::vector<change<resolved_function>> functions;
   std::vector<change<http_trigger>> triggers;
+  std::vector<change<dormant>> dormant_objects;
 
   [[nodiscard]] bool empty() const {
-    return environments.empty() && packages.empty() && functions.empty() && triggers.empty();
+    return environments.empty() && packages.empty() && functions.empty() && triggers.empty() &&
+           dormant_objects.empty();
   }
 };
 

@@ -25,6 +25,14 @@ void fill_randomly(void* bytes, std::size_t size) {
     throw_errno("cannot read random bytes");
 }
 
+std::string hmac_sha256(std::string_view key, std::string_view message) {
+  hash_bytes hash{};
+  HMAC(EVP_sha256(), key.data(), static_cast<int>(key.size()),
+       reinterpret_cast<const unsigned char*>(message.data()), message.size(), hash.data(),
+       nullptr);
+  return {hash.begin(), hash.end()};
+}
+
 } // namespace
 
 sha256::sha256() : context_{EVP_MD_CTX_new(), EVP_MD_CTX_free} {
@@ -54,11 +62,12 @@ bool is_sha256_hex(std::string_view text) {
 }
 
 std::string hmac_sha256_hex(std::string_view key, std::string_view message) {
-  hash_bytes hash{};
-  HMAC(EVP_sha256(), key.data(), static_cast<int>(key.size()),
-       reinterpret_cast<const unsigned char*>(message.data()), message.size(), hash.data(),
-       nullptr);
-  return hex_of(hash);
+  return to_hex(hmac_sha256(key, message));
+}
+
+std::string hkdf_sha256(std::string_view secret, std::string_view info) {
+  const std::string no_salt(hash_bytes{}.size(), '\0');
+  return hmac_sha256(hmac_sha256(no_salt, secret), std::string{info} + '\1');
 }
 
 bool equal_secrets(std::string_view left, std::string_view right) {

@@ -31,6 +31,9 @@ private:
 
 [[nodiscard]] std::string hmac_sha256_hex(std::string_view key, std::string_view message);
 
+/// RFC 5869 with no salt: 32 bytes, not in hex.
+[[nodiscard]] std::string hkdf_sha256(std::string_view secret, std::string_view info);
+
 /// Takes the same time wherever two secrets differ.
 [[nodiscard]] bool equal_secrets(std::string_view left, std::string_view right);
 

@@ -9,7 +9,19 @@
 // What every stored object has, whatever its kind.
 namespace troupe {
 
-enum class kind : std::uint8_t { environment, package, secret, config_map, function, http_trigger };
+/// Each refers only to those before it.
+enum class kind : std::uint8_t {
+  environment,
+  package,
+  secret,
+  config_map,
+  function,
+  http_trigger,
+  watch_trigger,
+  time_trigger,
+  queue_trigger,
+  canary,
+};
 
 struct kind_info {
   kind id;
@@ -32,6 +44,11 @@ inline constexpr std::array all_kinds{
     kind_info{kind::config_map, "ConfigMap", "configmaps", "v1"},
     kind_info{kind::function, "Function", "functions", "fission.io/v1"},
     kind_info{kind::http_trigger, "HTTPTrigger", "httptriggers", "fission.io/v1"},
+    kind_info{kind::watch_trigger, "KubernetesWatchTrigger", "kuberneteswatchtriggers",
+              "fission.io/v1"},
+    kind_info{kind::time_trigger, "TimeTrigger", "timetriggers", "fission.io/v1"},
+    kind_info{kind::queue_trigger, "MessageQueueTrigger", "messagequeuetriggers", "fission.io/v1"},
+    kind_info{kind::canary, "CanaryConfig", "canaryconfigs", "fission.io/v1"},
 };
 
 [[nodiscard]] constexpr const kind_info& info_of(kind id) {

@@ -112,6 +112,7 @@ struct holdings_noted {
   std::uint64_t round = 0;
 };
 
+/// With an attempt of zero, the leases come unasked.
 struct lookup_answered {
   holder to;
   std::uint64_t attempt = 0;

@@ -56,8 +56,9 @@ any_resource parse(kind what, std::string_view json, platform where, Read read_s
   }
   const field object{root, result.findings};
   result.meta = read_meta(object["metadata"], what, where);
-  result.spec = read_spec(info_of(what).has_status() ? object["spec"].required() : object, //
-                          result.meta);
+  if (info_of(what).has_status())
+    object["spec"].required();
+  result.spec = read_spec(object, result.meta);
   return result;
 }
 
@@ -97,7 +98,8 @@ any_resource parse_resource(kind what, std::string_view json, platform where) {
   const auto parse_with = [&](auto read_spec) { return parse(what, json, where, read_spec); };
   switch (what) {
   case kind::environment:
-    return parse_with([&](auto&& spec, auto&&) { return specs::read_environment(spec, where); });
+    return parse_with(
+        [&](auto&& object, auto&&) { return specs::read_environment(object["spec"], where); });
   case kind::package:
     return parse_with(specs::read_package);
   case kind::secret:
@@ -105,11 +107,16 @@ any_resource parse_resource(kind what, std::string_view json, platform where) {
   case kind::config_map:
     return parse_with([](auto&& object, auto&&) { return specs::read_config_map(object); });
   case kind::function:
-    return parse_with(specs::read_function);
+    return parse_with([&](auto&& object, auto&& meta) {
+      return specs::read_function(object["spec"], meta, where);
+    });
   case kind::http_trigger:
-    break;
+    return parse_with(
+        [&](auto&& object, auto&&) { return specs::read_trigger(object["spec"], where); });
+  default:
+    return parse_with(
+        [&](auto&& object, auto&&) { return specs::read_dormant(what, object["spec"]); });
   }
-  return parse_with([&](auto&& spec, auto&&) { return specs::read_trigger(spec, where); });
 }
 
 } // namespace troupe

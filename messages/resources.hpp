@@ -5,6 +5,7 @@
 #include "messages/path_template.hpp"
 #include "messages/time.hpp"
 
+#include <array>
 #include <memory>
 #include <optional>
 #include <variant>
@@ -20,19 +21,29 @@ inline constexpr std::size_t max_literal_bytes = 262'144;
 /// The annotation in which the CLI notes the name of a Package's single file, for error messages.
 inline constexpr std::string_view source_name_annotation = "troupe/source-name";
 
+/// With the value `strict`, a `requestsPerPod` of 1 counts for every executor.
+inline constexpr std::string_view enforcement_annotation = "fission.io/concurrency-enforcement";
+
 /// Names in a worker's pod that an Environment must leave to us.
 inline constexpr std::string_view sidecar_container = "fetcher";
 inline constexpr std::string_view sidecar_volume = "troupe-agent";
 
+/// Where code comes from: `literal`, else `url`, else archive storage under `digest`.
 struct code_source {
-  std::string digest;                 ///< SHA-256 in hex.
-  std::optional<std::string> literal; ///< Without one, archive storage holds it under `digest`.
+  std::string digest; ///< SHA-256 in hex: of the content, or of a URL that has no checksum.
+  std::optional<std::string> literal = {};
+  std::string url = {};
+  bool has_checksum = true;
+
+  [[nodiscard]] bool is_stored() const { return !literal && url.empty(); }
 };
 
+struct build_spec;
+
 struct package_spec {
-  std::optional<code_source> deployment;
-  bool has_deployment = false; ///< Even one that we cannot use.
-  bool has_source = false;
+  std::optional<code_source> deployment;        ///< Without one in the spec, the last good build.
+  bool has_deployment = false;                  ///< In the spec, even one that we cannot use.
+  std::shared_ptr<const build_spec> build = {}; ///< Null without a source.
 };
 
 /// The part of an Environment that a worker is made from.
@@ -42,17 +53,34 @@ struct runtime_spec {
   std::vector<std::string> command; ///< With its arguments. Empty selects a runtime by image.
   string_map variables;
   bool keep_archive = false;
+  std::uint64_t memory_limit = 0; ///< In bytes, on one machine. Zero is none.
 };
+
+struct builder_spec {
+  std::string image; ///< Empty if there is no builder.
+  std::string command;
+  string_map variables;
+  std::uint64_t memory_limit = 0;
+  std::string digest;
+};
+
+template <class Spec>
+struct resource;
+struct function_spec;
 
 struct environment_spec {
   runtime_spec runtime;
   std::string runtime_digest; ///< Changes exactly when its workers must be replaced.
+  builder_spec builder;
   std::size_t pool_size = 0;
   duration grace_period{};
   std::string json; ///< The whole spec, on a cluster: pods take fields that mean nothing to us.
+  /// Set in an environment that is made up for one function, whose workers are started for it.
+  std::shared_ptr<const resource<function_spec>> owner;
 };
 
 struct scaling_policy {
+  std::size_t min_workers = 0; ///< Started even if nobody calls.
   std::size_t max_workers = 500;
   std::uint32_t slots_per_worker = 1;
   std::size_t retained_workers = 0;
@@ -71,7 +99,37 @@ struct call_limits {
   std::optional<streaming_limits> streaming; ///< Replaces `timeout`.
 };
 
+enum class executor : std::uint8_t { poolmgr, newdeploy, container };
+
+[[nodiscard]] constexpr std::string_view name_of(executor which) {
+  constexpr std::array names{"poolmgr", "newdeploy", "container"};
+  return names.at(static_cast<std::size_t>(which));
+}
+
+/// One entry of `env` or `envFrom`.
+struct variable_source {
+  std::string name; ///< Or the prefix, for all keys of an object.
+  std::string value = {};
+  kind what = kind::secret;
+  std::string object = {}; ///< Empty for a plain value.
+  std::string key = {};    ///< Empty for all.
+  bool is_optional = false;
+};
+
+/// What a function adds to its environment, or for a container has in its place.
+struct worker_spec {
+  std::vector<variable_source> variables; ///< A later one wins.
+  bool needs_own_pod = false;             ///< Only the kubelet knows some of their values.
+  std::vector<std::string> command;
+  std::uint16_t port = 0;
+  std::uint64_t memory_limit = 0;
+  std::string json;   ///< The function's whole spec, on a cluster.
+  std::string digest; ///< Of all that the values of its variables do not cover.
+};
+
 struct function_spec {
+  executor runs_on = executor::poolmgr;
+  std::shared_ptr<const worker_spec> worker; ///< Null for a pooled function without variables.
   std::string environment;
   std::string package;
   std::string entry_point;
@@ -101,6 +159,12 @@ struct trigger_spec {
   std::string host;
   std::vector<weighted_function> functions;
   std::shared_ptr<const ingress_rule> ingress; ///< Null unless it wants an Ingress.
+};
+
+/// Of a kind that is stored, applied and dumped, but not run.
+struct dormant_spec {
+  kind what = kind::time_trigger;
+  std::vector<std::string> functions;
 };
 
 /// The content of a Secret or a ConfigMap.
@@ -143,7 +207,9 @@ using function = resource<function_spec>;
 using http_trigger = resource<trigger_spec>;
 using file_set = resource<file_set_spec>;
 
-using any_resource = std::variant<package, environment, function, http_trigger, file_set>;
+using dormant = resource<dormant_spec>;
+
+using any_resource = std::variant<package, environment, function, http_trigger, file_set, dormant>;
 
 [[nodiscard]] const resource_base& base_of(const any_resource& object);
 

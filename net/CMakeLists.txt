@@ -1,6 +1,6 @@
 add_library(net STATIC
-  blocking/byte_stream.cpp blocking/client.cpp blocking/http_stream.cpp blocking/tls.cpp
-  blocking/websocket.cpp
+  blocking/byte_stream.cpp blocking/client.cpp blocking/download.cpp blocking/http_stream.cpp
+  blocking/tls.cpp blocking/websocket.cpp
   http/parser.cpp
   io/event_loop.cpp io/files.cpp io/sockets.cpp
   links/links.cpp links/secure_socket.cpp

@@ -1,2 +1,2 @@
-add_library(workers STATIC log_book.cpp runtime_protocol.cpp zip.cpp)
+add_library(workers STATIC code.cpp log_book.cpp runtime_protocol.cpp zip.cpp)
 target_link_libraries(workers PUBLIC messages net PRIVATE LibArchive::LibArchive)

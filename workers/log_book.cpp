@@ -52,6 +52,13 @@ log_lines log_book::read(const read_log& request) const {
   return newest;
 }
 
+std::string log_book::text_of(const std::string& function_uid, const worker_id& worker) const {
+  std::string text;
+  for (const auto& line : read({function_uid, 0, 0, worker}).lines)
+    text.append(line.text).push_back('\n');
+  return text;
+}
+
 void log_book::forget(const std::string& function_uid) {
   const std::scoped_lock lock{mutex_};
   if (const auto removed = logs_.extract(function_uid))

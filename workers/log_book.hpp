@@ -17,6 +17,8 @@ public:
   void append(const std::string& function_uid, const worker_id& worker, std::string_view text,
               std::string time = timestamp_now());
   [[nodiscard]] log_lines read(const read_log& request) const;
+  /// All that is kept of one worker's lines.
+  [[nodiscard]] std::string text_of(const std::string& function_uid, const worker_id& worker) const;
   void forget(const std::string& function_uid);
 
 private:

@@ -3,11 +3,17 @@
 #include "messages/json.hpp"
 #include "messages/text.hpp"
 
+#include <algorithm>
+#include <array>
+
 namespace troupe::workers {
 
 namespace {
 
 constexpr std::size_t max_explanation_bytes = 2048;
+
+/// Our addition to the protocol. A runtime that has set the variables sends it back.
+constexpr const char* variables_header = "X-Troupe-Variables";
 
 json::object metadata_of(const object_meta& meta) {
   json::object result{{"name", meta.key.name},
@@ -45,14 +51,24 @@ void for_each_file(const resolved_function& function,
 
 net::client_request load_request(const resolved_function& function, const fs::path& code_path) {
   const auto version = function.env->spec.runtime.version;
-  if (version == 1)
+  if (version == 1 && function.variables.empty())
     return {"POST", "/specialize", {{"Content-Type", "text/plain"}}};
-  const json::object body{{"filepath", code_path.string()},
-                          {"functionName", function.source->spec.entry_point},
-                          {"url", ""},
-                          {"FunctionMetadata", metadata_of(function.meta())},
-                          {"envVersion", version}};
-  return {"POST", "/v2/specialize", {{"Content-Type", "application/json"}}, json::serialize(body)};
+  json::object body;
+  if (version > 1)
+    body = {{"filepath", code_path.string()},
+            {"functionName", function.source->spec.entry_point},
+            {"url", ""},
+            {"FunctionMetadata", metadata_of(function.meta())},
+            {"envVersion", version}};
+  for (const auto& [name, value] : function.variables)
+    object_at(body, {"variables"})[name] = value;
+  net::client_request request{"POST",
+                              version == 1 ? "/specialize" : "/v2/specialize",
+                              {{"Content-Type", "application/json"}},
+                              json::serialize(body)};
+  if (!function.variables.empty())
+    request.headers.emplace_back(variables_header, "1");
+  return request;
 }
 
 std::optional<std::string> make_load_call(const endpoint& runtime,
@@ -61,6 +77,12 @@ std::optional<std::string> make_load_call(const endpoint& runtime,
   std::string complaint;
   while (complaint.size() < 2 * max_explanation_bytes && reply.read_some(complaint)) {
   }
+  const auto has_variables =
+      std::any_of(request.headers.begin(), request.headers.end(),
+                  [](const auto& one) { return one.first == variables_header; });
+  if (reply.head().status < 300 && has_variables && reply.head().find(variables_header).empty())
+    return "this runtime cannot take a function's variables at its load; use Troupe's current "
+           "image, or the executor newdeploy";
   if (reply.head().status < 300)
     return std::nullopt;
   // Fission's own runtimes answer with an empty object or a stock page, and print the cause.
@@ -71,11 +93,22 @@ std::optional<std::string> make_load_call(const endpoint& runtime,
 
 std::string in_authors_terms(std::string text, const resolved_function& function,
                              const fs::path& code_path) {
-  replace_all(text, code_path.string() + '/', "");
-  const auto& notes = function.code->meta.annotations;
-  if (const auto name = notes.find(source_name_annotation); name != notes.end())
-    replace_all(text, code_path, name->second);
+  if (function.code) {
+    replace_all(text, code_path.string() + '/', "");
+    const auto& notes = function.code->meta.annotations;
+    if (const auto name = notes.find(source_name_annotation); name != notes.end())
+      replace_all(text, code_path, name->second);
+  }
   return valid_utf8(trim(text).substr(0, max_explanation_bytes));
+}
+
+std::optional<std::string> runtime_for_image(std::string_view image, std::string_view role) {
+  constexpr std::array<std::pair<const char*, const char*>, 4> runtimes_by_stem{
+      {{"python-", "python"}, {"node-", "nodejs"}, {"nodejs-", "nodejs"}, {"binary-", "binary"}}};
+  for (const auto& [stem, runtime] : runtimes_by_stem)
+    if (is_image_named(image, std::string{stem}.append(role)))
+      return runtime;
+  return std::nullopt;
 }
 
 bool is_image_named(std::string_view image, std::string_view name) {

@@ -28,6 +28,10 @@ void for_each_file(const resolved_function& function,
 [[nodiscard]] std::string in_authors_terms(std::string text, const resolved_function& function,
                                            const fs::path& code_path);
 
+/// The runtime of ours that one of Fission's image names stands for. `role` is `env` or `builder`.
+[[nodiscard]] std::optional<std::string> runtime_for_image(std::string_view image,
+                                                           std::string_view role = "env");
+
 /// Whether a reference names that image, under any registry, variant or tag.
 [[nodiscard]] bool is_image_named(std::string_view image, std::string_view name);
 

@@ -188,29 +188,6 @@ void extract(const fs::path& zip, const fs::path& folder, const unpack_limits& l
   }
 }
 
-/// By name in the zip, which also sorts them.
-std::map<std::string, fs::path> collect(const std::vector<fs::path>& sources) {
-  std::map<std::string, fs::path> members;
-  const auto add = [&](const fs::path& name, const fs::path& path) {
-    if (const auto [known, is_new] = members.emplace(name, path); !is_new && known->second != path)
-      throw error{errc::bad_request, known->second.string() + " and " + path.string() +
-                                         " would both be '" + name.string() + "' in the zip"};
-  };
-  for (const auto& source : sources) {
-    auto full = fs::absolute(source).lexically_normal();
-    auto name = full.has_filename() ? full.filename() : full.parent_path().filename();
-    full = fs::canonical(full);
-    if (source.lexically_normal() == ".")
-      name.clear();
-    else
-      add(name, full);
-    if (fs::is_directory(full))
-      for (const auto& inner : fs::recursive_directory_iterator{full})
-        add(name / inner.path().lexically_relative(full), inner.path());
-  }
-  return members;
-}
-
 void pack_member(archive* writer, const std::string& name, const fs::path& path) {
   const std::unique_ptr<archive_entry, void (*)(archive_entry*)> entry{archive_entry_new(),
                                                                        archive_entry_free};
@@ -266,14 +243,45 @@ void unpack_zip(const fs::path& zip, const fs::path& folder, const unpack_limits
   }
 }
 
-void pack_zip(const std::vector<fs::path>& sources, const fs::path& zip) {
+zip_members members_of(const std::vector<fs::path>& sources,
+                       const std::function<bool(const fs::path&)>& is_excluded) {
+  zip_members members;
+  const auto add = [&](const fs::path& name, const fs::path& path) {
+    if (const auto [known, is_new] = members.emplace(name, path); !is_new && known->second != path)
+      throw error{errc::bad_request, known->second.string() + " and " + path.string() +
+                                         " would both be '" + name.string() + "' in the zip"};
+  };
+  for (const auto& source : sources) {
+    if (is_excluded && is_excluded(source))
+      continue;
+    auto full = fs::absolute(source).lexically_normal();
+    auto name = full.has_filename() ? full.filename() : full.parent_path().filename();
+    full = fs::canonical(full);
+    if (source.filename() == "." || source.lexically_normal() == ".")
+      name.clear();
+    else
+      add(name, full);
+    if (!fs::is_directory(full))
+      continue;
+    for (fs::recursive_directory_iterator inner{full}, end; inner != end; ++inner) {
+      const auto below = inner->path().lexically_relative(full);
+      if (is_excluded && is_excluded(source / below))
+        inner.disable_recursion_pending();
+      else
+        add(name / below, inner->path());
+    }
+  }
+  return members;
+}
+
+void pack_zip(const zip_members& members, const fs::path& zip) {
   const utf8_locale locale;
   const std::unique_ptr<archive, int (*)(archive*)> writer{archive_write_new(), archive_write_free};
   archive_write_set_format_zip(writer.get());
   archive_write_set_bytes_in_last_block(writer.get(), 1);
   if (archive_write_open_filename(writer.get(), zip.c_str()) != ARCHIVE_OK)
     throw error{errc::internal, "cannot write " + zip.string() + ": " + last_error(writer.get())};
-  for (const auto& [name, path] : collect(sources))
+  for (const auto& [name, path] : members)
     pack_member(writer.get(), name, path);
   if (archive_write_close(writer.get()) != ARCHIVE_OK)
     throw error{errc::internal, "cannot write " + zip.string() + ": " + last_error(writer.get())};

@@ -13,6 +13,7 @@ using phase = fleet::worker::phase;
 
 constexpr duration busy_pause = 250ms;
 constexpr duration saturated_pause = 1s;
+constexpr duration refill_pause = 1s;
 constexpr duration first_back_off = 1s;
 constexpr duration max_back_off = 30s;
 constexpr std::size_t spare_tries = 3;
@@ -163,6 +164,8 @@ void fleet::receive(const worker_gone& event, turn& t) {
   std::erase_if(workers_, [&](const worker& one) {
     if (one.loaded.id != event.worker)
       return false;
+    if (one.stage != phase::stopping && is_current(one.loaded.revision))
+      refill_at_ = t.now + refill_pause;
     for (const auto& lent : one.shares)
       t.emit(lease_recalled{{lent.router, uid_}, lent.id});
     return true;
@@ -246,10 +249,27 @@ std::size_t fleet::serving() const {
   }));
 }
 
+std::size_t fleet::staying() const {
+  return static_cast<std::size_t>(std::count_if(workers_.begin(), workers_.end(), [&](auto& one) {
+    return is_current(one.loaded.revision) && !one.is_leaving();
+  }));
+}
+
+std::size_t fleet::min_workers() const {
+  return function_ && !function_->blocked ? function_->scaling().min_workers : 0;
+}
+
+bool fleet::is_needed_for_minimum(const worker& one) const {
+  return min_workers() > 0 && is_current(one.loaded.revision) && staying() <= min_workers();
+}
+
+bool fleet::has_callers() const {
+  return std::any_of(routers_.begin(), routers_.end(),
+                     [](const named_client& one) { return one.second.wants.has_value(); });
+}
+
 bool fleet::is_blank() const {
-  return size() == 0 && failures_ == 0 &&
-         std::none_of(routers_.begin(), routers_.end(),
-                      [](const named_client& one) { return one.second.wants.has_value(); });
+  return size() == 0 && min_workers() == 0 && failures_ == 0 && !has_callers();
 }
 
 std::pair<fleet::worker*, fleet::share*> fleet::find_lease(const std::string& router, lease_id id) {

@@ -70,7 +70,8 @@ public:
     std::optional<std::uint32_t> reported = {};
     bool is_new = false; ///< Never leased.
     bool is_broken = false;
-    bool may_be_spent = false; ///< We may have missed the news of a call.
+    bool may_be_spent = false;             ///< We may have missed the news of a call.
+    std::set<std::string> offered_to = {}; ///< The routers that got slots of it unasked.
 
     [[nodiscard]] bool is_leaving() const { return stage != phase::open; }
     [[nodiscard]] bool is_in_reach(const turn& t) const;
@@ -125,6 +126,9 @@ public:
   /// Whether it has no worker of the current revision, nor one on the way.
   [[nodiscard]] bool is_cold() const { return serving() + claims_.size() == 0; }
 
+  [[nodiscard]] bool has_callers() const;
+  /// Whether stopping it would only make us start another.
+  [[nodiscard]] bool is_needed_for_minimum(const worker& one) const;
   /// Whether it holds nothing worth remembering.
   [[nodiscard]] bool is_blank() const;
 
@@ -162,6 +166,8 @@ private:
   [[nodiscard]] bool is_lendable(const worker& one) const;
   [[nodiscard]] std::uint32_t slots_per_worker() const;
   [[nodiscard]] std::size_t serving() const;
+  [[nodiscard]] std::size_t staying() const;
+  [[nodiscard]] std::size_t min_workers() const;
   [[nodiscard]] std::pair<worker*, share*> find_lease(const std::string& router, lease_id id);
   void note_report(worker& one, const holdings& report, turn& t);
   void condemn(worker& one, turn& t);
@@ -176,6 +182,8 @@ private:
   void narrow_leases(turn& t);
   void answer_lookups(turn& t);
   [[nodiscard]] lease grant(worker& one, const std::string& router, std::uint32_t slots, turn& t);
+  [[nodiscard]] std::uint32_t largest_grant(const turn& t) const;
+  void spread(turn& t);
   void fail_lookups(turn& t);
   void borrow(bool can_share, turn& t);
   void take_turns(turn& t);
@@ -184,6 +192,7 @@ private:
   // In fleet_policy.cpp.
   void reap(turn& t);
   void stop_drained(turn& t);
+  [[nodiscard]] std::size_t shortfall(turn& t) const;
   void match_demand(turn& t);
   void cancel_surplus_claims(std::size_t wanted, turn& t);
   [[nodiscard]] std::size_t cpu_allowance(std::size_t wanted, turn& t);
@@ -197,6 +206,7 @@ private:
   duration load_took_{};
   time_point adopted_at_;
   time_point cancel_at_ = never;
+  time_point refill_at_; ///< Paces the replacement of workers that die with no caller waiting.
   time_point starved_since_ = never;
 
   std::size_t allowance_ = 0; ///< How many workers the last CPU measurement justified.

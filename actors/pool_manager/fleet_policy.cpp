@@ -38,6 +38,7 @@ void fleet::settle(turn& t) {
   }
   narrow_leases(t);
   answer_lookups(t);
+  spread(t);
   fail_lookups(t);
   reap(t);
   stop_drained(t);
@@ -72,11 +73,7 @@ void fleet::stop_drained(turn& t) {
 }
 
 void fleet::reap(turn& t) {
-  const auto is_staying = [&](const worker& one) {
-    return is_current(one.loaded.revision) && !one.is_leaving();
-  };
-  auto staying =
-      static_cast<std::size_t>(std::count_if(workers_.begin(), workers_.end(), is_staying));
+  auto staying = this->staying();
 
   // Newest first: routers favour the oldest workers, so those are the ones to retain.
   for (auto position = workers_.size(); position-- > 0;) {
@@ -104,6 +101,15 @@ void fleet::reap(turn& t) {
   }
 }
 
+/// How many workers `MinScale` lacks.
+std::size_t fleet::shortfall(turn& t) const {
+  const auto lacking = min_workers() - std::min(min_workers(), min_workers() > 0 ? staying() : 0);
+  if (lacking == 0 || refill_at_ <= t.now)
+    return lacking;
+  t.wake_by(refill_at_);
+  return std::min(lacking, claims_.size());
+}
+
 void fleet::match_demand(turn& t) {
   std::size_t wanted = 0;
   for (const auto* asker : askers())
@@ -111,6 +117,7 @@ void fleet::match_demand(turn& t) {
   // A cold function gets one worker, however many routers call: it may be enough for them all.
   if (wanted > 1 && serving() == 0 && slots_per_worker() > 1)
     wanted = 1;
+  wanted = std::max(wanted, shortfall(t));
   if (wanted > 0 && t.now < retry_at_) {
     t.wake_by(retry_at_);
     wanted = 0;
@@ -159,7 +166,7 @@ void fleet::cancel_surplus_claims(std::size_t wanted, turn& t) {
 std::size_t fleet::cpu_allowance(std::size_t wanted, turn& t) {
   const auto doubled = 2 * serving();
   allowance_ = std::min(allowance_, doubled);
-  const auto allowed = std::max(t.cores, allowance_);
+  const auto allowed = std::max({t.cores, allowance_, min_workers()});
   if (wanted <= allowed || doubled <= allowed || measure_after_ == never)
     return allowed;
   if (t.now < measure_after_) {

@@ -124,7 +124,7 @@ void fleet::answer_lookups(turn& t) {
     for (auto& [router, need, answer] : all) {
       if (need == 0 || free == 0)
         continue;
-      const auto even_part = (free - 1) / needy + 1; // Rounded up.
+      const auto even_part = std::min((free - 1) / needy + 1, largest_grant(t)); // Rounded up.
       const auto slots = static_cast<std::uint32_t>(std::min<std::uint64_t>(need, even_part));
       answer.cold_starts += std::exchange(one.is_new, false) ? 1 : 0;
       answer.leases.push_back(grant(one, router->first, slots, t));
@@ -156,6 +156,38 @@ lease fleet::grant(worker& one, const std::string& router, std::uint32_t slots, 
   lent->slots += slots;
   one.last_used = t.now;
   return {lent->id, one.loaded.id, one.loaded.revision, one.loaded.where, slots};
+}
+
+/// Where several workers run anyway, every router should have a part of each.
+std::uint32_t fleet::largest_grant(const turn& t) const {
+  const auto routers = static_cast<std::uint32_t>(std::max<std::size_t>(t.joined.size(), 1));
+  return min_workers() > 1 ? (slots_per_worker() - 1) / routers + 1 : all_slots;
+}
+
+/// Lets the workers of `MinScale` share the load: a router with room in one would ask for no other.
+void fleet::spread(turn& t) {
+  if (min_workers() < 2)
+    return;
+  count_holdings();
+  for (const auto* user : holders(t)) {
+    const auto& router = user->first;
+    lookup_answered gift{{router, uid_}, 0, {}, start_took_, load_took_};
+    std::size_t looked_at = 0;
+    for (auto& one : workers_) {
+      if (!is_lendable(one) || ++looked_at > min_workers() || one.leased() >= slots_per_worker())
+        continue;
+      const auto has_part = std::any_of(one.shares.begin(), one.shares.end(),
+                                        [&](const share& lent) { return lent.router == router; });
+      // Once only, since a router that has seen an update before us returns whatever it gets.
+      if (!one.offered_to.insert(router).second || has_part)
+        continue;
+      gift.cold_starts += std::exchange(one.is_new, false) ? 1 : 0;
+      gift.leases.push_back(
+          grant(one, router, std::min(largest_grant(t), slots_per_worker() - one.leased()), t));
+    }
+    if (!gift.leases.empty())
+      t.emit(std::move(gift));
+  }
 }
 
 void fleet::fail_lookups(turn& t) {

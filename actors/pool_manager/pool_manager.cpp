@@ -9,6 +9,8 @@
 
 #include <spdlog/spdlog.h>
 
+#include <set>
+
 namespace troupe::actors {
 
 namespace {
@@ -26,6 +28,17 @@ json::array leases_of(const fleet::worker& worker) {
   for (const auto& lent : worker.shares)
     leases.push_back(json::object{{"router", lent.router}, {"slots", lent.slots}});
   return leases;
+}
+
+/// Empty unless its workers are started for it alone.
+std::string own_pool_of(const resolved_function* function) {
+  return function != nullptr && function->env && function->env->spec.owner
+             ? pool_id_of(*function->env)
+             : "";
+}
+
+std::string name_of_pool(const environment& env) {
+  return env.spec.owner ? "function/" + env.spec.owner->meta.key.text() : env.meta.key.text();
 }
 
 class pool_manager_state {
@@ -70,7 +83,7 @@ public:
         [this](const pool_health& health) {
           if (const auto found = pools_.find(health.pool_id); found != pools_.end()) {
             found->second.trouble = health.trouble;
-            write({status_of(*found->second.env, health.trouble)});
+            report_health(*found->second.env, health.trouble);
           }
         },
         [this](tick) {
@@ -93,7 +106,7 @@ private:
   void apply(const changes& batch) {
     std::vector<status_report> reports;
     for (const auto& [key, code] : batch.packages)
-      if (code)
+      if (code && (!code->spec.build || code->blocker() != nullptr))
         reports.push_back(status_of(*code));
     for (const auto& [key, env] : batch.environments)
       if (env)
@@ -103,21 +116,39 @@ private:
       if (const auto old = machine_.function(key);
           old && (!function || function->meta().uid != old->meta().uid))
         self_->send(context_.launcher, forget_function{old->meta().uid});
+    // The same values may now come from another secret, which the next pod must name.
+    for (const auto& [key, function] : batch.functions)
+      if (pools_.contains(own_pool_of(function.get())))
+        open_pool(function->env);
+    const auto outdated = outdated_pools(batch);
     perform(machine_.update(batch.functions, now()));
     for (const auto& [key, function] : batch.functions)
       if (function)
         reports.push_back(status_of(*function, trouble_of(*function)));
 
     // Last, so that an outdated pool still hears which of its claims were withdrawn.
-    if (batch.complete || !batch.environments.empty())
-      close_outdated_pools(batch.environments);
+    if (batch.complete || !outdated.empty())
+      close_pools(outdated);
     write(std::move(reports));
     first_batch_.open();
   }
 
   [[nodiscard]] std::optional<failure> trouble_of(const resolved_function& function) const {
     const auto found = machine_.fleets().find(function.meta().uid);
-    return found == machine_.fleets().end() ? std::nullopt : found->second.trouble();
+    if (found == machine_.fleets().end())
+      return std::nullopt;
+    // Workers that are slow to start fail no load, and their pool has no condition of its own.
+    if (const auto own = pools_.find(own_pool_of(&function));
+        own != pools_.end() && !found->second.trouble() && found->second.workers().empty())
+      return own->second.trouble;
+    return found->second.trouble();
+  }
+
+  void report_health(const environment& env, const std::optional<failure>& trouble) {
+    if (!env.spec.owner)
+      write({status_of(env, trouble)});
+    else if (const auto function = machine_.function(env.spec.owner->meta.key))
+      write({status_of(*function, trouble_of(*function))});
   }
 
   [[nodiscard]] configure_pool config_of(const pool& one) const {
@@ -139,16 +170,23 @@ private:
     self_->monitor(one.handle);
   }
 
-  void close_outdated_pools(const std::vector<change<environment>>& environments) {
-    std::erase_if(pools_, [&](const auto& entry) {
-      const auto& one = entry.second;
-      const auto outdated = std::any_of(environments.begin(), environments.end(), [&](auto& next) {
-        return next.key == one.env->meta.key && next.value != one.env;
-      });
-      if (outdated)
-        self_->send_exit(one.handle, caf::exit_reason::user_shutdown);
-      return outdated;
-    });
+  /// Before the scheduler has heard of the batch.
+  [[nodiscard]] std::set<std::string> outdated_pools(const changes& batch) const {
+    std::set<std::string> ids;
+    for (const auto& [key, env] : batch.environments)
+      for (const auto& [id, one] : pools_)
+        if (!one.env->spec.owner && one.env->meta.key == key && one.env != env)
+          ids.insert(id);
+    for (const auto& [key, function] : batch.functions)
+      if (auto id = own_pool_of(machine_.function(key).get());
+          pools_.contains(id) && id != own_pool_of(function.get()))
+        ids.insert(std::move(id));
+    return ids;
+  }
+
+  void close_pools(const std::set<std::string>& ids) {
+    for (const auto& id : ids)
+      self_->send_exit(pools_.extract(id).mapped().handle, caf::exit_reason::user_shutdown);
     send_open_pools();
   }
 
@@ -163,7 +201,7 @@ private:
     for (auto& [id, one] : pools_) {
       if (one.handle.address() != down.source)
         continue;
-      spdlog::warn("restarting the pool of environment {}: {}", one.env->meta.key.text(),
+      spdlog::warn("restarting the pool {}: {}", name_of_pool(*one.env),
                    self_->system().render(down.reason));
       ++one.restarts;
       launch(one);
@@ -184,7 +222,13 @@ private:
         self_->send(found->second.handle, std::move(message));
     };
     const overloaded carry_out{
-        [&](claim_worker& claim) { to_pool(pool_id_of(*claim.function->env), claim); },
+        [&](claim_worker& claim) {
+          // A function's own pool is opened on first use, as most may never need one.
+          const auto& env = claim.function->env;
+          if (env->spec.owner && !pools_.contains(pool_id_of(*env)))
+            open_pool(env);
+          to_pool(pool_id_of(*env), claim);
+        },
         [&](withdraw_claim& claim) { to_pool(claim.pool_id, claim.cancel); },
         [&](stop_worker& command) { self_->send(context_.launcher, std::move(command)); },
         [&](measure_cpu& command) { self_->send(context_.launcher, std::move(command)); },
@@ -216,7 +260,7 @@ private:
                         {"workers", std::move(workers)}},
                        {}};
     for (const auto& [id, one] : pools_)
-      result.children.push_back({"pool", one.env->meta.key.text(), one.restarts, one.handle});
+      result.children.push_back({"pool", name_of_pool(*one.env), one.restarts, one.handle});
     return result;
   }
 

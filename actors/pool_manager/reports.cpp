@@ -1,5 +1,7 @@
 #include "actors/pool_manager/reports.hpp"
 
+#include "messages/builds.hpp"
+
 namespace troupe::actors {
 
 namespace {
@@ -14,16 +16,29 @@ condition package_readiness(const package& code, const char* type) {
   return {type, truth::yes, "NoBuildRequired", ""};
 }
 
+condition readiness_for_function(const package& code) {
+  constexpr const char* type = "PackageReady";
+  if (const auto& build = code.spec.build; build && code.blocker() == nullptr) {
+    if (build->status.phase == build_phase::failed)
+      return {type, truth::no, "PackageBuildFailed", build->status.message};
+    if (!is_build_over(code))
+      return {type, truth::unknown, "PackageBuildPending", "the package is being built"};
+  }
+  if (const auto own = package_readiness(code, type); own.status == truth::no)
+    return {type, truth::no, "PackageBuildFailed", own.message};
+  return {type, truth::yes, "PackageReady", ""};
+}
+
 } // namespace
 
 status_report status_of(const package& code) {
   auto report = report_on(kind::package, code);
   report.conditions.push_back(package_readiness(code, "BuildSucceeded"));
   report.conditions.push_back(package_readiness(code, "Ready"));
-  if (code.spec.has_deployment)
-    report.build_status = "none";
-  else
-    report.build_status = code.spec.has_source ? "pending" : "failed";
+  if (const auto& build = code.spec.build; build && build->status.record)
+    report.conditions.push_back({std::string{build_record::condition_type}, truth::yes,
+                                 std::string{build_record::version}, build->status.record->text()});
+  report.build_status = code.spec.has_deployment ? "none" : "failed";
   return report;
 }
 
@@ -41,13 +56,11 @@ status_report status_of(const environment& env, const std::optional<failure>& tr
 status_report status_of(const resolved_function& function, const std::optional<failure>& trouble) {
   auto report = report_on(kind::function, *function.source);
   auto& conditions = report.conditions;
-  if (!function.code)
+  if (function.code)
+    conditions.push_back(readiness_for_function(*function.code));
+  else if (function.source->spec.runs_on != executor::container)
     conditions.push_back({"PackageReady", truth::no, "PackageNotFound",
                           "Package '" + function.source->spec.package + "' does not exist"});
-  else if (const auto code = package_readiness(*function.code, "Ready"); code.status == truth::no)
-    conditions.push_back({"PackageReady", truth::no, "PackageBuildFailed", code.message});
-  else
-    conditions.push_back({"PackageReady", truth::yes, "PackageReady", ""});
 
   if (function.blocked)
     conditions.push_back({"Ready", truth::no, function.blocked->reason, function.blocked->message});

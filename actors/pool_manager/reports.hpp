@@ -7,6 +7,7 @@
 // The conditions that the pool manager writes. `trouble` is why loads, or starts, keep failing.
 namespace troupe::actors {
 
+/// For one that the builder has nothing to do with.
 [[nodiscard]] status_report status_of(const package& code);
 [[nodiscard]] status_report status_of(const environment& env,
                                       const std::optional<failure>& trouble);

@@ -37,7 +37,7 @@ scheduler::effects scheduler::update(const std::vector<change<resolved_function>
   turn_.now = now;
   knows_functions_ = true;
   const auto tell_fleet = [this](const std::string& uid, const function_ptr& value) {
-    if (fleets_.contains(uid))
+    if (fleets_.contains(uid) || (value && value->scaling().min_workers > 0))
       touch(uid).set_function(value, turn_);
   };
   for (const auto& [key, value] : functions) {
@@ -195,11 +195,12 @@ scheduler::effects scheduler::settle() {
     return take_effects();
   if (awaited_.empty() && std::exchange(is_adopting_, false))
     end_adoption();
-  // Room goes to functions that have nothing, and then to those that have waited longest.
+  // Room goes to callers whose function has nothing, and then to those that have waited longest.
   std::vector<std::tuple<bool, time_point, std::string>> order;
   for (const auto& uid : std::exchange(unsettled_, {})) {
     recount(uid);
-    order.emplace_back(!fleets_.at(uid).is_cold(), fleets_.at(uid).starved_since(), uid);
+    const auto& one = fleets_.at(uid);
+    order.emplace_back(!one.is_cold() || !one.has_callers(), one.starved_since(), uid);
   }
   std::sort(order.begin(), order.end());
   for (const auto& [runs, since, uid] : order)
@@ -227,10 +228,11 @@ void scheduler::make_room() {
   turn_.emit(wake_at{now + starvation_review});
   auto cold_since = never;
   for (const auto& uid : unsettled_)
-    if (const auto& starved = fleets_.at(uid); starved.is_cold())
+    if (const auto& starved = fleets_.at(uid); starved.is_cold() && starved.has_callers())
       cold_since = std::min(cold_since, starved.starved_since());
 
   std::vector<std::pair<fleet*, fleet::worker*>> candidates;
+  auto kept = candidates; // For `MinScale`.
   std::size_t about_to_end = 0;
   std::size_t draining = 0;
   for (auto& [uid, owner] : fleets_) {
@@ -243,9 +245,11 @@ void scheduler::make_room() {
       else if (worker.is_leaving())
         ++about_to_end;
       else
-        candidates.emplace_back(&owner, &worker);
+        (owner.is_needed_for_minimum(worker) ? kept : candidates).emplace_back(&owner, &worker);
     }
   }
+  if (candidates.empty() && cold_since <= now - starvation_limit)
+    candidates = std::move(kept);
   if (about_to_end >= unsettled_.size() || candidates.empty())
     return;
 

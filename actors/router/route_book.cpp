@@ -48,6 +48,12 @@ route_book::outcome route_book::apply(const changes& batch) {
   for (const auto& [key, trigger] : batch.triggers)
     set_trigger(key, trigger);
 
+  for (const auto& [key, object] : batch.dormant_objects)
+    if (const auto* blocker = object ? object->blocker() : nullptr)
+      result.reports.emplace_back(report_on(object->spec.what, *object))
+          .conditions.push_back(
+              {"Ready", condition::truth::no, reason_for(*blocker), blocker->text()});
+
   for (const auto& key : std::exchange(to_report_, {}))
     if (const auto known = triggers_.find(key); known != triggers_.end())
       result.reports.push_back(report(known->second));

@@ -23,12 +23,13 @@ enum class post : std::uint8_t {
   membership,
   launcher,
   pool_manager,
+  builder,
   router,
   ingress
 };
 
-constexpr std::array kinds{"store",    "watcher",      "peers",  "membership",
-                           "launcher", "pool-manager", "router", "ingress"};
+constexpr std::array kinds{"store",        "watcher", "peers",  "membership", "launcher",
+                           "pool-manager", "builder", "router", "ingress"};
 
 /// Those that hold its handle.
 std::vector<post> dependents_of(post which) {
@@ -36,11 +37,11 @@ std::vector<post> dependents_of(post which) {
   case post::store:
     return {post::watcher};
   case post::watcher:
-    return {post::pool_manager, post::router, post::ingress};
+    return {post::pool_manager, post::builder, post::router, post::ingress};
   case post::peers:
     return {post::membership, post::pool_manager, post::router};
   case post::launcher:
-    return {post::pool_manager};
+    return {post::pool_manager, post::builder};
   default:
     return {};
   }
@@ -98,6 +99,7 @@ private:
       return plan_.spawn_membership != nullptr;
     case post::launcher:
     case post::pool_manager:
+    case post::builder:
       return pool_term_ != 0;
     case post::router:
       return plan_.identity.roles.calls_functions();
@@ -125,6 +127,9 @@ private:
     case post::pool_manager:
       return spawn_pool_manager(system, {plan_.limits, known.store, known.watcher, known.launcher,
                                          known.peers, pool_term_});
+    case post::builder:
+      return spawn_builder(
+          system, {plan_.builds, plan_.scope.where, known.store, known.watcher, known.launcher});
     case post::router:
       return spawn_router(system, {plan_.identity.name, plan_.routes, known.store, known.watcher,
                                    known.peers, triggers_term_ != 0});
@@ -157,7 +162,7 @@ private:
     if (pool_term_ == 0)
       directory_.launcher = nullptr;
     directory_.listeners.clear();
-    for (const auto which : {post::pool_manager, post::router})
+    for (const auto which : {post::builder, post::pool_manager, post::router})
       if (const auto& listener = child(which).handle)
         directory_.listeners.push_back(caf::actor_cast<change_listener>(listener));
     plan_.directory->store(directory_);

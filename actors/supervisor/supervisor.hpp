@@ -1,5 +1,6 @@
 #pragma once
 
+#include "actors/builder/builder.hpp"
 #include "actors/pool_manager/scheduler.hpp"
 #include "actors/watcher/watcher.hpp"
 #include "dispatch/published.hpp"
@@ -26,6 +27,7 @@ struct node_plan {
   node_identity identity;
   watch_scope scope;
   capacity limits;
+  build_limits builds = {};
 
   std::shared_ptr<dispatch::published<dispatch::route_table>> routes;
   std::shared_ptr<dispatch::published<node_directory>> directory;

@@ -1,18 +1,33 @@
 #include "actors/watcher/catalog.hpp"
 
+#include "actors/watcher/own_workers.hpp"
+#include "messages/builds.hpp"
 #include "messages/digest.hpp"
 
+#include <algorithm>
+#include <iterator>
 #include <utility>
 
 namespace troupe::actors {
 
 namespace {
 
+constexpr std::array dormant_kinds{kind::watch_trigger, kind::time_trigger, kind::queue_trigger,
+                                   kind::canary};
+
 /// Must not change between releases, or an upgrade would replace every running worker.
 std::string revision_of(const resolved_function& resolved, std::string_view key) {
   sha256 hash;
-  hash.add_parts({resolved.meta().uid, resolved.code->spec.deployment.value().digest,
-                  resolved.source->spec.entry_point, resolved.env->spec.runtime_digest});
+  const auto& spec = resolved.source->spec;
+  if (spec.runs_on == executor::container)
+    hash.add_parts({resolved.meta().uid});
+  else
+    hash.add_parts({resolved.meta().uid, resolved.code->spec.deployment.value().digest,
+                    spec.entry_point, resolved.env->spec.runtime_digest});
+  if (spec.worker)
+    hash.add_parts({"worker", spec.worker->digest});
+  for (const auto& [name, value] : resolved.variables)
+    hash.add_parts({"variable", name, value});
   for (const auto& secret : resolved.secrets)
     hash.add_parts({"secret", secret->meta.key.name, secret->spec.digest});
   for (const auto& config : resolved.config_maps)
@@ -31,12 +46,22 @@ std::optional<obstacle> obstacle_in(kind what, const std::string& name,
   return std::nullopt;
 }
 
-/// A write to `status` moves the version but not the generation. Only functions need to hear of
-/// that, because a header of every call names their version.
+obstacle lack_of_code(const package& code) {
+  const auto subject = "Package '" + code.meta.key.name + "'";
+  if (!code.spec.build)
+    return {"PackageBuildFailed", subject + " holds no code"};
+  if (const auto& status = code.spec.build->status; status.phase == build_phase::failed)
+    return {"PackageBuildFailed", subject + " failed to build: " + status.message};
+  return {"PackageBuildPending", subject + " is not built yet; see 'troupe pkg logs --follow'"};
+}
+
+/// A write to `status` moves the version but not the generation. That matters for a function,
+/// because a header of every call names its version, and for a package that has builds.
 bool is_news(kind what, const resource_base* known, const resource_base& fresh) {
   if (known == nullptr || known->meta.uid != fresh.meta.uid)
     return true;
-  if (what == kind::function || !info_of(what).has_status())
+  const auto has_builds = what == kind::package && static_cast<const package&>(fresh).spec.build;
+  if (what == kind::function || has_builds || !info_of(what).has_status())
     return known->meta.resource_version != fresh.meta.resource_version;
   return known->meta.generation != fresh.meta.generation ||
          known->meta.labels != fresh.meta.labels ||
@@ -115,6 +140,8 @@ changes catalog::take_changes() {
   batch.environments = drain<environment>(kind::environment);
   batch.packages = drain<package>(kind::package);
   batch.triggers = drain<http_trigger>(kind::http_trigger);
+  for (const auto what : dormant_kinds)
+    std::ranges::move(drain<dormant>(what), std::back_inserter(batch.dormant_objects));
   for (auto& [key, source] : drain<function>(kind::function)) {
     const auto resolved = source ? resolve(std::move(source)) : nullptr;
     if (resolved)
@@ -134,6 +161,8 @@ changes catalog::everything() const {
   batch.environments = all<environment>(kind::environment);
   batch.packages = all<package>(kind::package);
   batch.triggers = all<http_trigger>(kind::http_trigger);
+  for (const auto what : dormant_kinds)
+    std::ranges::move(all<dormant>(what), std::back_inserter(batch.dormant_objects));
   for (const auto& [key, resolved] : resolved_)
     batch.functions.push_back({key, resolved});
   return batch;
@@ -168,7 +197,8 @@ std::vector<catalog::dependency> catalog::dependencies_of(const object_key& func
   if (!source)
     return needed;
   const auto add = [&](kind what, const std::string& name) {
-    needed.emplace_back(what, object_key{function_key.ns, name}, function_key.name);
+    if (!name.empty())
+      needed.emplace_back(what, object_key{function_key.ns, name}, function_key.name);
   };
   add(kind::environment, source->spec.environment);
   add(kind::package, source->spec.package);
@@ -176,6 +206,9 @@ std::vector<catalog::dependency> catalog::dependencies_of(const object_key& func
     add(kind::secret, name);
   for (const auto& name : source->spec.config_maps)
     add(kind::config_map, name);
+  if (source->spec.worker)
+    for (const auto& variable : source->spec.worker->variables)
+      add(variable.what, variable.object);
   return needed;
 }
 
@@ -191,17 +224,31 @@ function_ptr catalog::resolve(std::shared_ptr<const function> source) const {
     if (!result.blocked)
       result.blocked = obstacle_in(what, needed, found.get());
   };
-  need(result.env, kind::environment, spec.environment);
-  need(result.code, kind::package, spec.package);
+  if (spec.runs_on != executor::container) {
+    need(result.env, kind::environment, spec.environment);
+    need(result.code, kind::package, spec.package);
+  }
   for (const auto& secret : spec.secrets)
     need(result.secrets.emplace_back(), kind::secret, secret);
   for (const auto& config : spec.config_maps)
     need(result.config_maps.emplace_back(), kind::config_map, config);
 
-  if (!result.blocked && !result.code->spec.deployment)
-    result.blocked = {"PackageBuildFailed", "Package '" + spec.package + "' holds no code"};
-  if (!result.blocked)
+  if (!result.blocked && result.code && !result.code->spec.deployment)
+    result.blocked = lack_of_code(*result.code);
+  if (!result.blocked && spec.worker)
+    result.blocked = resolve_variables(
+        *spec.worker,
+        [&](kind what, const std::string& name) {
+          return find<file_set>(what, {result.meta().key.ns, name});
+        },
+        result.variables);
+  if (!result.blocked) {
     result.revision = revision_of(result, revision_key_);
+    const auto* runtime = result.env ? &result.env->spec.runtime : nullptr;
+    if (needs_own_workers(result, runtime != nullptr && runtime->command.empty() &&
+                                      (!is_own_runtime_ || is_own_runtime_(*runtime))))
+      give_own_environment(result);
+  }
   return std::make_shared<const resolved_function>(std::move(result));
 }
 

@@ -4,19 +4,25 @@
 #include "messages/objects.hpp"
 
 #include <array>
+#include <functional>
 #include <map>
 #include <set>
 #include <tuple>
 
 namespace troupe::actors {
 
+/// Whether an environment runs one of our own runtimes, which take variables at their load.
+using runtime_test = std::function<bool(const runtime_spec&)>;
+
 /// The node's one cache of resources. It joins each function with what it refers to, and knows
 /// which functions a change to anything else touches.
 class catalog {
 public:
   /// `revision_key` keeps a revision from revealing the secrets that it covers.
-  explicit catalog(std::string revision_key, platform where = platform::machine)
-      : revision_key_{std::move(revision_key)}, platform_{where} {}
+  explicit catalog(std::string revision_key, platform where = platform::machine,
+                   runtime_test is_own_runtime = {})
+      : revision_key_{std::move(revision_key)}, platform_{where},
+        is_own_runtime_{std::move(is_own_runtime)} {}
 
   void put(kind what, const stored_object& object);
   void erase(kind what, const object_key& key);
@@ -70,6 +76,7 @@ private:
 
   std::string revision_key_;
   platform platform_;
+  runtime_test is_own_runtime_;
   std::array<shelf, all_kinds.size()> shelves_;
   std::set<dependency> dependencies_;
   std::map<object_key, function_ptr> resolved_;

@@ -26,7 +26,7 @@ public:
 
   watcher_state(handle::pointer self, store_actor store, const watch_scope& scope)
       : self_{self}, store_{std::move(store)}, where_{scope.where},
-        catalog_{scope.revision_key, scope.where} {
+        catalog_{scope.revision_key, scope.where, scope.is_own_runtime} {
     self_->set_down_handler([this](const caf::down_msg& down) {
       std::erase_if(listeners_, [&](const auto& one) { return one.address() == down.source; });
     });

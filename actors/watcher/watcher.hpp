@@ -3,12 +3,15 @@
 #include "messages/protocols/store.hpp"
 #include "messages/protocols/watcher.hpp"
 
+#include <functional>
+
 namespace troupe::actors {
 
 struct watch_scope {
   std::string revision_key;
   platform where = platform::machine;
   std::vector<std::string> namespaces = {""}; ///< The empty one stands for all.
+  std::function<bool(const runtime_spec&)> is_own_runtime = {};
 };
 
 [[nodiscard]] watcher_actor spawn_watcher(caf::actor_system& system, store_actor store,

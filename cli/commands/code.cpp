@@ -1,121 +1,159 @@
 #include "cli/commands/code.hpp"
 
 #include "cli/commands/shared.hpp"
+#include "cli/objects/archives.hpp"
+#include "cli/objects/builds.hpp"
+#include "cli/specs/writer.hpp"
 #include "messages/archive_url.hpp"
 #include "messages/resources.hpp"
-#include "workers/zip.hpp"
+#include "net/blocking/download.hpp"
 
-#include <fcntl.h>
-#include <glob.h>
+#include <unistd.h>
 
 #include <algorithm>
-#include <limits>
+#include <iostream>
 
 namespace troupe::cli {
 
 namespace {
 
-void refuse_url(const std::string& source) {
-  if (source.starts_with("http://") || source.starts_with("https://"))
-    refuse("code from a URL is not supported yet; download " + source + " first");
-}
+/// What the flags say of a source, or of a deployment.
+struct code_request {
+  std::vector<std::string> inputs;
+  std::string checksum_flag;
+  bool is_one_file = false;
+};
 
-std::vector<fs::path> expand(const std::vector<std::string>& patterns) {
-  std::vector<fs::path> matches;
-  for (const auto& pattern : patterns) {
-    refuse_url(pattern);
-    if (fs::exists(pattern)) {
-      matches.emplace_back(pattern);
-      continue;
-    }
-    glob_t found{};
-    const std::unique_ptr<glob_t, void (*)(glob_t*)> owner{&found, globfree};
-    if (glob(pattern.c_str(), 0, nullptr, &found) != 0)
-      refuse("no file matches '" + pattern + "'");
-    matches.insert(matches.end(), found.gl_pathv, found.gl_pathv + found.gl_pathc);
+json::object refer_to_url(const arguments& args, const code_request& request) {
+  const auto& url = request.inputs.front();
+  auto checksum = args.text(request.checksum_flag);
+  if (checksum.empty() && !args.is_on("insecure")) {
+    const auto folder = temporary_folder();
+    const auto copy = folder->get() / "download";
+    auto response = net::open_url(url, {});
+    save_archive(response, open_output(copy), "");
+    checksum = local_archive{copy}.digest();
   }
-  return matches;
+  json::object archive{{"type", "url"}, {"url", url}};
+  if (!checksum.empty())
+    archive["checksum"] = {{"type", "sha256"}, {"sum", checksum}};
+  return archive;
 }
 
-/// The one file to store, which is `zip` if one had to be made.
-fs::path choose_file(const arguments& args, const fs::path& zip) {
-  if (args.has("code") && args.has("deployarchive"))
-    refuse("give either --code or --deploy, not both");
-  if (args.has("code")) {
-    const auto file = args.text("code");
-    refuse_url(file);
+local_archive pack(const code_request& request) {
+  if (const auto& file = request.inputs.front(); request.is_one_file) {
     if (!fs::exists(file))
       refuse("there is no file " + file);
     if (!fs::is_regular_file(file))
       refuse(file + " is not a file; --deploy takes folders");
-    if (fs::file_size(file) == 0)
-      refuse(file + " is empty");
-    return file;
+    return local_archive{fs::path{file}};
   }
-  const auto matches = expand(args.texts("deployarchive"));
+  std::vector<fs::path> matches;
+  for (const auto& pattern : request.inputs) {
+    const auto found = matches_of("", pattern);
+    if (found.empty())
+      refuse("no file matches '" + pattern + "'");
+    matches.insert(matches.end(), found.begin(), found.end());
+  }
   if (matches.size() == 1 && fs::is_regular_file(matches[0]) && workers::is_zip_file(matches[0]))
-    return matches[0];
-  workers::pack_zip(matches, zip);
-  return zip;
+    return local_archive{matches[0]};
+  return local_archive{workers::members_of(matches)};
 }
 
-json::object upload(const client& node, const fs::path& path) {
-  const auto file = open_file(path, O_RDONLY);
-  const auto stored =
-      node.fetch({.method = "POST",
-                  .target = "/v1/archive",
-                  .headers = {{"Content-Type", "application/octet-stream"},
-                              {"X-File-Size", std::to_string(fs::file_size(path))}},
-                  .stream_body = [&](std::string& piece) { return read_piece(file, piece); }});
-  const auto id = text_at(stored, {"id"});
-  return {
-      {"type", "url"}, {"url", archive_url(id)}, {"checksum", {{"type", "sha256"}, {"sum", id}}}};
+json::object refer_to(const arguments& args, const client& node, const code_request& request,
+                      std::string& file_name) {
+  const auto& inputs = request.inputs;
+  if (std::any_of(inputs.begin(), inputs.end(), is_web_url)) {
+    if (inputs.size() > 1)
+      refuse("a URL cannot be combined with other files; it must name the whole archive");
+    return refer_to_url(args, request);
+  }
+  const auto archive = pack(request);
+  if (const auto& flag_name = request.checksum_flag;
+      args.has(flag_name) && !equal_ignoring_case(args.text(flag_name), archive.digest()))
+    refuse("the code's SHA-256 is " + archive.digest() + ", not what --" + flag_name + " says");
+  if (auto* specs = node.specs())
+    return specs->add_upload(name_after(inputs.front()), inputs);
+  archive.store(node);
+  file_name = archive.file_name();
+  return archive.reference();
 }
 
 } // namespace
 
 flags code_flags() {
-  return flags{{"code", takes::text, "One file, stored as it is"},
-               {"deployarchive,deploy", takes::texts, "A zip, or files, folders and globs to zip"},
-               {"deploychecksum", takes::text, "The SHA-256 that the code must have"}} +
-         unsupported("there are no builds yet; use --code or --deploy", takes::text,
-                     {"sourcearchive,source,src", "srcchecksum", "buildcmd"}) +
+  return flags{
+             {"code", takes::text, "One file or URL, stored as it is"},
+             {"deployarchive,deploy", takes::texts,
+              "A zip or a URL, or files, folders and globs to zip"},
+             {"sourcearchive,source,src", takes::texts, "The same, for the environment's builder"},
+             {"buildcmd", takes::text, "The build command [the environment's]"},
+             {"wait", takes::nothing, "Follow the build, and fail if it does"},
+             {"deploychecksum", takes::text, "The SHA-256 that the code must have"},
+             {"srcchecksum", takes::text, "The SHA-256 that the source must have"},
+             {"insecure", takes::nothing, "Store a URL without a checksum"}} +
          unsupported("code cannot come from an OCI registry; use --code or --deploy", takes::text,
-                     {"oci"}) +
-         unsupported("code cannot come from a URL yet", takes::nothing, {"insecure"});
+                     {"oci"});
 }
 
 bool has_code(const arguments& args) {
-  if (args.has("deploychecksum") && !args.has("code") && !args.has("deployarchive"))
+  const auto has_deployment = args.has("code") || args.has("deployarchive");
+  if (args.has("deploychecksum") && !has_deployment)
     refuse("--deploychecksum needs --code or --deploy");
-  return args.has("code") || args.has("deployarchive");
+  if (args.has("srcchecksum") && !args.has("sourcearchive"))
+    refuse("--srcchecksum needs --src");
+  return has_deployment || args.has("sourcearchive");
 }
 
 packed_code::packed_code(const arguments& args, const client& node) {
-  const scratch_path zip{fs::temp_directory_path() / ("troupe-" + random_hex(8) + ".zip")};
-  const auto path = choose_file(args, zip.get());
-  if (args.has("deploychecksum") &&
-      !equal_ignoring_case(args.text("deploychecksum"), sha256_of_file(path)))
-    refuse("the code's SHA-256 is " + sha256_of_file(path) + ", not what --deploychecksum says");
-  if (workers::is_zip_file(path)) {
-    // The size limits are the node's to apply.
-    constexpr auto unlimited = std::numeric_limits<std::uint64_t>::max();
-    workers::check_zip(path, {unlimited, unlimited});
-  } else {
-    file_name = valid_utf8(path.filename().string());
-  }
-  if (fs::file_size(path) < max_literal_bytes)
-    archive = {{"type", "literal"}, {"literal", base64_encode(read_file(path))}};
-  else
-    archive = upload(node, path);
+  if (args.has("code") && args.has("deployarchive"))
+    refuse("give either --code or --deploy, not both");
+  if (std::string unused; args.has("sourcearchive"))
+    source_ = refer_to(args, node, {args.texts("sourcearchive"), "srcchecksum"}, unused);
+  if (args.has("code"))
+    deployment_ = refer_to(args, node, {{args.text("code")}, "deploychecksum", true}, file_name_);
+  if (args.has("deployarchive"))
+    deployment_ = refer_to(args, node, {args.texts("deployarchive"), "deploychecksum"}, file_name_);
+  if (args.has("buildcmd"))
+    build_command_ = args.text("buildcmd");
 }
 
 void packed_code::store_in(json::object& package) const {
-  object_at(package, {"spec"})["deployment"] = archive;
-  if (!file_name.empty())
-    object_at(package, {"metadata", "annotations"})[source_name_annotation] = file_name;
-  else if (members_at(package, {"metadata", "annotations"}).contains(source_name_annotation))
+  auto& spec = object_at(package, {"spec"});
+  if (source_)
+    spec["source"] = *source_;
+  if (deployment_)
+    spec["deployment"] = *deployment_;
+  if (build_command_)
+    spec["buildcmd"] = *build_command_;
+  if (build_command_ && members_at(spec, {"source"}).empty())
+    warn("--buildcmd has no effect on a package without a source");
+  if (!file_name_.empty())
+    object_at(package, {"metadata", "annotations"})[source_name_annotation] = file_name_;
+  else if ((source_ || deployment_) &&
+           members_at(package, {"metadata", "annotations"}).contains(source_name_annotation))
     object_at(package, {"metadata", "annotations"}).erase(source_name_annotation);
+}
+
+std::string name_after(const std::string& path) {
+  std::string name;
+  const auto stem = path.substr(0, path.find('?'));
+  for (const char c : stem.substr(stem.rfind('/') + 1, 50)) {
+    if (is_alphanumeric(c))
+      name += to_lower(c);
+    else if (!name.empty() && name.back() != '-')
+      name += '-';
+  }
+  return (name.empty() ? "package-" : name + (name.back() == '-' ? "" : "-")) + random_hex(2);
+}
+
+void attend_build(const arguments& args, const client& node, const std::string& package) {
+  if (node.specs() != nullptr)
+    return;
+  if (args.is_on("wait"))
+    await_build(node, package);
+  else if (args.has("sourcearchive") && isatty(STDERR_FILENO) == 1)
+    std::cerr << "To follow its build: troupe pkg logs --name " << package << " --follow\n";
 }
 
 json::object draft_package(const client& node, const std::string& name,
@@ -126,7 +164,7 @@ json::object draft_package(const client& node, const std::string& name,
 }
 
 json::object reference_to(const client& node, kind what, const std::string& name) {
-  if (!node.find(what, name))
+  if (node.specs() == nullptr && !node.find(what, name))
     warn(std::string{info_of(what).name} + " '" + name + "' does not exist in namespace " +
          node.ns() + "; calls will fail until it does");
   return {{"namespace", node.ns()}, {"name", name}};
@@ -149,17 +187,14 @@ void write_archive(const client& node, const json::object& package, const std::s
   const auto literal = text_at(package, {"spec", part, "literal"});
   const auto url = text_at(package, {"spec", part, "url"});
   const auto id = archive_id_in(url);
-  if (literal.empty() && !id)
-    refuse("Package '" + name_of(package) + "' holds no " + part + " archive" +
-           (url.empty() ? "" : "; it refers to " + url));
-  std::optional<net::http_stream> download;
-  if (literal.empty())
-    download = node.open({.target = std::string{archive_query} + id.value_or("")});
-  const auto out = file_name.empty() ? net::file_descriptor{dup(STDOUT_FILENO)}
-                                     : open_file(file_name, O_WRONLY | O_CREAT | O_TRUNC, 0666);
-  write_all(out, base64_decode(literal).value_or(""));
-  for (std::string piece; download && download->read_some(piece); piece.clear())
-    write_all(out, piece);
+  if (literal.empty() && url.empty())
+    refuse("Package '" + name_of(package) + "' holds no " + part + " archive");
+  if (!literal.empty())
+    return write_all(open_output(file_name), base64_decode(literal).value_or(""));
+  auto response =
+      id ? node.open({.target = std::string{archive_query} + *id}) : net::open_url(url, {});
+  save_archive(response, open_output(file_name),
+               id.value_or(text_at(package, {"spec", part, "checksum", "sum"})));
 }
 
 } // namespace troupe::cli

@@ -8,15 +8,25 @@ namespace troupe::cli {
 [[nodiscard]] flags code_flags();
 [[nodiscard]] bool has_code(const arguments& args);
 
-/// The code that the flags name: inline, or uploaded to archive storage.
-struct packed_code {
-  json::object archive;
-  std::string file_name; ///< Empty for a zip.
-
+/// What the flags say of a package's content. Files are uploaded to archive storage, or inline.
+class packed_code {
+public:
   packed_code(const arguments& args, const client& node);
 
   void store_in(json::object& package) const;
+
+private:
+  std::optional<json::object> source_;
+  std::optional<json::object> deployment_;
+  std::optional<std::string> build_command_;
+  std::string file_name_; ///< Of a deployment that is no zip.
 };
+
+/// `Hello_World.py` gives `hello-world-py-1a2b`.
+[[nodiscard]] std::string name_after(const std::string& path);
+
+/// With `--wait`, follows the package's build. Otherwise says how to, if there is one.
+void attend_build(const arguments& args, const client& node, const std::string& package);
 
 /// A package with a name and an environment, ready for its code.
 [[nodiscard]] json::object draft_package(const client& node, const std::string& name,

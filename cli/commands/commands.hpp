@@ -1,6 +1,7 @@
 #pragma once
 
 #include "cli/command.hpp"
+#include "messages/kinds.hpp"
 
 namespace troupe::cli {
 
@@ -8,6 +9,12 @@ namespace troupe::cli {
 [[nodiscard]] command package_command();
 [[nodiscard]] command function_command();
 [[nodiscard]] command route_command();
+[[nodiscard]] command archive_command();
+/// For secrets, or for config maps.
+[[nodiscard]] command configuration_command(kind what);
+[[nodiscard]] command spec_command();
+[[nodiscard]] command dump_command();
+[[nodiscard]] command restore_command();
 [[nodiscard]] command version_command();
 [[nodiscard]] command check_command();
 [[nodiscard]] command nodes_command();
@@ -20,5 +27,7 @@ namespace troupe::cli {
 // Parts of `function_command`.
 [[nodiscard]] command test_command();
 [[nodiscard]] command logs_command();
+[[nodiscard]] command run_container_command();
+[[nodiscard]] command update_container_command();
 
 } // namespace troupe::cli

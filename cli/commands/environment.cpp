@@ -22,10 +22,11 @@ flags setting_flags() {
                {"graceperiod,period", takes::number,
                 "Seconds that a worker gets to stop (on one machine at most 5)", "360",
                 "spec.terminationGracePeriod"},
-               {"builder", takes::text, "Builder image (stored; builds are not supported yet)", "",
+               {"builder", takes::text,
+                "The builder; on one machine python-builder, node-builder or binary-builder", "",
                 "spec.builder.image"},
-               {"buildcmd", takes::text, "The builder's command (stored)", "",
-                "spec.builder.command"},
+               {"buildcmd", takes::text, "The build command [build]", "", "spec.builder.command"},
+               {"builder-env", takes::texts, "A variable for builds, as KEY=VALUE"},
                {"externalnetwork", takes::nothing, "Keep Istio's proxy out of its pods", "",
                 "spec.allowAccessToExternalNetwork"},
                {"imagepullsecret", takes::text, "The Secret to pull the image with, on a cluster",
@@ -78,8 +79,7 @@ void create(const arguments& args) {
   const client node{args};
   auto env = node.draft(kind::environment, args.text("name"));
   store_settings(args, env);
-  node.create(kind::environment, env);
-  say("environment '" + args.text("name") + "' created");
+  create_object(node, kind::environment, noun, env);
 }
 
 void update(const arguments& args) {
@@ -108,10 +108,9 @@ command environment_command() {
       resource_columns() +
       columns{field_column("EXTNET", "spec.allowAccessToExternalNetwork", "false"),
               field_column("GRACETIME", "spec.terminationGracePeriod", "0"), namespace_column()};
-  const flags only_at_creation{
-      {"version", takes::number, "Runtime protocol: 1, 2, or 3 for --poolsize", "3",
-       "spec.version"},
-      {"builder-env", takes::texts, "A variable for the builder, as KEY=VALUE (stored)"}};
+  const flags only_at_creation{{"version", takes::number,
+                                "Runtime protocol: 1, 2, or 3 for --poolsize", "3",
+                                "spec.version"}};
   return {.names = "environment,env",
           .help = "Manage the runtimes that functions run in",
           .options = old_namespace_flag("envNamespace,envns"),

@@ -1,7 +1,10 @@
 #include "cli/commands/code.hpp"
 #include "cli/commands/commands.hpp"
+#include "cli/commands/function_settings.hpp"
 #include "cli/commands/route.hpp"
 #include "cli/commands/shared.hpp"
+#include "cli/objects/archives.hpp"
+#include "cli/objects/builds.hpp"
 #include "messages/digest.hpp"
 #include "messages/names.hpp"
 #include "messages/text.hpp"
@@ -19,24 +22,15 @@ flags setting_flags() {
          flags{{"pkgname,pkg", takes::text, "An existing package, instead of new code"},
                {"entrypoint,entry", takes::text, "What to call in the code, such as app.main", "",
                 "spec.package.functionName"},
-               {"secret", takes::texts, "A Secret to read under /secrets"},
-               {"configmap", takes::texts, "A ConfigMap to read under /configs"},
-               {"fntimeout,ft", takes::number, "Seconds that a call may run", "60",
-                "spec.functionTimeout"},
-               {"specializationtimeout,st", takes::number,
-                "Seconds that a call may wait for a worker", "120",
-                strategy + "SpecializationTimeout"},
-               {"idletimeout", takes::number, "Seconds before an idle worker stops", "120",
-                "spec.idletimeout"},
+
                {"concurrency,con", takes::number, "The most workers", "500", "spec.concurrency"},
-               {"requestsperpod,rpp", takes::number, "The most calls at once in one worker", "1",
-                "spec.requestsPerPod"},
+
                {"onceonly,yolo", takes::nothing, "A fresh worker for every call", "",
                 "spec.onceOnly"},
                {"retainpods", takes::number, "Workers that are kept however idle", "",
                 "spec.retainPods"},
-               {"executortype", takes::text, "Only poolmgr is supported", "poolmgr",
-                strategy + "ExecutorType"},
+               {"executortype", takes::text, "poolmgr, or newdeploy for workers of its own",
+                "poolmgr", strategy + "ExecutorType"},
                {"streaming", takes::nothing, "Limit silence instead of the whole call's length"},
                {"streamingprotocol", takes::text, "auto, sse or chunked", "",
                 "spec.streaming.protocol"},
@@ -44,29 +38,15 @@ flags setting_flags() {
                 "", "spec.streaming.idleTimeoutSeconds"},
                {"streamingmaxduration", takes::number, "Seconds that a stream may last [unlimited]",
                 "", "spec.streaming.maxDurationSeconds"}} +
-         resource_flags() + meta_flags() + old_namespace_flag("envNamespace,envns") +
-         unsupported(
-             "pooled functions scale on their waiting calls; see --concurrency and --retainpods",
-             takes::text, {"minscale", "maxscale", "targetcpu"}) +
+         function_flags() + old_namespace_flag("envNamespace,envns") +
          unsupported("there are no MCP tools", takes::nothing, {"expose-as-mcp"}) +
          unsupported("there are no MCP tools", takes::text,
                      {"tool-description", "tool-input-schema", "tool-name"});
 }
 
-void store_references(const arguments& args, const client& node, kind what, json::object& spec) {
-  const std::string flag_name = what == kind::secret ? "secret" : "configmap";
-  if (!args.has(flag_name))
-    return;
-  json::array references;
-  for (const auto& name : comma_separated(args, flag_name))
-    references.push_back(reference_to(node, what, name));
-  spec[flag_name + 's'] = std::move(references);
-}
-
 void store_settings(const arguments& args, const client& node, json::object& function) {
-  if (const auto executor = args.text("executortype");
-      executor == "newdeploy" || executor == "container")
-    refuse("--executortype " + executor + " is not supported yet; use poolmgr");
+  if (args.text("executortype") == "container" && executor_of(function) != "container")
+    refuse("a container has no package; create one with 'troupe fn run-container'");
   const auto streams = args.has("streaming")
                            ? args.is_on("streaming")
                            : value_at(function, {"spec", "streaming"}).is_object();
@@ -74,12 +54,8 @@ void store_settings(const arguments& args, const client& node, json::object& fun
        {"streamingprotocol", "streamingidletimeout", "streamingmaxduration"})
     if (args.has(flag_name) && !streams)
       refuse("--" + flag_name + " needs --streaming");
-  args.store_flags(function);
-  store_resources(args, function);
-  store_meta(args, function);
+  store_function_settings(args, node, function);
   auto& spec = object_at(function, {"spec"});
-  store_references(args, node, kind::secret, spec);
-  store_references(args, node, kind::config_map, spec);
   if (streams)
     object_at(spec, {"streaming"}).emplace("protocol", "auto");
   else
@@ -111,13 +87,14 @@ void create_package(const arguments& args, const client& node, const std::string
                     const std::string& environment) {
   auto package = draft_package(node, name, environment);
   packed_code{args, node}.store_in(package);
-  node.create(kind::package, package);
-  say("Package '" + name + "' created");
+  create_object(node, kind::package, "Package", package);
 }
 
 void create(const arguments& args) {
   if (has_code(args) == args.has("pkgname"))
-    refuse("give the function's code with one of --code, --deploy and --pkg");
+    refuse("give the function's code with one of --code, --deploy, --src and --pkg");
+  if (args.has("buildcmd") && !has_code(args))
+    refuse("--buildcmd belongs to the package; set it with 'troupe pkg update'");
   if (has_code(args) && !args.has("env"))
     refuse("--env is required");
   const client node{args};
@@ -131,24 +108,41 @@ void create(const arguments& args) {
 
   // Everything is checked before anything is written, so that a refusal leaves nothing behind.
   node.check(kind::function, function);
-  std::optional<json::object> route;
-  if (args.has("url") || args.has("prefix"))
-    route = draft_route(args, node, random_uuid(), {{"type", "name"}, {"name", name}});
-  else if (args.has("method"))
-    refuse("--method needs --url or --prefix");
+  const auto route = draft_function_route(args, node, name);
 
   if (has_code(args))
     create_package(args, node, package, environment);
-  node.create(kind::function, function);
-  say("function '" + name + "' created");
+  create_object(node, kind::function, noun, function);
   if (route)
-    say("trigger '" + name_of(node.create(kind::http_trigger, *route)) + "' created");
+    create_object(node, kind::http_trigger, "trigger", *route);
+  attend_build(args, node, package);
+}
+
+/// Until it is built, the function's calls would fail.
+void prepare_package(const arguments& args, const client& node, const std::string& name,
+                     const std::string& environment,
+                     const std::optional<json::object>& predecessor) {
+  auto package = draft_package(node, name, environment);
+  if (predecessor && args.has("sourcearchive") &&
+      !text_at(*predecessor, {"spec", "buildcmd"}).empty())
+    object_at(package, {"spec"})["buildcmd"] = text_at(*predecessor, {"spec", "buildcmd"});
+  packed_code{args, node}.store_in(package);
+  create_object(node, kind::package, "Package", package);
+  try {
+    if (args.has("sourcearchive"))
+      await_build(node, name);
+  } catch (const error& problem) {
+    throw error{problem.code(), std::string{problem.what()} + "; the function is left as it was"};
+  }
 }
 
 void update(const arguments& args) {
   const client node{args};
   const auto name = args.text("name");
   const auto before = node.get(kind::function, name);
+  if (executor_of(before) == "container" &&
+      (has_code(args) || args.has("pkgname") || args.has("env")))
+    refuse("function '" + name + "' is a container; use 'troupe fn update-container'");
   const auto old_package = text_at(before, {"spec", "package", "packageref", "name"});
   const auto old_environment = text_at(before, {"spec", "environment", "name"});
   auto package = args.has("pkgname") ? args.text("pkgname") : old_package;
@@ -159,7 +153,7 @@ void update(const arguments& args) {
   // New code that needs the function's other changes must arrive together with them, or the calls
   // in between would fail. Only a new package makes that one write.
   const auto changes_how_it_runs =
-      environment != old_environment || args.has("secret") || args.has("configmap") ||
+      environment != old_environment || changes_configuration(args) ||
       (args.has("entrypoint") &&
        args.text("entrypoint") != text_at(before, {"spec", "package", "functionName"}));
   const auto needs_new_package =
@@ -176,13 +170,15 @@ void update(const arguments& args) {
   };
   node.update(kind::function, name, change, true);
   if (needs_new_package) {
-    create_package(args, node, package, environment);
-  } else if (has_code(args)) {
+    prepare_package(args, node, package, environment, node.find(kind::package, old_package));
+  } else if (has_code(args) || args.has("buildcmd")) {
     guard_shared_package(args, node, package, name);
     const packed_code code{args, node};
     node.update(kind::package, package, [&](json::object& stored) { code.store_in(stored); });
     say("Package '" + package + "' updated");
   }
+  if (args.has("pkgname") && !has_archive(node.get(kind::package, package), "deployment"))
+    await_build(node, package);
   node.update(kind::function, name, change);
   if (environment != old_environment && node.find(kind::package, package) &&
       functions_using(node, kind::package, package).size() == 1)
@@ -190,11 +186,15 @@ void update(const arguments& args) {
       object_at(stored, {"spec", "environment"})["name"] = environment;
     });
   say("function '" + name + "' updated");
+  if (!package.empty() && !needs_new_package)
+    attend_build(args, node, package);
 }
 
 void print_code(const arguments& args) {
   const client node{args};
   const auto function = node.get(kind::function, args.text("name"));
+  if (executor_of(function) == "container")
+    refuse("function '" + name_of(function) + "' is a container, and has no package");
   const auto package = text_at(function, {"spec", "package", "packageref", "name"});
   write_archive(node, node.get(kind::package, package), "deployment", "");
 }
@@ -233,7 +233,9 @@ command function_command() {
            "troupe fn create --name hello --env python --code hello.py"},
           {"update",
            "Change a function without a failed call",
-           without_defaults(setting_flags()) + spec_flags() +
+           without_defaults(setting_flags()) +
+               unsupported("edit the function's file, and run 'troupe spec apply'", takes::nothing,
+                           {"spec"}) +
                flags{{"force,f", takes::nothing, "Even if other functions share its package"}},
            update,
            {},
@@ -253,8 +255,8 @@ command function_command() {
           wait_command(kind::function, noun),
           unsupported_command("describe", "use 'troupe fn getmeta --name NAME -o wide'"),
           unsupported_command("tools", "there are no MCP tools"),
-          unsupported_command("run-container,runc,update-container,updatec",
-                              "there are no container functions yet"),
+          run_container_command(),
+          update_container_command(),
           unsupported_command("run-local,runl", "'troupe serve' already runs functions locally")}};
 }
 

@@ -1,9 +1,11 @@
 #include "cli/commands/code.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/commands/shared.hpp"
-#include "messages/digest.hpp"
+#include "cli/objects/archives.hpp"
+#include "cli/objects/builds.hpp"
 #include "messages/text.hpp"
 
+#include <iostream>
 #include <set>
 
 namespace troupe::cli {
@@ -11,18 +13,6 @@ namespace troupe::cli {
 namespace {
 
 constexpr const char* noun = "package";
-
-/// `Hello_World.py` gives `hello-world-py-1a2b`.
-std::string name_after(const std::string& path) {
-  std::string name;
-  for (const char c : path.substr(path.rfind('/') + 1, 50)) {
-    if (is_alphanumeric(c))
-      name += to_lower(c);
-    else if (!name.empty() && name.back() != '-')
-      name += '-';
-  }
-  return (name.empty() ? "package-" : name + (name.back() == '-' ? "" : "-")) + random_hex(2);
-}
 
 std::function<bool(const json::value&)> orphan_test(const client& node, bool all_namespaces) {
   std::set<object_key> used;
@@ -36,31 +26,62 @@ std::function<bool(const json::value&)> orphan_test(const client& node, bool all
 
 void create(const arguments& args) {
   if (!has_code(args))
-    refuse("--code or --deploy is required");
+    refuse("--code, --deploy or --src is required");
   const client node{args};
-  const auto name = args.has("name")
-                        ? args.text("name")
-                        : name_after(args.text(args.has("code") ? "code" : "deployarchive"));
+  auto name = args.text("name");
+  for (const auto* flag_name : {"code", "deployarchive", "sourcearchive"})
+    if (!args.has("name") && args.has(flag_name))
+      name = name_after(args.text(flag_name));
   auto package = draft_package(node, name, args.text("env"));
   node.check(kind::package, package);
   packed_code{args, node}.store_in(package);
-  node.create(kind::package, package);
-  say("Package '" + name + "' created");
+  create_object(node, kind::package, "Package", package);
+  attend_build(args, node, name);
 }
 
 void update(const arguments& args) {
   const client node{args};
   const auto name = name_of(node.get(kind::package, args.text("name")));
   guard_shared_package(args, node, name);
-  const auto code = has_code(args) ? std::optional{packed_code{args, node}} : std::nullopt;
+  (void)has_code(args);
+  const packed_code code{args, node};
   node.update(kind::package, name, [&](json::object& package) {
-    if (code)
-      code->store_in(package);
+    code.store_in(package);
     if (args.has("env"))
       object_at(package, {"spec"})["environment"] =
           reference_to(node, kind::environment, args.text("env"));
   });
   say("Package '" + name + "' updated");
+  attend_build(args, node, name);
+}
+
+void rebuild(const arguments& args) {
+  const client node{args};
+  const auto name = args.text("name");
+  const auto stored = node.get(kind::package, name);
+  if (!has_archive(stored, "source"))
+    refuse("Package '" + name +
+           "' has no source to build; give it one with 'troupe pkg update --src'");
+  request_build(node, name);
+  attend_build(args, node, name);
+}
+
+void show_info(const arguments& args, const columns& layout) {
+  const auto stored = client{args}.get(kind::package, args.text("name"));
+  if (args.has("output"))
+    return print_objects(args, stored, layout);
+  say("Name:        " + name_of(stored));
+  say("Environment: " + text_at(stored, {"spec", "environment", "name"}));
+  say("Status:      " + text_at(stored, {"status", "buildstatus"}));
+  say("Build Logs:");
+  std::cout << text_at(stored, {"status", "buildlog"});
+}
+
+void show_log(const arguments& args) {
+  const client node{args};
+  print_build_log(node, args.text("name"), args.is_on("follow"));
+  if (args.is_on("follow"))
+    await_build(node, args.text("name"));
 }
 
 void list(const arguments& args, const columns& layout) {
@@ -115,40 +136,51 @@ command package_command() {
                        ready_column(),
                        namespace_column()};
   const flag orphan{"orphan", takes::nothing, "The packages that no function uses"};
-  return {.names = "package,pkg",
-          .help = "Manage the code that functions run",
-          .options = old_namespace_flag("pkgNamespace,pkgns"),
-          .children = {
-              {"create",
-               "Create a package",
-               flags{{"name", takes::text, "The package's name [made from the file's]"},
-                     {.names = "env", .help = "Its environment", .required = true}} +
-                   code_flags() + spec_flags() + old_namespace_flag("envNamespace,envns"),
-               create,
-               {},
-               "troupe pkg create --name shop --env python --deploy 'src/*'"},
-              {"update", "Replace a package's code; its functions move over without a failed call",
-               flags{name_flag(noun),
-                     {"env", takes::text, "Its environment"},
-                     {"force,f", takes::nothing, "Even if several functions use it"}} +
-                   code_flags(),
-               update},
-              show_command("info", kind::package, noun, layout),
-              {"list", "List packages",
-               list_flags() +
-                   flags{orphan, {"status", takes::text, "Only those with this build status"}},
-               [layout](const arguments& args) { list(args, layout); }},
-              {"delete",
-               "Delete a package",
-               {{"name", takes::text, "The package's name"},
-                orphan,
-                ignore_not_found_flag(),
-                {"force,f", takes::nothing, "Even if functions use it"}},
-               delete_packages},
-              download_command("getdeploy", "deployment"),
-              download_command("getsrc", "source"),
-              wait_command(kind::package, noun),
-              unsupported_command("rebuild", "there are no builds yet")}};
+  return {
+      .names = "package,pkg",
+      .help = "Manage the code that functions run",
+      .options = old_namespace_flag("pkgNamespace,pkgns"),
+      .children = {
+          {"create",
+           "Create a package",
+           flags{{"name", takes::text, "The package's name [made from the file's]"},
+                 {.names = "env", .help = "Its environment", .required = true}} +
+               code_flags() + spec_flags() + old_namespace_flag("envNamespace,envns"),
+           create,
+           {},
+           "troupe pkg create --name shop --env python --deploy 'src/*'"},
+          {"update", "Replace a package's code; its functions move over without a failed call",
+           flags{name_flag(noun),
+                 {"env", takes::text, "Its environment"},
+                 {"force,f", takes::nothing, "Even if several functions use it"}} +
+               code_flags(),
+           update},
+          {"info",
+           "Show a package's status and build log",
+           {name_flag(noun), output_flag()},
+           [layout](const arguments& args) { show_info(args, layout); }},
+          {"logs,log",
+           "Print the log of a package's build",
+           {name_flag(noun), {"follow,f", takes::nothing, "Until it ends, and fail if it does"}},
+           show_log},
+          {"list", "List packages",
+           list_flags() +
+               flags{orphan, {"status", takes::text, "Only those with this build status"}},
+           [layout](const arguments& args) { list(args, layout); }},
+          {"delete",
+           "Delete a package",
+           {{"name", takes::text, "The package's name"},
+            orphan,
+            ignore_not_found_flag(),
+            {"force,f", takes::nothing, "Even if functions use it"}},
+           delete_packages},
+          download_command("getdeploy", "deployment"),
+          download_command("getsrc", "source"),
+          wait_command(kind::package, noun),
+          {"rebuild",
+           "Build a package again, though its source is the same",
+           {name_flag(noun), {"wait", takes::nothing, "Follow the build, and fail if it does"}},
+           rebuild}}};
 }
 
 } // namespace troupe::cli

@@ -5,7 +5,8 @@ namespace troupe::cli {
 
 namespace {
 
-void list_workers(const client& node, kind what, const std::string& name) {
+void list_workers(const client& node, kind what, const std::string& name,
+                  const std::string& executor) {
   const auto key = node.ns() + '/' + name;
   const auto actors = node.fetch({.target = "/admin/actors"});
   // The launcher also knows generic workers, but only the pool manager knows functions.
@@ -14,7 +15,8 @@ void list_workers(const client& node, kind what, const std::string& name) {
   for (const auto& actor : items_at(actors, {"actors"}))
     if (text_at(actor, {"kind"}) == source)
       for (const auto& worker : items_at(actor, {"state", "workers"}))
-        if (text_at(worker, {what == kind::function ? "function" : "environment"}) == key)
+        if (text_at(worker, {what == kind::function ? "function" : "environment"}) == key &&
+            (executor.empty() || text_at(worker, {"executorType"}) == executor))
           workers.push_back(worker);
   print_table(workers, {field_column("NAME", "name"), field_column("STATUS", "phase"),
                         what == kind::function ? field_column("REVISION", "revision")
@@ -37,8 +39,10 @@ std::string status_of(const json::value& pod) {
   return text_at(pod, {"status", "phase"});
 }
 
-void list_pods(const client& cluster, kind what, const std::string& name) {
-  const auto selector = (what == kind::function ? "functionName=" : "environmentName=") + name;
+void list_pods(const client& cluster, kind what, const std::string& name,
+               const std::string& executor) {
+  const auto selector = (what == kind::function ? "functionName=" : "environmentName=") + name +
+                        (executor.empty() ? "" : ",executorType=" + executor);
   const auto found = cluster.fetch({.target = "/api/v1/namespaces/" + percent_encode(cluster.ns()) +
                                               "/pods?labelSelector=" + percent_encode(selector)});
   json::array pods;
@@ -55,9 +59,13 @@ void list_pods(const client& cluster, kind what, const std::string& name) {
 }
 
 void show_workers(const arguments& args, kind what, const std::string& noun) {
+  const auto executor = args.text("executortype");
+  if (!executor.empty() && executor != "poolmgr" && executor != "newdeploy")
+    refuse("--executortype must be poolmgr or newdeploy");
   const client node{args};
   const json::value owner = node.get(what, args.text("name"));
-  (node.where() == platform::cluster ? list_pods : list_workers)(node, what, name_of(owner));
+  (node.where() == platform::cluster ? list_pods : list_workers)(node, what, name_of(owner),
+                                                                 executor);
   if (const auto& ready = condition_of(owner, "Ready"); text_at(ready, {"status"}) == "False")
     warn(noun + " '" + name_of(owner) + "' is not ready: " + text_at(ready, {"message"}));
 }
@@ -65,9 +73,10 @@ void show_workers(const arguments& args, kind what, const std::string& noun) {
 } // namespace
 
 command pods_command(kind what, const std::string& noun) {
-  return {"pods,pod,po", "List the " + noun + "'s workers",
-          flags{name_flag(noun)} +
-              unsupported("all workers are pooled", takes::text, {"executortype"}),
+  flags options{name_flag(noun)};
+  if (what == kind::environment)
+    options.push_back({"executortype", takes::text, "Only those of poolmgr, or of newdeploy"});
+  return {"pods,pod,po", "List the " + noun + "'s workers", options,
           [=](const arguments& args) { show_workers(args, what, noun); }};
 }
 

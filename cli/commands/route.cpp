@@ -112,16 +112,6 @@ void store_settings(const arguments& args, json::object& trigger) {
   }
 }
 
-json::array visible_triggers(const client& node) {
-  try {
-    return node.list(kind::http_trigger, true);
-  } catch (const error& problem) {
-    if (problem.code() != errc::forbidden)
-      throw;
-    return node.list(kind::http_trigger);
-  }
-}
-
 /// All namespaces share one table, so a duplicate in any of them would never be called.
 void refuse_duplicate(const client& node, const json::value& trigger) {
   const auto methods = methods_of(trigger);
@@ -129,7 +119,7 @@ void refuse_duplicate(const client& node, const json::value& trigger) {
     return std::tuple{text_at(one, {"spec", "host"}), text_at(one, {"spec", "prefix"}),
                       path_of(one)};
   };
-  for (const auto& other : visible_triggers(node)) {
+  for (const auto& other : node.list_visible(kind::http_trigger)) {
     const auto ns = text_at(other, {"metadata", "namespace"});
     if (address(other) != address(trigger) ||
         (ns == node.ns() && name_of(other) == name_of(trigger)))
@@ -150,6 +140,16 @@ void warn_of_conflict(const client& node, const std::string& name) {
     warn(text_at(ready, {"message"}));
 }
 
+json::object draft_route(const arguments& args, const client& node, const std::string& name,
+                         json::object function_reference) {
+  auto trigger = node.draft(kind::http_trigger, name);
+  store_settings(args, trigger);
+  object_at(trigger, {"spec"})["functionref"] = std::move(function_reference);
+  node.check(kind::http_trigger, trigger);
+  refuse_duplicate(node, trigger);
+  return trigger;
+}
+
 flags setting_flags() {
   return path_flags() +
          flags{{"weight", takes::texts, "A function's share of the calls, in percent"},
@@ -163,9 +163,10 @@ void create(const arguments& args) {
     refuse("--url or --prefix is required");
   const client node{args};
   const auto name = args.has("name") ? args.text("name") : random_uuid();
-  node.create(kind::http_trigger, draft_route(args, node, name, function_reference(args, node)));
-  say("trigger '" + name + "' created");
-  warn_of_conflict(node, name);
+  create_object(node, kind::http_trigger, noun,
+                draft_route(args, node, name, function_reference(args, node)));
+  if (node.specs() == nullptr)
+    warn_of_conflict(node, name);
 }
 
 void update(const arguments& args) {
@@ -200,14 +201,13 @@ flags path_flags() {
           {"method", takes::texts, "An HTTP method", "GET"}};
 }
 
-json::object draft_route(const arguments& args, const client& node, const std::string& name,
-                         json::object function_reference) {
-  auto trigger = node.draft(kind::http_trigger, name);
-  store_settings(args, trigger);
-  object_at(trigger, {"spec"})["functionref"] = std::move(function_reference);
-  node.check(kind::http_trigger, trigger);
-  refuse_duplicate(node, trigger);
-  return trigger;
+std::optional<json::object> draft_function_route(const arguments& args, const client& node,
+                                                 const std::string& function) {
+  if (args.has("url") || args.has("prefix"))
+    return draft_route(args, node, random_uuid(), {{"type", "name"}, {"name", function}});
+  if (args.has("method"))
+    refuse("--method needs --url or --prefix");
+  return std::nullopt;
 }
 
 command route_command() {

@@ -12,8 +12,8 @@ namespace troupe::cli {
 [[nodiscard]] flags ingress_flags();
 void store_ingress(const arguments& args, json::object& spec);
 
-/// The trigger that the flags describe. Throws if it is invalid, or another has the same address.
-[[nodiscard]] json::object draft_route(const arguments& args, const client& node,
-                                       const std::string& name, json::object function_reference);
+/// The checked trigger that `path_flags` ask for beside a new function, if they do.
+[[nodiscard]] std::optional<json::object>
+draft_function_route(const arguments& args, const client& node, const std::string& function);
 
 } // namespace troupe::cli

@@ -81,7 +81,12 @@ flags serve_flags() {
           {"drain-timeout", takes::text, "Time for calls to finish after that",
            text(defaults.drain_timeout)},
           {"max-archive-bytes", takes::number, "One uploaded archive",
-           text(defaults.max_archive_bytes)},
+           text(defaults.unpacking.max_archive_bytes)},
+          {"prune-after", takes::text, "Time that an archive is kept unused; 0 is for ever",
+           text(defaults.prune_after)},
+          {"max-builds", takes::number, "Builds running at once", text(defaults.max_builds)},
+          {"build-timeout", takes::text, "Time that a build may take",
+           text(defaults.build_timeout)},
           {"max-unpacked-bytes", takes::number, "One zip's content",
            text(defaults.unpacking.max_bytes)},
           {"max-unpacked-files", takes::number, "One zip's entries",
@@ -239,8 +244,14 @@ node_settings read_settings(const arguments& args) {
                       timeout("keep-alive-timeout"), count("max-waiting")};
   settings.drain_delay = args.length_of_time("drain-delay");
   settings.drain_timeout = args.length_of_time("drain-timeout");
-  settings.max_archive_bytes = count("max-archive-bytes");
-  settings.unpacking = {count("max-unpacked-bytes"), count("max-unpacked-files")};
+  settings.unpacking = {count("max-unpacked-bytes"), count("max-unpacked-files"),
+                        count("max-archive-bytes")};
+  settings.prune_after = args.length_of_time("prune-after");
+  settings.max_builds = count("max-builds");
+  settings.build_timeout = timeout("build-timeout");
+  for (const auto* name : {"FISSION_INTERNAL_AUTH_SECRET", "FISSION_INTERNAL_AUTH_SECRET_OLD"})
+    if (const auto* key = std::getenv(name); key != nullptr && *key != '\0')
+      settings.fission_keys.emplace_back(key);
   settings.log_level = choice(args, "log-level", {"debug", "info", "warn", "error"});
   settings.router = net::read_router_settings([](const char* name) { return std::getenv(name); });
   return settings;
@@ -263,10 +274,12 @@ command agent_command() {
                       {.names = "pod-uid",
                        .help = "This pod's",
                        .variable = "TROUPE_POD_UID",
-                       .required = true}},
+                       .required = true},
+                      {"runtime-port", takes::number, "Of the other container", "8888"}},
           .run =
               [](const arguments& args) {
-                k8s::run_agent(args.text("public-key"), args.text("pod-uid"));
+                k8s::run_agent(args.text("public-key"), args.text("pod-uid"),
+                               static_cast<std::uint16_t>(args.number("runtime-port")));
               },
           .inherits_flags = false};
 }

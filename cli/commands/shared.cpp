@@ -1,5 +1,6 @@
 #include "cli/commands/shared.hpp"
 
+#include "cli/objects/references.hpp"
 #include "messages/text.hpp"
 
 namespace troupe::cli {
@@ -92,10 +93,10 @@ void store_meta(const arguments& args, json::object& object) {
 }
 
 flags resource_flags() {
-  return {{"mincpu", takes::number, "CPU request in millicores (for pods of an environment)"},
-          {"maxcpu", takes::number, "CPU limit in millicores (for pods of an environment)"},
-          {"minmemory", takes::number, "Memory request in MiB (for pods of an environment)"},
-          {"maxmemory", takes::number, "Memory limit in MiB (for pods of an environment)"}};
+  return {{"mincpu", takes::number, "CPU request in millicores, on a cluster"},
+          {"maxcpu", takes::number, "CPU limit in millicores, on a cluster"},
+          {"minmemory", takes::number, "Memory request in MiB"},
+          {"maxmemory", takes::number, "Memory limit in MiB"}};
 }
 
 void store_resources(const arguments& args, json::object& object) {
@@ -123,7 +124,9 @@ columns resource_columns() {
 }
 
 flags spec_flags() {
-  return unsupported("there are no spec files yet", takes::nothing, {"spec", "dry"});
+  return {{"spec", takes::nothing, "Write a spec file instead"},
+          {"dry", takes::nothing, "Print the spec instead"},
+          {"specdir", takes::text, "The folder for --spec", "specs"}};
 }
 
 columns operator+(columns first, const columns& second) {
@@ -170,6 +173,13 @@ command wait_command(kind what, const std::string& noun) {
           [=](const arguments& args) { wait_for_condition(args, what, noun); }};
 }
 
+void create_object(const client& node, kind what, const std::string& noun,
+                   const json::object& object) {
+  node.create(what, object);
+  if (node.specs() == nullptr)
+    say(noun + " '" + name_of(object) + "' created");
+}
+
 void delete_object(const arguments& args, const client& node, kind what, const std::string& noun,
                    const std::string& name) {
   try {
@@ -184,9 +194,7 @@ void delete_object(const arguments& args, const client& node, kind what, const s
 std::vector<std::string> functions_using(const client& node, kind what, const std::string& name) {
   std::vector<std::string> users;
   for (const auto& function : node.list(kind::function))
-    if (name == (what == kind::package
-                     ? text_at(function, {"spec", "package", "packageref", "name"})
-                     : text_at(function, {"spec", "environment", "name"})))
+    if (references_of(kind::function, members_at(function, {})).contains({what, name}))
       users.push_back(name_of(function));
   return users;
 }

@@ -39,11 +39,16 @@ void list_objects_as_asked(const arguments& args, const client& node, kind what,
 /// For functions and environments.
 [[nodiscard]] command pods_command(kind what, const std::string& noun);
 
+/// Creates and says so.
+void create_object(const client& node, kind what, const std::string& noun,
+                   const json::object& object);
+
 /// Deletes and says so, honouring `--ignorenotfound`.
 void delete_object(const arguments& args, const client& node, kind what, const std::string& noun,
                    const std::string& name);
 
-/// The functions of the current namespace that refer to that environment or package.
+/// The functions of the current namespace that refer to that environment, package, secret or config
+/// map.
 [[nodiscard]] std::vector<std::string> functions_using(const client& node, kind what,
                                                        const std::string& name);
 

@@ -1,5 +1,6 @@
 #include "k8s/agent/agent.hpp"
 
+#include "k8s/agent/build_site.hpp"
 #include "k8s/agent/claim.hpp"
 #include "k8s/agent/runtime_port.hpp"
 #include "k8s/agent/signature.hpp"
@@ -35,7 +36,8 @@ struct answer {
 
 class agent {
 public:
-  explicit agent(request_verifier verifier) : verifier_{std::move(verifier)} {
+  agent(request_verifier verifier, std::uint16_t runtime_port)
+      : verifier_{std::move(verifier)}, runtime_port_{runtime_port} {
     if (fs::exists(record_path_))
       record_ = parse_json(read_file(record_path_)).as_object();
     if (value_at(record_, {"loaded"}) == true)
@@ -69,6 +71,12 @@ private:
     if (target == "/drain")
       return drain(request);
     const auto body = verifier_.read_signed(request, max_claim_bytes);
+    if (target == "/build")
+      return {.body = json::serialize(builds_.build(parse_json(body)))};
+    if (target == "/store") {
+      builds_.store(parse_json(body));
+      return {};
+    }
     return target == "/claim" ? take(parse_json(body)) : describe();
   }
 
@@ -79,9 +87,9 @@ private:
 
   answer describe() {
     const auto deadline = steady_clock::now() + listen_wait;
-    auto is_listening = is_listened_on(runtime_port);
+    auto is_listening = is_listened_on(runtime_port_);
     for (; !is_listening && record().empty() && steady_clock::now() < deadline;
-         is_listening = is_listened_on(runtime_port))
+         is_listening = is_listened_on(runtime_port_))
       std::this_thread::sleep_for(10ms);
     auto state = record();
     state["listening"] = is_listening;
@@ -92,7 +100,7 @@ private:
     // Before the look at the record: a claim either sees this, or is waited for.
     is_ending_ = true;
     if (!record().empty())
-      for (auto wait = notice_time; !request.peer_closed(wait) && has_connections(runtime_port);)
+      for (auto wait = notice_time; !request.peer_closed(wait) && has_connections(runtime_port_);)
         wait = guard_interval;
     return {};
   }
@@ -111,9 +119,10 @@ private:
       replace_file(record_path_, json::serialize(record_));
     }
     place_files(claim, "/");
+    const auto load = load_request_in(claim);
     try {
       if (auto complaint =
-              workers::make_load_call({"127.0.0.1", runtime_port}, load_request_in(claim)))
+              load ? workers::make_load_call({"127.0.0.1", runtime_port_}, *load) : std::nullopt)
         return {claim_status::load_failed, std::move(*complaint)};
     } catch (const error& broken) {
       return {broken.code() == errc::worker_lost ? claim_status::runtime_not_listening
@@ -133,12 +142,14 @@ private:
     guard_ = std::jthread{[this](const std::stop_token& stop) {
       std::this_thread::sleep_for(guard_interval);
       malloc_trim(0); // The claim is dealt with, and it may have been large.
-      while (!stop.stop_requested() && !(occupied_ = occupy(runtime_port)))
+      while (!stop.stop_requested() && !(occupied_ = occupy(runtime_port_)))
         std::this_thread::sleep_for(guard_interval);
     }};
   }
 
   const request_verifier verifier_;
+  const std::uint16_t runtime_port_;
+  build_site builds_;
   const fs::path record_path_ = fs::path{sidecar_folder} / "claim.json";
   std::atomic<bool> is_ending_ = false;
   std::mutex mutex_;
@@ -164,7 +175,7 @@ bool try_to_serve(agent& self, net::task_group& requests,
   }
 }
 
-net::file_descriptor listen_everywhere() {
+net::file_descriptor listen_everywhere(std::uint16_t sidecar_port) {
   try {
     return net::listen_on({"::", sidecar_port});
   } catch (const error&) {
@@ -174,13 +185,14 @@ net::file_descriptor listen_everywhere() {
 
 } // namespace
 
-void run_agent(const std::string& public_key, const std::string& pod_uid) {
+void run_agent(const std::string& public_key, const std::string& pod_uid,
+               std::uint16_t runtime_port) {
   // A container's first process ignores a signal that it has no handler for.
   (void)std::signal(SIGTERM, [](int) { _exit(EXIT_SUCCESS); });
   mallopt(M_ARENA_MAX, 1);
   umask(022);
-  agent self{{public_key, pod_uid}};
-  const auto listener = listen_everywhere();
+  agent self{{public_key, pod_uid}, runtime_port};
+  const auto listener = listen_everywhere(pod_ports::around(runtime_port).sidecar);
   for (net::task_group requests;;) {
     pollfd incoming{listener.get(), POLLIN, 0};
     poll(&incoming, 1, -1);

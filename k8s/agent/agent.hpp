@@ -4,8 +4,10 @@
 //
 //   POST /claim   signed; see `claim.hpp`. The first one takes the pod for good.
 //   GET  /state   signed; what it holds, once the runtime listens or ten seconds have passed.
+//   POST /build   signed, in a builder's pod, as is `POST /store`; see `build_site.hpp`.
 //   GET  /drain   for the kubelet, before it stops the pod: returns once no call is open.
 
+#include <cstdint>
 #include <string>
 
 namespace troupe::k8s {
@@ -14,6 +16,7 @@ namespace troupe::k8s {
 inline constexpr const char* sidecar_folder = "/run/troupe";
 
 /// Serves until the process is ended.
-[[noreturn]] void run_agent(const std::string& public_key, const std::string& pod_uid);
+[[noreturn]] void run_agent(const std::string& public_key, const std::string& pod_uid,
+                            std::uint16_t runtime_port);
 
 } // namespace troupe::k8s

@@ -3,15 +3,24 @@
 // The node's one order to a sidecar: which files to put where, and which call to make then. It says
 // everything, so the sidecar needs no access to Kubernetes, and no knowledge of resources.
 
+#include "k8s/agent/code_transfer.hpp"
 #include "messages/changes.hpp"
 #include "messages/json.hpp"
 #include "net/blocking/client.hpp"
-#include "workers/zip.hpp"
+
+#include <optional>
 
 namespace troupe::k8s {
 
-inline constexpr std::uint16_t sidecar_port = 8000;
-inline constexpr std::uint16_t runtime_port = 8888;
+/// Where a pod's two programs listen. A container function and a builder have ports of their own.
+struct pod_ports {
+  std::uint16_t runtime = 8888;
+  std::uint16_t sidecar = 8000;
+
+  [[nodiscard]] static pod_ports around(std::uint16_t runtime_port) {
+    return {runtime_port, static_cast<std::uint16_t>(runtime_port == 8000 ? 8002 : 8000)};
+  }
+};
 
 /// How a sidecar answers a claim. The body explains.
 enum class claim_status : std::uint16_t {
@@ -23,12 +32,6 @@ enum class claim_status : std::uint16_t {
   runtime_not_listening = 503,
 };
 
-struct archive_source {
-  std::string url; ///< Of the admin listener.
-  std::string admin_token;
-  workers::unpack_limits limits;
-};
-
 /// Where the runtime will find the function's code.
 [[nodiscard]] fs::path code_path_of(const resolved_function& function);
 
@@ -38,6 +41,7 @@ struct archive_source {
 /// Fetches, verifies and unpacks the code, and writes the other files, all below `root`.
 void place_files(const json::value& claim, const fs::path& root);
 
-[[nodiscard]] net::client_request load_request_in(const json::value& claim);
+/// Nothing for a container, which is its function.
+[[nodiscard]] std::optional<net::client_request> load_request_in(const json::value& claim);
 
 } // namespace troupe::k8s

@@ -1,12 +1,15 @@
 #include "k8s/launcher/launcher.hpp"
 
-#include "k8s/background.hpp"
 #include "k8s/client/keeper.hpp"
 #include "k8s/launcher/pod_calls.hpp"
 #include "k8s/launcher/pod_logs.hpp"
 #include "k8s/launcher/roster.hpp"
+#include "workers/background.hpp"
 
+#include "k8s/launcher/build.hpp"
+#include "messages/digest.hpp"
 #include "messages/protocols/hosting.hpp"
+#include "workers/open_builds.hpp"
 
 #include <spdlog/spdlog.h>
 
@@ -32,6 +35,9 @@ TROUPE_LOCAL_MESSAGE(k8s::deployment_seen)
 namespace troupe::k8s {
 
 namespace {
+
+using workers::outcome;
+using workers::task_ended;
 
 /// A cluster can always find more CPU, so the answer is known. The pause paces a function's growth.
 constexpr duration measure_time = 100ms;
@@ -90,6 +96,19 @@ public:
           self_->delayed_send(listener_, measure_time, cpu_measured{request.function_uid, false});
         },
         [this](const forget_function& request) { handle_and_settle(request); },
+        [this](const run_build& order) {
+          return background_.answer(
+              self_,
+              [this, order, limit = builds_.open(order)] {
+                return build_in_pod({api_, calls_, logs_, settings_.pods, settings_.archives},
+                                    order, limit);
+              },
+              [](auto&) {});
+        },
+        [this](const keep_builds& wanted) {
+          builds_.keep(wanted);
+          remove_spent_build_pods();
+        },
         [this](const read_log& request) {
           return background_.answer(
               self_, [this, request] { return logs_.read(api_, request); }, [](auto&) {});
@@ -132,7 +151,9 @@ private:
   void receive(const provision_pool& request) {
     const auto pool = pool_of(deployment_key(*request.env));
     const auto has_new_listener = std::exchange(pools_[pool], request).listener != request.listener;
-    roster_.provision(pool, request.size, has_new_listener, now());
+    roster_.provision(pool, request.size, has_new_listener, now(),
+                      request.env->spec.owner ? deployment_key(*request.env).name + '-' + life_
+                                              : "");
   }
 
   void receive(const keep_pools& request) {
@@ -164,6 +185,10 @@ private:
     const auto is_first = unlisted_.erase(event.ns) > 0;
     std::set<std::string> uids;
     for (const auto& [pod, exists] : event.pods) {
+      if (!pod.build.empty()) {
+        note_build_pod(pod, exists && !pod.is_terminating);
+        continue;
+      }
       uids.insert(pod.uid);
       roster_.observe(pod, is_first);
       if (!exists)
@@ -171,6 +196,24 @@ private:
     }
     if (event.is_complete)
       roster_.keep_only(event.ns, uids);
+    remove_spent_build_pods();
+  }
+
+  void note_build_pod(const pod_view& pod, bool is_alive) {
+    if (is_alive) {
+      build_pods_[pod.uid] = pod;
+    } else {
+      build_pods_.erase(pod.uid);
+      builds_.stop(pod.build); // Its machine may be gone, and never close our connection.
+    }
+  }
+
+  void remove_spent_build_pods() {
+    std::erase_if(build_pods_, [this](const auto& one) {
+      if (!builds_.contains(one.second.build))
+        perform(roster::delete_pod{one.second, true});
+      return !builds_.contains(one.second.build);
+    });
   }
 
   void settle() {
@@ -259,6 +302,18 @@ private:
     deployments_.want(deployment_key(env), deployment_of(env, order.replicas, settings_.pods));
   }
 
+  void perform(const roster::create_pod& order) {
+    background_.run(
+        [this, order, env = pools_.at(order.pool).env] {
+          calls_.create(order.pool.ns, own_pod_of(*env, order.name, settings_.pods), stop_);
+          return done{};
+        },
+        [this, order](const outcome<done>& result) {
+          if (const auto* why = std::get_if<failure>(&result))
+            roster_.creation_failed(order, *why, now());
+        });
+  }
+
   void perform(const roster::tell_pool& message) {
     if (const auto pool = pools_.find(message.pool); pool != pools_.end())
       std::visit([&](const auto& news) { self_->send(pool->second.listener, news); }, message.news);
@@ -302,9 +357,12 @@ private:
   std::map<object_key, provision_pool> pools_;
   std::map<worker_id, std::weak_ptr<net::stop_flag>> loads_; ///< Each lives as long as its steps.
   std::set<std::string> deleted_;                            ///< Function uids.
+  std::map<std::string, pod_view> build_pods_;               ///< By uid.
+  std::string life_ = random_hex(2); ///< Keeps our pods' names from a predecessor's.
   alarm_clock alarm_;
   keeper deployments_;
-  background background_;
+  workers::background background_;
+  workers::open_builds builds_; ///< Stops them before `background_` waits for them.
 };
 
 } // namespace

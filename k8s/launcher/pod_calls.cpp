@@ -36,7 +36,7 @@ std::string escaped(std::string_view key) {
 net::http_stream pod_calls::ask(const pod_view& pod, net::client_request request,
                                 const net::wait_limit& limit) const {
   signer_.sign(request, pod.uid);
-  return net::send_request({pod.address, sidecar_port}, request, limit);
+  return net::send_request({pod.address, pod.ports.sidecar}, request, limit);
 }
 
 pod_state pod_calls::check_and_stamp(const pod_view& pod, const stop_ptr& stop) const {
@@ -49,7 +49,7 @@ pod_state pod_calls::check_and_stamp(const pod_view& pod, const stop_ptr& stop) 
     state = parse_json(body);
   } catch (const error& problem) {
     throw error{errc::load_failed, "cannot ask a pod's sidecar on port " +
-                                       std::to_string(sidecar_port) + " (" + problem.what() +
+                                       std::to_string(pod.ports.sidecar) + " (" + problem.what() +
                                        "); see network policies"};
   }
   const auto listens = value_at(state, {"listening"}) == true;
@@ -62,7 +62,7 @@ pod_state pod_calls::check_and_stamp(const pod_view& pod, const stop_ptr& stop) 
     return serves ? pod_state::serving_otherwise : pod_state::unusable;
   if (!listens)
     throw error{errc::load_failed,
-                "the runtime does not listen on port " + std::to_string(runtime_port)};
+                "the runtime does not listen on port " + std::to_string(pod.ports.runtime)};
   return pod_state::as_labelled;
 }
 
@@ -118,7 +118,7 @@ void pod_calls::relabel(const pod_view& pod, const resolved_function& function,
   json::array steps{
       operation("test", "/metadata/uid", json::string{pod.uid}),
       operation("test", "/metadata/labels/managed", "true"),
-      operation("add", "/metadata/ownerReferences", owned_by(*function.env)),
+      operation("add", "/metadata/ownerReferences", owner_of_pods(*function.env)),
       // Tracking who set which field is much of a write's cost, and nobody applies a pod.
       operation("add", "/metadata/managedFields", json::array(1, json::object{}))};
   const auto set = [&](const std::string& where, std::string_view key, std::string_view value) {
@@ -156,6 +156,17 @@ void pod_calls::relabel(const pod_view& pod, const resolved_function& function,
   if (text_at(result, {"metadata", "annotations", proof_annotation}) != proof ||
       !text_at(result, {"metadata", "deletionTimestamp"}).empty())
     throw error{errc::worker_lost, "the pod left its pool before it could be taken"};
+}
+
+void pod_calls::create(const std::string& ns, const json::object& manifest,
+                       const stop_ptr& stop) const {
+  try {
+    api_.until(stop).fetch(
+        with_json("POST", collection{"/api/v1", "pods", ns}.path(), json::serialize(manifest)));
+  } catch (const error& problem) {
+    if (problem.code() != errc::already_exists)
+      throw;
+  }
 }
 
 void pod_calls::remove(const pod_view& pod, bool at_once, const stop_ptr& stop) const {

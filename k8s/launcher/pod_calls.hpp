@@ -30,13 +30,18 @@ public:
   /// Takes the pod out of its pool. Throws `errc::worker_lost` if it is no longer in it.
   void relabel(const pod_view& pod, const resolved_function& function, const stop_ptr& stop) const;
 
+  /// A pod of that name counts as success: the answer to an earlier try may have been lost.
+  void create(const std::string& ns, const json::object& manifest, const stop_ptr& stop) const;
+
   /// Tries until the pod is deleted, since it counts against limits until then.
   void remove(const pod_view& pod, bool at_once, const stop_ptr& stop) const;
 
-private:
-  void stamp(const pod_view& pod, const stop_ptr& stop) const;
+  /// Sends a signed request to the pod's sidecar.
   [[nodiscard]] net::http_stream ask(const pod_view& pod, net::client_request request,
                                      const net::wait_limit& limit) const;
+
+private:
+  void stamp(const pod_view& pod, const stop_ptr& stop) const;
 
   api_client api_;
   request_signer signer_;

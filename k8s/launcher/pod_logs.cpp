@@ -90,6 +90,10 @@ std::vector<log_line> pod_logs::pull(const api_client& api, source& from, bool i
       continue;
     from.last_time = std::max(from.last_time, std::string{time});
     line = line.substr(time.size() + 1);
+    // Fission's builder logs its own doings as JSON, and among them every variable that it has.
+    if (!from.pod.build.empty() && line.starts_with(R"({"level":)") &&
+        line.find(R"("caller":)") != std::string_view::npos)
+      continue;
     do {
       lines.push_back(
           {0, std::string{time}, from.pod.key.name, std::string{line.substr(0, max_line_bytes)}});

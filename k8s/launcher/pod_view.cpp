@@ -1,6 +1,5 @@
 #include "k8s/launcher/pod_view.hpp"
 
-#include "k8s/agent/claim.hpp"
 #include "messages/digest.hpp"
 #include "messages/text.hpp"
 
@@ -45,6 +44,8 @@ std::string ending_of(const json::value& pod, const json::value& runtime) {
     return "was evicted: " + text_at(disruption, {"message"});
   if (!text_at(pod, {"metadata", "deletionTimestamp"}).empty())
     return "was deleted";
+  if (const auto why = text_at(pod, {"status", "message"}); !why.empty())
+    return "failed: " + why;
   return end.is_null() ? "is gone" : describe_end(end);
 }
 
@@ -91,6 +92,11 @@ pod_view view_of(const json::value& pod, std::string_view revision_key) {
   view.address = text_at(pod, {"status", "podIP"});
   view.runtime_name = text_at(notes, {runtime_name_annotation});
   view.is_taken = text_at(labels, {"managed"}) != "true";
+  view.build = text_at(labels, {build_label});
+  if (const auto port = parse_integer<std::uint16_t>(text_at(notes, {port_annotation})))
+    view.ports = pod_ports::around(*port);
+  view.is_functions_own =
+      !find_by(items_at(pod, {"metadata", "ownerReferences"}), "kind", "Function").is_null();
   const auto phase = text_at(pod, {"status", "phase"});
   view.is_finished = phase == "Failed" || phase == "Succeeded";
   view.is_terminating = !text_at(pod, {"metadata", "deletionTimestamp"}).empty();
@@ -107,11 +113,13 @@ pod_view view_of(const json::value& pod, std::string_view revision_key) {
     view.drain_time = std::chrono::seconds{
         static_cast<std::int32_t>(number_at(pod, {"spec", "terminationGracePeriodSeconds"}))};
   view.was_out_of_memory = text_at(last_end_of(runtime), {"reason"}) == "OOMKilled";
+  for (const auto& container : items_at(pod, {"status", "containerStatuses"}))
+    view.has_exited |= value_at(container, {"state", "terminated"}).is_object();
   view.ending = ending_of(pod, runtime);
   view.trouble = trouble_of(pod);
 
   loaded_worker claimed{view.key.name,
-                        {view.address, runtime_port},
+                        {view.address, view.ports.runtime},
                         text_at(labels, {"functionUid"}),
                         text_at(notes, {revision_annotation})};
   if (view.is_taken && !view.container.empty() &&

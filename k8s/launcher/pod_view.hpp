@@ -1,5 +1,6 @@
 #pragma once
 
+#include "k8s/agent/claim.hpp"
 #include "messages/json.hpp"
 #include "messages/kinds.hpp"
 #include "messages/workers.hpp"
@@ -8,6 +9,8 @@ namespace troupe::k8s {
 
 // What we write on a worker's pod, beside Fission's labels.
 inline constexpr std::string_view pool_label = "troupe/pool";
+inline constexpr std::string_view build_label = "troupe/build";
+inline constexpr std::string_view port_annotation = "troupe/port";
 inline constexpr std::string_view revision_annotation = "troupe/revision";
 inline constexpr std::string_view container_annotation = "troupe/container";
 inline constexpr std::string_view term_annotation = "troupe/term";
@@ -21,15 +24,19 @@ struct pod_view {
   std::string uid;
   object_key pool; ///< With the pod's own namespace, so that no label can put it in another's pool.
   std::string environment;
+  std::string build; ///< The id of the build that it is for, if it is no worker.
   std::string address;
+  pod_ports ports;
   std::string runtime_name;
   std::string
       container; ///< The id of the runtime's container while that runs. A restart changes it.
   duration drain_time{}; ///< How long its calls may go on after it is deleted.
   bool is_ready = false;
   bool is_taken = false;
+  bool is_functions_own = false; ///< We made it, and no Deployment will remove it.
   bool is_terminating = false;
   bool is_finished = false; ///< As after an eviction by the kubelet. Nobody else deletes it.
+  bool has_exited = false;  ///< One of its containers has, and is not running again.
   bool was_out_of_memory = false;
   std::string ending; ///< How its runtime last ended, to follow the words "the worker".
   std::optional<start_failed> trouble;

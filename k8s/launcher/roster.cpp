@@ -1,7 +1,5 @@
 #include "k8s/launcher/roster.hpp"
 
-#include "k8s/agent/claim.hpp"
-
 namespace troupe::k8s {
 
 namespace {
@@ -23,6 +21,10 @@ constexpr duration shrink_delay = 10ms;
 
 /// Some causes, such as a volume that cannot be mounted, show only in a pod's events.
 constexpr duration slow_start = 1min;
+
+/// For a pod that we made to appear in the watch, and before another try if it was refused.
+constexpr duration creation_limit = 45s;
+constexpr duration creation_pause = 1s;
 
 void suspect(roster::entry& one) {
   const auto& pod = one.pod.key;
@@ -51,8 +53,11 @@ bool is_intact(const roster::entry& one) {
 } // namespace
 
 void roster::provision(const object_key& pool, std::size_t size, bool has_new_listener,
-                       time_point now) {
+                       time_point now, const std::string& pod_stem) {
   auto& state = pools_[pool];
+  state.pod_stem = pod_stem;
+  if (!pod_stem.empty() && size == 0)
+    state.refusal.reset();
   state.size = size;
   state.shrink_at = now + shrink_delay;
   // The environment's other fields may have changed, and new claims have yet to hear of trouble.
@@ -73,7 +78,7 @@ void roster::receive(const load_worker& order, time_point now) {
   one->is_announced = false;
   one->order = order;
   one->holds = {order.worker,
-                {one->pod.address, runtime_port},
+                {one->pod.address, one->pod.ports.runtime},
                 order.function->meta().uid,
                 order.function->revision};
   one->load_began = now;
@@ -98,6 +103,9 @@ void roster::observe(pod_view pod, bool may_adopt) {
       return; // Our own names hold a hash of their environment's uid, so this is a copy.
     forget(pod.key);
   }
+  if (const auto pool = pools_.find(pod.pool);
+      pool != pools_.end() && pool->second.ordered.erase(pod.key.name) > 0)
+    pool->second.refusal.reset();
   auto& one = entries_[pod.key.name];
   one.pod = std::move(pod);
   review(one, may_adopt);
@@ -170,6 +178,14 @@ void roster::load_ended(const worker_id& worker, const std::optional<failure>& p
   offer(*one, now);
 }
 
+void roster::creation_failed(const create_pod& order, const failure& why, time_point now) {
+  if (const auto pool = pools_.find(order.pool);
+      pool != pools_.end() && pool->second.ordered.contains(order.name)) {
+    pool->second.ordered[order.name] = now + creation_pause;
+    pool->second.refusal = why;
+  }
+}
+
 void roster::relabel_ended(const worker_id& worker, const std::optional<failure>& problem,
                            time_point now) {
   auto* one = find(worker);
@@ -205,6 +221,9 @@ std::vector<roster::effect> roster::settle(time_point now) {
     if (adoption_ends_ <= now && is_being_adopted(one) &&
         (has_heard_a_sidecar_ || !one.pod.is_ready))
       stop(one, false);
+    if (one.pod.is_functions_own && !one.pod.is_taken && one.stage <= phase::ready &&
+        !pools_.contains(one.pod.pool))
+      stop(one, true);
     if (one.stage == phase::starting && !one.trouble)
       one.deadline = std::min(one.deadline, now + slow_start);
     if (one.deadline > now)
@@ -225,9 +244,12 @@ std::vector<roster::effect> roster::settle(time_point now) {
 
 time_point roster::next_deadline(time_point now) const {
   auto earliest = adoption_ends_ > now ? adoption_ends_ : never;
-  for (const auto& [pool, state] : pools_)
+  for (const auto& [pool, state] : pools_) {
     if (!state.is_applied && state.shrink_at > now)
       earliest = std::min(earliest, state.shrink_at);
+    for (const auto& [name, until] : state.ordered)
+      earliest = std::min(earliest, until);
+  }
   for (const auto& [worker, one] : entries_)
     earliest = std::min(earliest, one.deadline);
   return earliest;
@@ -256,6 +278,9 @@ void roster::review(entry& one, bool may_adopt) {
   if (one.stage >= phase::loaded)
     return review_loaded(one);
 
+  if (const auto pool = pools_.find(pod.pool);
+      pod.is_functions_own && pod.is_finished && !pod.is_terminating && pool != pools_.end())
+    pool->second.refusal = failure{errc::load_failed, "one " + pod.ending};
   const auto is_adoptable = pod.loaded && (may_adopt || one.stage == phase::checking);
   if (pod.is_terminating || pod.is_finished || (pod.is_taken && !is_adoptable)) {
     stop(one, !pod.loaded); // A predecessor's last relabel may come late, and after its lease.
@@ -317,15 +342,31 @@ void roster::announce_gone(entry& one) {
     effects_.emplace_back(tell_pool{one.pod.pool, worker_gone{one.pod.key.name}});
 }
 
+void roster::supply_own_pods(const object_key& pool, pool_state& state, std::size_t ready,
+                             std::vector<entry*> starting, time_point now) {
+  std::erase_if(state.ordered, [&](const auto& one) { return one.second <= now; });
+  while (ready + starting.size() + state.ordered.size() < state.size) {
+    auto name = state.pod_stem + std::to_string(++pods_ordered_);
+    state.ordered[name] = now + creation_limit;
+    effects_.emplace_back(create_pod{pool, std::move(name)});
+  }
+  // Ready ones are their pool's to stop. Of the others, the last names are the newest.
+  for (; starting.size() > state.size; starting.pop_back())
+    stop(*starting.back(), true);
+}
+
 void roster::settle_pools(time_point now) {
   struct tally {
     std::size_t ready = 0;
     std::size_t leaving = 0;
+    std::vector<entry*> starting;
     std::optional<start_failed> trouble;
   };
   std::map<object_key, tally> tallies;
-  for (const auto& [worker, one] : entries_) {
+  for (auto& [worker, one] : entries_) {
     auto& sum = tallies[one.pod.pool];
+    if (one.stage < phase::ready && !one.pod.is_taken)
+      sum.starting.push_back(&one);
     sum.ready += one.stage == phase::ready ? 1 : 0;
     sum.leaving += one.holds && one.stage != phase::stopping && !one.pod.is_taken ? 1 : 0;
     if (one.stage < phase::ready && (!sum.trouble || sum.trouble->is_worth_waiting))
@@ -337,9 +378,11 @@ void roster::settle_pools(time_point now) {
       sum.trouble =
           start_failed{{errc::load_failed, "its pods are refused: " + state.refusal->message},
                        state.refusal->code == errc::unavailable};
-    // A Deployment that shrank now might delete the very pod that is being relabelled.
-    if (!state.is_applied &&
-        (state.size >= state.replicas || (sum.leaving == 0 && state.shrink_at <= now))) {
+    if (!state.pod_stem.empty()) {
+      supply_own_pods(pool, state, sum.ready, sum.starting, now);
+      // A Deployment that shrank now might delete the very pod that is being relabelled.
+    } else if (!state.is_applied &&
+               (state.size >= state.replicas || (sum.leaving == 0 && state.shrink_at <= now))) {
       state.is_applied = true;
       state.replicas = state.size;
       effects_.emplace_back(scale_pool{pool, state.size});

@@ -50,6 +50,11 @@ public:
     object_key pool;
     std::size_t replicas = 0;
   };
+  /// In place of `scale_pool`, for a function's own pool. A failure ends in `creation_failed`.
+  struct create_pod {
+    object_key pool;
+    std::string name;
+  };
   struct tell_pool {
     object_key pool;
     std::variant<worker_ready, start_failed, worker_gone> news;
@@ -59,11 +64,14 @@ public:
     worker_id worker;
     std::string text;
   };
-  using effect = std::variant<check_pod, load_pod, delete_pod, pod_forgotten, scale_pool, tell_pool,
-                              write_note, worker_loaded, load_failed, worker_gone>;
+  using effect =
+      std::variant<check_pod, load_pod, delete_pod, pod_forgotten, scale_pool, create_pod,
+                   tell_pool, write_note, worker_loaded, load_failed, worker_gone>;
 
   // From the actors.
-  void provision(const object_key& pool, std::size_t size, bool has_new_listener, time_point now);
+  /// With `pod_stem`, the start of their names, it is we who make the pool's pods.
+  void provision(const object_key& pool, std::size_t size, bool has_new_listener, time_point now,
+                 const std::string& pod_stem = {});
   void close(const object_key& pool) { pools_.erase(pool); }
   void receive(const load_worker& order, time_point now);
   void receive(const abort_load& request);
@@ -78,6 +86,7 @@ public:
 
   // The ends of effects.
   void checked(const pod_view& pod, const std::variant<failure, pod_state>& result, time_point now);
+  void creation_failed(const create_pod& order, const failure& why, time_point now);
   void relabel_ended(const worker_id& worker, const std::optional<failure>& problem,
                      time_point now);
   void load_ended(const worker_id& worker, const std::optional<failure>& problem, time_point now);
@@ -98,6 +107,8 @@ private:
     time_point shrink_at;
     std::optional<failure> refusal;
     std::optional<failure> told_trouble;
+    std::string pod_stem;
+    std::map<std::string, time_point> ordered; ///< Pods yet to be seen, and until when they count.
   };
 
   [[nodiscard]] entry* find(const worker_id& worker);
@@ -109,11 +120,14 @@ private:
   void stop(entry& one, bool at_once);
   void announce_gone(entry& one);
   void settle_pools(time_point now);
+  void supply_own_pods(const object_key& pool, pool_state& state, std::size_t ready,
+                       std::vector<entry*> starting, time_point now);
 
   std::map<worker_id, entry> entries_;
   std::map<object_key, pool_state> pools_;
   time_point adoption_ends_ = never;
   bool has_heard_a_sidecar_ = false;
+  std::uint64_t pods_ordered_ = 0;
   std::vector<effect> effects_;
 };
 

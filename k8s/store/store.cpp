@@ -1,11 +1,11 @@
 #include "k8s/store/store.hpp"
 
-#include "k8s/background.hpp"
 #include "k8s/client/collection.hpp"
 #include "k8s/installation.hpp"
 #include "k8s/store/status_book.hpp"
 #include "messages/back_off.hpp"
 #include "messages/protocols/hosting.hpp"
+#include "workers/background.hpp"
 
 #include <spdlog/spdlog.h>
 
@@ -14,6 +14,9 @@
 namespace troupe::k8s {
 
 namespace {
+
+using workers::outcome;
+using workers::task_ended;
 
 constexpr std::size_t max_status_writes = 4;
 /// A watch whose reader has not come back for more by then is closed.
@@ -277,7 +280,7 @@ private:
   std::string last_complaint_;
   std::vector<std::pair<std::uint64_t, caf::typed_response_promise<done>>> flushes_;
   alarm_clock alarm_;
-  background background_;
+  workers::background background_;
 };
 
 } // namespace

@@ -3,12 +3,13 @@
 #include "messages/digest.hpp"
 #include "messages/failure.hpp"
 
+#include <fcntl.h>
+
 namespace troupe::local {
 
 namespace {
 
-/// The binary runtime runs a single file as it is.
-constexpr mode_t code_mode = 0755;
+using workers::code_mode;
 
 void verify(const fs::path& archive, const std::string& digest) {
   if (!fs::exists(archive))
@@ -19,7 +20,8 @@ void verify(const fs::path& archive, const std::string& digest) {
 
 } // namespace
 
-std::shared_ptr<const unpacked_code> code_cache::get(const code_source& code, bool keep_archive) {
+std::shared_ptr<const unpacked_code> code_cache::get(const code_source& code, bool keep_archive,
+                                                     const net::wait_limit& limit) {
   std::shared_ptr<unpacked_code> entry;
   {
     const std::scoped_lock lock{mutex_};
@@ -32,21 +34,26 @@ std::shared_ptr<const unpacked_code> code_cache::get(const code_source& code, bo
   const std::scoped_lock lock{entry->mutex};
   if (!entry->complete) {
     remove_tree(entry->path.get());
-    unpack(code, keep_archive, entry->path.get());
+    unpack(code, keep_archive, entry->path.get(), limit);
     entry->complete = true;
   }
   return entry;
 }
 
-void code_cache::unpack(const code_source& code, bool keep_archive, const fs::path& target) const {
-  if (code.literal) {
-    if (keep_archive || !workers::is_zip(*code.literal))
-      return create_file(target, *code.literal, code_mode);
-    const scratch_path zip{target.string() + ".zip"};
-    create_file(zip.get(), *code.literal, 0600);
-    return workers::unpack_zip(zip.get(), target, limits_);
-  }
+void code_cache::unpack(const code_source& code, bool keep_archive, const fs::path& target,
+                        const net::wait_limit& limit) const {
   const auto archive = archives_ / code.digest;
+  if (code.literal || (!code.url.empty() && !fs::exists(archive))) {
+    const scratch_path draft{target.string() + ".part"};
+    const auto file = open_file(draft.get(), O_WRONLY | O_CREAT | O_EXCL, code_mode);
+    if (code.literal)
+      write_all(file, *code.literal);
+    else
+      workers::download(code, file, limits_.max_archive_bytes, limit);
+    if (code.literal || !code.has_checksum)
+      return workers::unpack_or_rename(draft.get(), target, keep_archive, limits_);
+    commit_file(file, draft.get(), archive); // Later cold starts will not depend on that server.
+  }
   verify(archive, code.digest);
   if (!keep_archive && workers::is_zip_file(archive))
     return workers::unpack_zip(archive, target, limits_);

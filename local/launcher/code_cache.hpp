@@ -1,7 +1,7 @@
 #pragma once
 
 #include "messages/resources.hpp"
-#include "workers/zip.hpp"
+#include "workers/code.hpp"
 
 #include <map>
 #include <memory>
@@ -26,12 +26,14 @@ public:
       : folder_{std::move(folder)}, archives_{std::move(archives)}, limits_{limits} {}
 
   /// Blocks while it, or another thread, unpacks.
-  [[nodiscard]] std::shared_ptr<const unpacked_code> get(const code_source& code,
-                                                         bool keep_archive);
+  [[nodiscard]] std::shared_ptr<const unpacked_code> get(const code_source& code, bool keep_archive,
+                                                         const net::wait_limit& limit);
+
+  /// A copy that is the caller's own.
+  void unpack(const code_source& code, bool keep_archive, const fs::path& target,
+              const net::wait_limit& limit) const;
 
 private:
-  void unpack(const code_source& code, bool keep_archive, const fs::path& target) const;
-
   fs::path folder_;
   fs::path archives_;
   workers::unpack_limits limits_;

@@ -38,18 +38,14 @@ double sum_of(const std::vector<std::string_view>& fields, std::size_t first, st
   return sum;
 }
 
-double ticks_used_by(std::vector<pid_t> pending) {
+double ticks_used_by(const std::vector<pid_t>& processes) {
   double ticks = 0;
-  while (!pending.empty()) {
-    const auto id = pending.back();
-    pending.pop_back();
+  for (const auto id : with_descendants(processes)) {
     std::string line;
     std::getline(std::ifstream{"/proc/" + std::to_string(id) + "/stat"}, line);
     // After the name, which may hold anything: user and system time, its own and its ended
     // children's.
     ticks += sum_of(split(std::string_view{line}.substr(line.rfind(')') + 1), ' '), 12, 4);
-    const auto children = children_of(id);
-    pending.insert(pending.end(), children.begin(), children.end());
   }
   return ticks;
 }

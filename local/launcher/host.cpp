@@ -12,9 +12,20 @@ std::uint16_t port_registry::reserve() {
   for (std::vector<net::file_descriptor> probes;;) {
     probes.push_back(net::listen_on({"127.0.0.1", 0}));
     if (const auto port = net::local_endpoint(probes.back().get()).port;
-        reserved_.insert(port).second)
+        reserved_.try_emplace(port).second)
       return port;
   }
+}
+
+void port_registry::note_taken(std::uint16_t port, const std::string& function_uid) {
+  const std::scoped_lock lock{mutex_};
+  reserved_[port] = function_uid;
+}
+
+bool port_registry::is_taken_by(std::uint16_t port, const std::string& function_uid) {
+  const std::scoped_lock lock{mutex_};
+  const auto found = reserved_.find(port);
+  return found != reserved_.end() && found->second == function_uid;
 }
 
 void port_registry::release(std::uint16_t port) {

@@ -5,7 +5,7 @@
 #include "local/launcher/sandbox.hpp"
 #include "workers/log_book.hpp"
 
-#include <set>
+#include <map>
 
 namespace troupe::local {
 
@@ -13,11 +13,14 @@ namespace troupe::local {
 class port_registry {
 public:
   [[nodiscard]] std::uint16_t reserve();
+  /// For a port that a command has chosen itself.
+  void note_taken(std::uint16_t port, const std::string& function_uid);
+  [[nodiscard]] bool is_taken_by(std::uint16_t port, const std::string& function_uid);
   void release(std::uint16_t port);
 
 private:
   std::mutex mutex_;
-  std::set<std::uint16_t> reserved_;
+  std::map<std::uint16_t, std::string> reserved_; ///< With the function that took it, if one did.
 };
 
 struct host_settings {

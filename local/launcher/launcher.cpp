@@ -1,10 +1,13 @@
 #include "local/launcher/launcher.hpp"
 
+#include "local/launcher/build.hpp"
 #include "local/launcher/cpu_probe.hpp"
 #include "local/launcher/start_planner.hpp"
 #include "local/launcher/worker.hpp"
 #include "messages/protocols/hosting.hpp"
 #include "net/blocking/task_group.hpp"
+#include "workers/background.hpp"
+#include "workers/open_builds.hpp"
 
 #include <boost/json/array.hpp>
 #include <spdlog/spdlog.h>
@@ -46,12 +49,14 @@ constexpr duration max_grace = 5s;
 class launcher_state {
 public:
   using handle = launcher_actor::extend<caf::reacts_to<start_ended>, caf::reacts_to<load_ended>,
-                                        caf::reacts_to<process_ended>, caf::reacts_to<tick>>;
+                                        caf::reacts_to<process_ended>,
+                                        caf::reacts_to<workers::task_ended>, caf::reacts_to<tick>>;
   static constexpr const char* name = "launcher";
 
   launcher_state(handle::pointer self, std::shared_ptr<host> machine)
       : self_{self}, host_{std::move(machine)},
-        planner_{host_->settings.max_starts, host_->settings.max_generic} {}
+        planner_{host_->settings.max_starts, host_->settings.max_generic},
+        background_{handle{self}, std::make_shared<net::stop_flag>()} {}
 
   launcher_state(const launcher_state&) = delete;
   launcher_state& operator=(const launcher_state&) = delete;
@@ -72,7 +77,17 @@ public:
         [this](const stop_worker& request) { handle_and_review(request); },
         [this](const measure_cpu& request) { measure(request); },
         [this](const forget_function& request) { handle_and_review(request); },
+        [this](const run_build& order) {
+          return background_.answer(
+              self_,
+              [this, order, limit = builds_.open(order)] {
+                return build_in_process(*host_, order, limit);
+              },
+              [](auto&) {});
+        },
+        [this](const keep_builds& wanted) { builds_.keep(wanted); },
         [this](const read_log& request) { return host_->logs.read(request); },
+        [this](const workers::task_ended& task) { background_.finish(task); },
         [this](const start_ended& event) { handle_and_review(event); },
         [this](const load_ended& event) { handle_and_review(event); },
         [this](const process_ended& event) { handle_and_review(event); },
@@ -144,6 +159,16 @@ private:
           tell_pool(pool, worker_ready{id});
     planner_.resize(pool, request.size, request.size > request.env->spec.pool_size);
     report_trouble(pool);
+    if (request.env->spec.owner && request.size == 0)
+      abandon_starts(pool);
+  }
+
+  /// Nobody waits for them, and one that never listens would hold its pool's next claim up.
+  void abandon_starts(const std::string& pool) {
+    for (auto& [id, one] : workers_)
+      if (one.pool == pool && one.stage == phase::starting)
+        stop(one, true);
+    planner_.remove(pool);
   }
 
   void receive(const keep_pools& request) {
@@ -341,12 +366,16 @@ private:
   [[nodiscard]] description describe_self() const {
     constexpr std::array phase_names{"starting", "ready", "loading", "loaded", "stopping"};
     boost::json::array workers;
-    for (const auto& [id, one] : workers_)
-      workers.push_back(
-          boost::json::object{{"name", id},
-                              {"environment", one.process->environment_key().text()},
-                              {"pid", one.process->runtime_process()},
-                              {"phase", phase_names.at(static_cast<std::size_t>(one.stage))}});
+    for (const auto& [id, one] : workers_) {
+      const auto& env = one.process->env();
+      const auto& owner = env.spec.owner;
+      workers.push_back(boost::json::object{
+          {"name", id},
+          {"environment", env.meta.key.text()},
+          {"executorType", name_of(owner ? owner->spec.runs_on : executor::poolmgr)},
+          {"pid", one.process->runtime_process()},
+          {"phase", phase_names.at(static_cast<std::size_t>(one.stage))}});
+    }
     return {{{"sandbox", host_->settings.isolation.has_value()}, {"workers", std::move(workers)}},
             {}};
   }
@@ -359,7 +388,10 @@ private:
   std::map<worker_id, entry> workers_;
   std::set<std::string> deleted_; ///< Function uids.
   alarm_clock alarm_;
-  net::task_group tasks_; ///< Last, so that its threads end before what they use.
+  // Last, so that builds are stopped, and then threads end before what they use.
+  net::task_group tasks_;
+  workers::background background_;
+  workers::open_builds builds_;
 };
 
 } // namespace

@@ -99,7 +99,8 @@ process::~process() {
   waitpid(id_, nullptr, 0);
 }
 
-std::string process::follow(const std::function<void(std::string_view)>& on_line) const {
+std::string process::follow(const std::function<void(std::string_view)>& on_line,
+                            const std::function<duration()>& look) const {
   std::string pending;
   std::array<char, 4096> piece{};
   const auto read_output = [&] {
@@ -110,9 +111,16 @@ std::string process::follow(const std::function<void(std::string_view)>& on_line
   };
   // The pipe alone does not tell: the process may close it early, or leave it to a child.
   std::array<pollfd, 2> watched{{{output_.get(), POLLIN, 0}, {exit_notice_.get(), POLLIN, 0}}};
-  while (watched[1].revents == 0 && (watched[0].fd >= 0 || watched[1].fd >= 0))
-    if (poll(watched.data(), watched.size(), -1) > 0 && watched[0].revents != 0 && !read_output())
+  for (time_point next_look;
+       watched[1].revents == 0 && (watched[0].fd >= 0 || watched[1].fd >= 0);) {
+    if (look && next_look <= steady_clock::now())
+      next_look = steady_clock::now() + look();
+    const auto patience =
+        look ? std::max<std::int64_t>((next_look - steady_clock::now()) / 1ms + 1, 0) : -1;
+    if (poll(watched.data(), watched.size(), static_cast<int>(patience)) > 0 &&
+        watched[0].revents != 0 && !read_output())
       watched[0].fd = -1;
+  }
 
   siginfo_t end{};
   TEMP_FAILURE_RETRY(waitid(P_PID, static_cast<id_t>(id_), &end, WEXITED | WNOWAIT));
@@ -141,6 +149,13 @@ std::vector<pid_t> children_of(pid_t parent) {
       children.push_back(child);
   }
   return children;
+}
+
+std::vector<pid_t> with_descendants(std::vector<pid_t> processes) {
+  for (std::size_t next = 0; next < processes.size(); ++next)
+    for (const auto child : children_of(processes[next]))
+      processes.push_back(child);
+  return processes;
 }
 
 fs::path find_program(const std::string& name, std::string_view search_path) {

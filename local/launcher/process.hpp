@@ -1,6 +1,7 @@
 #pragma once
 
 #include "messages/kinds.hpp"
+#include "messages/time.hpp"
 #include "net/io/files.hpp"
 
 #include <functional>
@@ -14,6 +15,9 @@ struct process_plan {
   fs::path directory = "/";
   std::vector<net::file_descriptor> inherited = {}; ///< They become descriptors 3, 4 and so on.
 };
+
+/// How `process::follow` tells of a success.
+inline constexpr std::string_view clean_exit = "exited with status 0";
 
 /// A child in a session of its own, with its output and errors in one pipe.
 class process {
@@ -29,7 +33,9 @@ public:
 
   /// Passes on each line of output until the process ends, and then kills the rest of its group.
   /// Returns how it ended. Its id stays taken until this object ends.
-  std::string follow(const std::function<void(std::string_view)>& on_line) const;
+  /// Meanwhile it calls `look`, if there is one, which says when to call it again.
+  std::string follow(const std::function<void(std::string_view)>& on_line,
+                     const std::function<duration()>& look = {}) const;
 
   void kill_group() const;
 
@@ -41,6 +47,9 @@ private:
 
 /// The direct children of all of a process's threads.
 [[nodiscard]] std::vector<pid_t> children_of(pid_t parent);
+
+/// These processes and all their descendants.
+[[nodiscard]] std::vector<pid_t> with_descendants(std::vector<pid_t> processes);
 
 /// Looks a bare name up in the folders of `search_path`. Empty if it is in none.
 [[nodiscard]] fs::path find_program(const std::string& name, std::string_view search_path);

@@ -4,17 +4,28 @@
 #include "messages/json.hpp"
 #include "workers/runtime_protocol.hpp"
 
-#include <array>
-
 namespace troupe::local {
 
 namespace {
 
-constexpr std::array<std::pair<std::string_view, const char*>, 4> runtimes_by_image{
-    {{"python-env", "python"},
-     {"node-env", "nodejs"},
-     {"nodejs-env", "nodejs"},
-     {"binary-env", "binary"}}};
+using workers::runtime_for_image;
+
+json::value read_manifest(const fs::path& path) {
+  auto manifest = fs::exists(path) ? parse_json(read_file(path)) : nullptr;
+  if (number_at(manifest, {"version"}) != 1)
+    throw error{errc::unsupported, "the " + path.parent_path().filename().string() +
+                                       " runtime is not installed in " +
+                                       path.parent_path().parent_path().string() +
+                                       "; run runtimes/install, or set --runtimes-dir"};
+  return manifest;
+}
+
+std::vector<fs::path> mounts_in(const json::value& manifest) {
+  std::vector<fs::path> mounts;
+  for (const auto& folder : items_at(manifest, {"mounts"}))
+    mounts.emplace_back(text_at(folder, {}));
+  return mounts;
+}
 
 std::string unknown_image(std::string_view image) {
   return "'" + std::string{image} +
@@ -25,11 +36,13 @@ std::string unknown_image(std::string_view image) {
 
 } // namespace
 
-std::optional<std::string> runtime_for_image(std::string_view image) {
-  for (const auto& [name, runtime] : runtimes_by_image)
-    if (workers::is_image_named(image, name))
-      return runtime;
-  return std::nullopt;
+std::optional<installed_builder> load_builder(const fs::path& runtimes_dir,
+                                              std::string_view image) {
+  const auto name = runtime_for_image(image, "builder");
+  if (!name)
+    return std::nullopt;
+  const auto folder = runtimes_dir / (*name + "-builder");
+  return installed_builder{folder, mounts_in(read_manifest(folder / "builder.json"))};
 }
 
 std::optional<finding> check_runnable(const runtime_spec& runtime) {
@@ -44,18 +57,12 @@ installed_runtime load_runtime(const fs::path& runtimes_dir, std::string_view im
     throw error{errc::unsupported, unknown_image(image)};
   installed_runtime runtime;
   runtime.folder = runtimes_dir / *name;
-  const auto manifest_path = runtime.folder / "runtime.json";
-  const auto manifest = fs::exists(manifest_path) ? parse_json(read_file(manifest_path)) : nullptr;
-  if (number_at(manifest, {"version"}) != 1)
-    throw error{errc::unsupported, "the " + *name + " runtime is not installed in " +
-                                       runtimes_dir.string() +
-                                       "; run runtimes/install, or set --runtimes-dir"};
+  const auto manifest = read_manifest(runtime.folder / "runtime.json");
   runtime.interpreter = text_at(manifest, {"interpreter"});
   runtime.entry = text_at(manifest, {"entry"});
   for (const auto& word : items_at(manifest, {"arguments"}))
     runtime.arguments.push_back(text_at(word, {}));
-  for (const auto& folder : items_at(manifest, {"mounts"}))
-    runtime.mounts.emplace_back(text_at(folder, {}));
+  runtime.mounts = mounts_in(manifest);
   return runtime;
 }
 

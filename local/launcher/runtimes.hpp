@@ -16,8 +16,14 @@ struct installed_runtime {
   std::vector<fs::path> mounts; ///< What the interpreter needs beyond the system's folders.
 };
 
-/// The runtime that one of Fission's image names selects, under any registry, variant or tag.
-[[nodiscard]] std::optional<std::string> runtime_for_image(std::string_view image);
+struct installed_builder {
+  fs::path folder;
+  std::vector<fs::path> mounts;
+};
+
+/// Nothing if the image names none of ours. Throws, with the way out, if it is not installed.
+[[nodiscard]] std::optional<installed_builder> load_builder(const fs::path& runtimes_dir,
+                                                            std::string_view image);
 
 /// Why this machine cannot run the environment, if it cannot.
 [[nodiscard]] std::optional<finding> check_runnable(const runtime_spec& runtime);

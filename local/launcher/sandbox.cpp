@@ -62,7 +62,7 @@ sandbox::sandbox(const std::vector<fs::path>& extra_folders, std::vector<fs::pat
   std::string complaint;
   const auto end = process{wrap({{"/bin/sh", "-c", ":"}, {}}, {})}.follow(
       [&](std::string_view line) { complaint = line; });
-  if (end != "exited with status 0")
+  if (end != clean_exit)
     throw error{errc::unsupported, complaint.empty() ? "bwrap " + end : complaint};
 }
 
@@ -91,8 +91,14 @@ process_plan sandbox::wrap(process_plan inner, const std::vector<mount>& mounts)
   return outer;
 }
 
+process_plan sandbox::wrap_job(process_plan inner, const std::vector<mount>& mounts) const {
+  auto outer = wrap(std::move(inner), mounts);
+  outer.command.insert(outer.command.begin() + 1, "--as-pid-1");
+  return outer;
+}
+
 void sandbox::bind(const mount& shown, std::vector<std::string>& options) const {
-  add(options, {"--ro-bind-try", shown.source, shown.target});
+  add(options, {shown.is_writable ? "--bind" : "--ro-bind-try", shown.source, shown.target});
   const auto real = fs::canonical(shown.source);
   for (const auto& secret : hidden_)
     if (is_within(secret, real))

@@ -12,6 +12,7 @@ inline constexpr const char* system_search_path =
 struct mount {
   fs::path source;
   fs::path target;
+  bool is_writable = false;
 };
 
 /// Runs programs under bubblewrap, with their own processes and `/tmp`, the host's network, and of
@@ -23,6 +24,10 @@ public:
   sandbox(const std::vector<fs::path>& extra_folders, std::vector<fs::path> hidden);
 
   [[nodiscard]] process_plan wrap(process_plan inner, const std::vector<mount>& mounts) const;
+
+  /// As `wrap`, but nothing that the program started is left when it is seen to end, so its files
+  /// can then be trusted to hold still.
+  [[nodiscard]] process_plan wrap_job(process_plan inner, const std::vector<mount>& mounts) const;
 
   /// Whether the path lies in one of the listed folders.
   [[nodiscard]] bool shows(const fs::path& path) const;

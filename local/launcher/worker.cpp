@@ -2,14 +2,18 @@
 
 #include "local/launcher/worker.hpp"
 
+#include "local/launcher/listeners.hpp"
+#include "local/launcher/memory_guard.hpp"
 #include "local/launcher/runtimes.hpp"
 #include "messages/digest.hpp"
 #include "messages/text.hpp"
+#include "messages/variables.hpp"
 #include "net/blocking/client.hpp"
 #include "net/io/sockets.hpp"
 
 #include <poll.h>
 
+#include <algorithm>
 #include <csignal>
 
 namespace troupe::local {
@@ -18,6 +22,11 @@ namespace {
 
 constexpr std::size_t kept_output_bytes = 1024;
 constexpr std::array shared_folders{"userfunc", "secrets", "configs"};
+
+std::string id_for(const environment& env) {
+  const auto& name = (env.spec.owner ? env.spec.owner->meta : env.meta).key.name;
+  return name.substr(0, 40) + '-' + random_hex(5);
+}
 
 bool accepts_connections(const endpoint& where) {
   const auto socket = net::connect_to(where);
@@ -28,12 +37,13 @@ bool accepts_connections(const endpoint& where) {
 } // namespace
 
 worker::worker(host& machine, std::shared_ptr<const environment> env)
-    : host_{machine}, env_{std::move(env)},
-      id_{env_->meta.key.name.substr(0, 40) + '-' + random_hex(5)},
-      folder_{machine.settings.run_dir / id_} {}
+    : host_{machine}, env_{std::move(env)}, id_{id_for(*env_)},
+      folder_{machine.settings.run_dir / id_},
+      function_uid_{env_->spec.owner ? env_->spec.owner->meta.uid : ""} {}
 
 std::string worker::run() {
   std::string ending;
+  auto was_out_of_memory = false;
   try {
     auto plan = prepare();
     {
@@ -44,7 +54,11 @@ std::string worker::run() {
       phase_ = phase::running;
     }
     phase_changed_.notify_all();
-    ending = process_->follow([this](std::string_view line) { record_output(line); });
+    memory_guard memory{*process_, env_->spec.runtime.memory_limit,
+                        host_.settings.isolation.has_value()};
+    ending = memory.explain(process_->follow([this](std::string_view line) { record_output(line); },
+                                             [&] { return memory.look(); }));
+    was_out_of_memory = memory.has_killed();
   } catch (const std::exception& thrown) {
     ending = std::string{"could not start: "} + thrown.what();
   }
@@ -54,13 +68,15 @@ std::string worker::run() {
       host_.last_resort.forget(process_->id());
     process_.reset();
     host_.ports.release(where_.port);
-    if (!killed_ && !function_uid_.empty())
+    // A router may notice a death, and have the worker stopped, before we get here.
+    if ((!killed_ || was_out_of_memory) && !function_uid_.empty())
       host_.logs.append(function_uid_, id_, "troupe: the worker " + ending);
     if (!last_output_.empty())
       ending += ", after printing: " + valid_utf8(trim(last_output_));
     ending_ = ending;
     phase_ = phase::ended;
   }
+  stop_->raise();
   phase_changed_.notify_all();
   const std::scoped_lock lock{files_mutex_};
   remove_tree(folder_);
@@ -85,7 +101,7 @@ bool worker::await_ready(time_point deadline) {
   for (duration pause = 2ms; phase_ == phase::running && steady_clock::now() < deadline;
        pause = std::min<duration>(pause + 1ms, 100ms)) {
     lock.unlock();
-    if (accepts_connections(address))
+    if (accepts_connections(address) || has_taken_declared_port())
       return true;
     lock.lock();
     phase_changed_.wait_for(lock, pause);
@@ -104,6 +120,7 @@ void worker::terminate() {
 }
 
 void worker::kill() {
+  stop_->raise();
   const std::scoped_lock lock{mutex_};
   killed_ = true;
   if (process_)
@@ -145,7 +162,6 @@ process_plan worker::prepare() {
   plan.variables["TROUPE_SECRETS_DIR"] = as_seen_inside("secrets");
   plan.variables["TROUPE_CONFIGS_DIR"] = as_seen_inside("configs");
 
-  endpoint address;
   if (spec.command.empty()) {
     const auto runtime = load_runtime(host_.settings.runtimes_dir, spec.image);
     const auto home = isolation ? "/runtime" : runtime.folder;
@@ -156,32 +172,75 @@ process_plan worker::prepare() {
     plan.command.insert(plan.command.end(), runtime.arguments.begin(), runtime.arguments.end());
     plan.command.push_back(home / runtime.entry);
     // The socket has no name inside any sandbox, so no function can reach another's worker.
-    address.address = host_.socket_path(fs::path{id_} / "socket");
+    const endpoint address{host_.socket_path(fs::path{id_} / "socket")};
     plan.inherited.push_back(net::listen_on(address));
     plan.variables["TROUPE_LISTEN_FD"] = "3";
-  } else {
-    const auto program = find_program(spec.command.front(), plan.variables["PATH"]);
-    if (!program.is_absolute() || !fs::is_regular_file(program))
-      throw error{errc::not_found, "there is no program '" + spec.command.front() +
-                                       "'; give an absolute path, or a name in " +
-                                       plan.variables["PATH"]};
-    plan.command.front() = program;
-    if (isolation && !isolation->shows(program))
-      mounts.push_back({program, program});
-    address = {"127.0.0.1", host_.ports.reserve()};
-    plan.variables["PORT"] = std::to_string(address.port);
-  }
-  {
     const std::scoped_lock lock{mutex_};
     where_ = address;
+  } else {
+    prepare_command(plan, mounts);
   }
   return isolation ? isolation->wrap(std::move(plan), mounts) : std::move(plan);
+}
+
+void worker::prepare_command(process_plan& plan, std::vector<mount>& mounts) {
+  // A command with a fixed port runs once at a time, as after its predecessor in an update.
+  while (declared_port() != 0 &&
+         host_.ports.is_taken_by(declared_port(), env_->spec.owner->meta.uid))
+    if (stop_->is_raised(10ms))
+      throw error{errc::interrupted, "another worker has its port; let it listen on $PORT"};
+  const auto port = host_.ports.reserve();
+  {
+    const std::scoped_lock lock{mutex_};
+    where_ = {"127.0.0.1", port};
+  }
+  plan.variables["PORT"] = std::to_string(port);
+  if (declared_port() != 0)
+    for (auto& word : plan.command)
+      word = expand_variables(word, plan.variables);
+
+  const auto program = find_program(plan.command.front(), plan.variables["PATH"]);
+  if (!program.is_absolute() || !fs::is_regular_file(program))
+    throw error{errc::not_found, "there is no program '" + plan.command.front() +
+                                     "'; give an absolute path, or a name in " +
+                                     plan.variables["PATH"]};
+  plan.command.front() = program;
+  if (const auto& isolation = host_.settings.isolation; isolation && !isolation->shows(program))
+    mounts.push_back({program, program});
+}
+
+/// Zero unless it is a container.
+std::uint16_t worker::declared_port() const {
+  return env_->spec.owner ? env_->spec.owner->spec.worker->port : std::uint16_t{};
+}
+
+/// A container's command may ignore `$PORT`, and listen where it would in a pod. Connecting would
+/// not tell, since any program on this machine may have that port.
+bool worker::has_taken_declared_port() {
+  const auto declared = declared_port();
+  const auto ports = declared != 0 ? listening_ports(outer_process()) : std::set<std::uint16_t>{};
+  const std::scoped_lock lock{mutex_};
+  if (ports.empty() || ports.contains(where_.port) || phase_ != phase::running)
+    return false;
+  if (!ports.contains(declared)) {
+    if (!std::exchange(has_noted_port_, true))
+      host_.logs.append(function_uid_, id_,
+                        "troupe: the command listens on port " + std::to_string(*ports.begin()) +
+                            ", but gets calls only on $PORT or on its declared port " +
+                            std::to_string(declared));
+    return false;
+  }
+  host_.ports.release(std::exchange(where_.port, declared));
+  host_.ports.note_taken(declared, function_uid_);
+  return true;
 }
 
 void worker::record_output(std::string_view line) {
   const std::scoped_lock lock{mutex_};
   if (!function_uid_.empty())
-    return host_.logs.append(function_uid_, id_, line);
+    host_.logs.append(function_uid_, id_, line);
+  if (!is_generic_)
+    return;
   last_output_.append(line).append("\n");
   last_output_.erase(0, last_output_.size() - std::min(last_output_.size(), kept_output_bytes));
 }

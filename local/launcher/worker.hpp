@@ -13,7 +13,7 @@ public:
   worker(host& machine, std::shared_ptr<const environment> env);
 
   [[nodiscard]] const worker_id& id() const { return id_; }
-  [[nodiscard]] const object_key& environment_key() const { return env_->meta.key; }
+  [[nodiscard]] const environment& env() const { return *env_; }
 
   /// Starts the process and stays with it, as the sandbox ends with the thread that made it.
   /// Returns once the process and its files are gone, saying how it ended.
@@ -42,6 +42,9 @@ private:
   enum class phase : std::uint8_t { preparing, running, ended };
 
   [[nodiscard]] process_plan prepare();
+  void prepare_command(process_plan& plan, std::vector<mount>& mounts);
+  [[nodiscard]] std::uint16_t declared_port() const;
+  [[nodiscard]] bool has_taken_declared_port();
   void record_output(std::string_view line);
   void place_files(const resolved_function& function, const fs::path& code_name);
   [[nodiscard]] std::string explain_silence();
@@ -51,6 +54,7 @@ private:
   const std::shared_ptr<const environment> env_;
   const worker_id id_;
   const fs::path folder_;
+  const std::shared_ptr<net::stop_flag> stop_ = std::make_shared<net::stop_flag>();
 
   std::mutex files_mutex_; ///< Keeps a load from writing into a folder that was just removed.
   std::shared_ptr<const unpacked_code> code_;
@@ -59,10 +63,12 @@ private:
   std::condition_variable phase_changed_;
   phase phase_ = phase::preparing;
   bool killed_ = false;
+  bool has_noted_port_ = false;
   std::optional<process> process_;
   endpoint where_;
   std::string function_uid_;
-  std::string last_output_;
+  bool is_generic_ = true;
+  std::string last_output_; ///< While it is generic.
   std::string ending_;
 };
 

@@ -11,8 +11,11 @@ void worker::load(const resolved_function& function) {
   {
     const std::scoped_lock lock{mutex_};
     function_uid_ = function.meta().uid;
+    is_generic_ = false;
     last_output_.clear();
   }
+  if (!function.code)
+    return; // A container is its function.
   place_files(function, code_name);
 
   std::string explanation;
@@ -32,8 +35,8 @@ void worker::load(const resolved_function& function) {
 }
 
 void worker::place_files(const resolved_function& function, const fs::path& code_name) {
-  auto code =
-      host_.code.get(function.code->spec.deployment.value(), env_->spec.runtime.keep_archive);
+  auto code = host_.code.get(function.code->spec.deployment.value(),
+                             env_->spec.runtime.keep_archive, {never, stop_});
   const std::scoped_lock lock{files_mutex_};
   if (outer_process() == 0)
     throw error{errc::worker_lost, "the worker ended before it got its code"};

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "messages/builds.hpp"
 #include "messages/protocols/common.hpp"
 #include "messages/workers.hpp"
 
@@ -26,6 +27,9 @@ TROUPE_LOCAL_MESSAGE(worker_gone)
 TROUPE_LOCAL_MESSAGE(worker_loaded)
 TROUPE_LOCAL_MESSAGE(load_failed)
 TROUPE_LOCAL_MESSAGE(cpu_measured)
+TROUPE_LOCAL_MESSAGE(run_build)
+TROUPE_LOCAL_MESSAGE(build_result)
+TROUPE_LOCAL_MESSAGE(keep_builds)
 
 namespace troupe {
 
@@ -61,6 +65,8 @@ using launcher_actor = supervised_actor::extend<
     caf::reacts_to<provision_pool>, caf::reacts_to<keep_pools>, caf::reacts_to<load_worker>,
     caf::reacts_to<abort_load>, caf::reacts_to<stop_worker>, caf::reacts_to<measure_cpu>,
     caf::reacts_to<forget_function>,
+    // Answers within the build's timeout, once its result is in archive storage or it has failed.
+    caf::replies_to<run_build>::with<build_result>, caf::reacts_to<keep_builds>,
     // What the function's workers printed, oldest first.
     caf::replies_to<read_log>::with<log_lines>>;
 

@@ -9,44 +9,50 @@ namespace {
 /// Versions 1 and 2 predate `poolsize`.
 constexpr std::size_t legacy_pool_size = 3;
 
-/// Text that will be handed to a process, where a NUL would end it.
-std::string process_text(const field& json) {
-  auto text = json.text();
-  if (text.find('\0') != std::string::npos)
-    json.invalid("must not hold a NUL character");
-  return text;
+constexpr const char* needs_cluster = "is not supported on one machine";
+
+string_map read_plain_variables(const field& container, platform where) {
+  string_map variables;
+  for (const auto& variable : container["env"].items()) {
+    const auto name = read_variable_name(variable["name"].required());
+    if (!variable["valueFrom"].has_content())
+      variables[name] = read_process_text(variable["value"]);
+    else if (where == platform::machine)
+      variable["valueFrom"].ignored_if_set("is not supported on one machine; give a value");
+  }
+  return variables;
 }
 
-void read_container(const field& container, runtime_spec& runtime) {
-  check_container_safety(container);
-  for (const auto& word : container["command"].items())
-    runtime.command.push_back(process_text(word));
-  if (!runtime.command.empty())
-    for (const auto& word : container["args"].items())
-      runtime.command.push_back(process_text(word));
-
-  for (const auto& variable : container["env"].items()) {
-    const auto name = process_text(variable["name"].required());
-    if (name.find('=') != std::string::npos)
-      variable["name"].invalid("must not hold '='");
-
-    if (!variable["valueFrom"].has_content())
-      runtime.variables[name] = process_text(variable["value"]);
+builder_spec read_builder(const field& spec, int version, platform where) {
+  const auto json = spec["builder"];
+  check_pod_safety(json["podspec"]);
+  check_container_safety(json["container"]);
+  builder_spec builder{json["image"].text(), json["command"].text(),
+                       read_plain_variables(json["container"], where), 0,
+                       sha256{}.add_parts({json.json(), spec["imagepullsecret"].text()}).hex()};
+  if (version == 1) {
+    json["image"].ignored_if_set("has no effect: builds need version 2 or 3");
+    builder.image.clear();
   }
+  if (where == platform::machine) {
+    builder.memory_limit = read_machine_resources(json["container"]["resources"]);
+    for (const auto& [key, setting] : json["container"].members())
+      if (key != "name" && key != "env" && key != "resources")
+        json["container"][key].ignored_if_set(needs_cluster);
+    report_ignored_pod_spec(json["podspec"], needs_cluster);
+  }
+  return builder;
 }
 
 void report_what_needs_a_cluster(const field& spec, const runtime_spec& runtime) {
-  constexpr const char* reason = "is not supported on one machine";
+
   const auto container = spec["runtime"]["container"];
   if (runtime.command.empty())
     container["args"].ignored_if_set("takes effect only together with a command");
-  for (const auto& variable : container["env"].items())
-    variable["valueFrom"].ignored_if_set("is not supported on one machine; give a value");
   for (const auto& [key, setting] : container.members())
-    if (key != "name" && key != "command" && key != "args" && key != "env")
-      container[key].ignored_if_set(reason);
-  report_ignored_pod_spec(spec["runtime"]["podspec"], reason);
-  spec["resources"].ignored_if_set("CPU and memory limits are not supported on one machine");
+    if (key != "name" && key != "command" && key != "args" && key != "env" && key != "resources")
+      container[key].ignored_if_set(needs_cluster);
+  report_ignored_pod_spec(spec["runtime"]["podspec"], needs_cluster);
   spec["imagepullsecret"].ignored_if_set("is not supported on one machine, which pulls no image");
 }
 
@@ -66,6 +72,8 @@ std::string digest_of(const field& spec, const runtime_spec& runtime, platform w
     hash.add_parts({"word", word});
   for (const auto& [name, value] : runtime.variables)
     hash.add_parts({"variable", name, value});
+  if (runtime.memory_limit > 0)
+    hash.add_parts({"memory", std::to_string(runtime.memory_limit)});
   if (where == platform::cluster)
     hash.add_parts({spec["runtime"]["container"].json(), spec["runtime"]["podspec"].json(),
                     spec["resources"].json(), spec["imagepullsecret"].text()});
@@ -80,7 +88,14 @@ environment_spec read_environment(const field& spec, platform where) {
   runtime.version = static_cast<int>(spec["version"].required().number(1, 3).value_or(1));
   runtime.image = spec["runtime"].required()["image"].text();
   runtime.keep_archive = spec["keeparchive"].flag();
-  read_container(spec["runtime"]["container"], runtime);
+  const auto container = spec["runtime"]["container"];
+  check_container_safety(container);
+  runtime.command = read_command(container);
+  runtime.variables = read_plain_variables(container, where);
+  if (where == platform::machine)
+    for (const auto& resources : {spec["resources"], container["resources"]})
+      if (const auto limit = read_machine_resources(resources); limit > 0)
+        runtime.memory_limit = limit;
   if (runtime.command.empty() || where == platform::cluster)
     spec["runtime"]["image"].required();
   result.runtime_digest = digest_of(spec, runtime, where);
@@ -90,14 +105,13 @@ environment_spec read_environment(const field& spec, platform where) {
   result.grace_period = std::chrono::seconds{spec["terminationGracePeriod"].number().value_or(0)};
 
   check_pod_safety(spec["runtime"]["podspec"]);
-  check_pod_safety(spec["builder"]["podspec"]);
-  check_container_safety(spec["builder"]["container"]);
+  result.builder = read_builder(spec, runtime.version, where);
   (void)spec["allowAccessToExternalNetwork"].flag();
 
   if (const auto sharing = spec["allowedFunctionsPerContainer"];
       sharing.one_of({"single", "infinite"}) == "infinite")
     sharing.ignored_if_set("infinite is not supported: each worker loads one function");
-  spec["builder"]["image"].ignored_if_set("builds are not supported yet");
+
   if (where == platform::machine) {
     report_what_needs_a_cluster(spec, runtime);
   } else {

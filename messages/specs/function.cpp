@@ -8,6 +8,14 @@ namespace {
 
 constexpr std::size_t max_mounts = 256;
 
+/// Fission lets a pod of its own take any number of calls. We need a bound to scale on, except
+/// where the number of workers is fixed anyway.
+constexpr std::uint32_t slots_if_scaled = 20;
+constexpr std::uint32_t slots_if_fixed = 1000;
+
+constexpr duration container_idle_timeout = 60s;
+constexpr const char* scales_on_calls = "is not supported: functions scale on their waiting calls";
+
 /// In most of a Function's numbers, zero means "unset".
 template <class T>
 void assign_if_positive(T& setting, const field& json) {
@@ -36,29 +44,61 @@ std::vector<std::string> read_mounts(const field& list, const object_meta& owner
   return names;
 }
 
-/// Checks the strategy, and returns whether the function runs on pooled workers.
-bool read_strategy(const field& spec, scaling_policy& scaling) {
+void read_pooled_scaling(const field& spec, const field& strategy, scaling_policy& scaling) {
+  for (const auto* key : {"MinScale", "MaxScale", "TargetCPUPercent"})
+    strategy[key].ignored_if_set("has no effect with poolmgr; see concurrency and retainPods");
+  assign_if_positive(scaling.max_workers, spec["concurrency"]);
+  assign_if_positive(scaling.retained_workers, spec["retainPods"]);
+  scaling.once_only = spec["onceOnly"].flag();
+  if (scaling.once_only)
+    scaling.slots_per_worker = 1;
+}
+
+void read_own_scaling(const field& spec, const field& strategy, const object_meta& owner,
+                      scaling_policy& scaling) {
+  scaling.max_workers = 0;
+  assign_if_positive(scaling.min_workers, strategy["MinScale"]);
+  assign_if_positive(scaling.max_workers, strategy["MaxScale"]);
+  if (scaling.max_workers == 0 || scaling.max_workers < scaling.min_workers)
+    strategy["MaxScale"].invalid("must be positive and at least MinScale");
+  scaling.retained_workers = scaling.min_workers;
+  // Fission's CLI writes 1 whatever the executor, so that alone is no wish.
+  const auto enforcement = owner.annotations.find(enforcement_annotation);
+  if (scaling.slots_per_worker == 1 &&
+      (enforcement == owner.annotations.end() || enforcement->second != "strict"))
+    scaling.slots_per_worker = scaling.max_workers > std::max<std::size_t>(scaling.min_workers, 1)
+                                   ? slots_if_scaled
+                                   : slots_if_fixed;
+  strategy["TargetCPUPercent"].ignored_if_set(scales_on_calls);
+  for (const auto* key : {"onceOnly", "retainPods"})
+    spec[key].ignored_if_set("has an effect only with poolmgr; see MinScale and MaxScale");
+}
+
+void read_strategy(const field& spec, const object_meta& owner, function_spec& function) {
   (void)spec["InvokeStrategy"]["StrategyType"].one_of({"execution"});
   const auto strategy = spec["InvokeStrategy"]["ExecutionStrategy"];
-  assign_if_positive(scaling.start_timeout, strategy["SpecializationTimeout"]);
-  const auto min_scale = strategy["MinScale"].number().value_or(0);
-  const auto max_scale = strategy["MaxScale"].number().value_or(0);
+  const auto chosen = strategy["ExecutorType"].one_of({"poolmgr", "newdeploy", "container"});
+  for (const auto which : {executor::newdeploy, executor::container})
+    if (chosen == name_of(which))
+      function.runs_on = which;
+
+  for (const auto& count : {strategy["MinScale"], strategy["MaxScale"], spec["concurrency"]})
+    (void)count.number();
   (void)strategy["TargetCPUPercent"].number(0, 100);
   for (const auto* key : {"hpaMetrics", "hpaBehavior"})
-    strategy[key].ignored_if_set("is not supported: functions scale on their waiting calls");
+    strategy[key].ignored_if_set(scales_on_calls);
 
-  const auto executor = strategy["ExecutorType"].one_of({"poolmgr", "newdeploy", "container"});
-  if (executor != "newdeploy" && executor != "container") {
-    for (const auto* key : {"MinScale", "MaxScale", "TargetCPUPercent"})
-      strategy[key].ignored_if_set("has no effect with poolmgr; see concurrency and retainPods");
-    return true;
-  }
-  if (max_scale == 0 || max_scale < min_scale)
-    strategy["MaxScale"].invalid("must be positive and at least MinScale");
-  if (executor == "container")
-    spec["podspec"].required();
-  strategy["ExecutorType"].unsupported(executor + " is not supported yet; use poolmgr");
-  return false;
+  auto& scaling = function.scaling;
+  assign_if_positive(scaling.start_timeout, strategy["SpecializationTimeout"]);
+  assign_if_positive(scaling.slots_per_worker, spec["requestsPerPod"]);
+  if (const auto idle = spec["idletimeout"].number())
+    scaling.idle_timeout = std::chrono::seconds{*idle};
+  else if (function.runs_on == executor::container)
+    scaling.idle_timeout = container_idle_timeout;
+  if (function.runs_on == executor::poolmgr)
+    read_pooled_scaling(spec, strategy, scaling);
+  else
+    read_own_scaling(spec, strategy, owner, scaling);
 }
 
 streaming_limits read_streaming(const field& json) {
@@ -74,38 +114,25 @@ streaming_limits read_streaming(const field& json) {
 
 } // namespace
 
-function_spec read_function(const field& spec, const object_meta& owner) {
+function_spec read_function(const field& spec, const object_meta& owner, platform where) {
   function_spec result;
-  auto& scaling = result.scaling;
-  if (read_strategy(spec, scaling)) {
+  read_strategy(spec, owner, result);
+  if (result.runs_on != executor::container) {
     spec["environment"].required()["name"].required();
     spec["package"].required()["packageref"]["name"].required();
+    result.environment = read_reference(spec["environment"], owner);
+    result.package = read_reference(spec["package"]["packageref"], owner);
+    result.entry_point = spec["package"]["functionName"].text();
   }
-  result.environment = read_reference(spec["environment"], owner);
-  result.package = read_reference(spec["package"]["packageref"], owner);
-  result.entry_point = spec["package"]["functionName"].text();
   result.secrets = read_mounts(spec["secrets"], owner);
   result.config_maps = read_mounts(spec["configmaps"], owner);
+  read_worker(spec, where, result);
 
-  assign_if_positive(scaling.max_workers, spec["concurrency"]);
-  assign_if_positive(scaling.slots_per_worker, spec["requestsPerPod"]);
-  assign_if_positive(scaling.retained_workers, spec["retainPods"]);
-  scaling.once_only = spec["onceOnly"].flag();
-  if (scaling.once_only)
-    scaling.slots_per_worker = 1;
-  if (const auto idle = spec["idletimeout"].number())
-    scaling.idle_timeout = std::chrono::seconds{*idle};
   assign_if_positive(result.limits.timeout, spec["functionTimeout"]);
   if (spec["streaming"].present())
     result.limits.streaming = read_streaming(spec["streaming"]);
 
-  check_pod_safety(spec["podspec"]);
-  constexpr const char* pooled = "has no effect on pooled workers; set it on the environment";
-  report_ignored_pod_spec(spec["podspec"], pooled);
-  spec["resources"].ignored_if_set(pooled);
   spec["tool"].ignored_if_set("MCP tools are not supported");
-  for (const auto* key : {"env", "envFrom"})
-    spec[key].ignored_if_set("a function's own variables are not supported yet");
   return result;
 }
 

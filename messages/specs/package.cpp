@@ -1,4 +1,5 @@
 #include "messages/archive_url.hpp"
+#include "messages/builds.hpp"
 #include "messages/digest.hpp"
 #include "messages/specs/readers.hpp"
 
@@ -39,40 +40,94 @@ archive read_archive(const field& json) {
   return result;
 }
 
-std::optional<code_source> locate_code(archive deployment, const field& json) {
-  if (deployment.is_oci) {
+std::optional<code_source> locate_code(archive given, const field& json) {
+  if (given.is_oci) {
     json["oci"].unsupported("OCI packages are not supported");
     return std::nullopt;
   }
-  if (!deployment.literal.empty())
-    return code_source{sha256{}.add(deployment.literal).hex(), std::move(deployment.literal)};
-  auto id = archive_id_in(deployment.url);
-  if (!id) {
-    json["url"].unsupported("downloads are not supported yet; upload the code to /v1/archive");
-    return std::nullopt;
+  if (!given.literal.empty())
+    return code_source{sha256{}.add(given.literal).hex(), std::move(given.literal)};
+  if (auto id = archive_id_in(given.url)) {
+    if (!given.checksum.empty() && given.checksum != *id)
+      json["checksum"]["sum"].invalid("does not match the stored archive, whose SHA-256 is " + *id);
+    return code_source{std::move(*id)};
   }
-  if (!deployment.checksum.empty() && deployment.checksum != *id)
-    json["checksum"]["sum"].invalid("does not match the stored archive, whose SHA-256 is " + *id);
-  return code_source{std::move(*id), std::nullopt};
+  if (given.url.starts_with("archive://"))
+    json["url"].invalid("names an upload, which only 'troupe spec apply' resolves");
+  else if (!is_web_url(given.url) || std::any_of(given.url.begin(), given.url.end(), is_control))
+    json["url"].invalid("must be an http or https URL");
+  const auto has_checksum = !given.checksum.empty();
+  return code_source{has_checksum ? given.checksum : sha256{}.add_parts({"url", given.url}).hex(),
+                     std::nullopt, given.url, has_checksum};
+}
+
+void read_status(const field& status, build_spec& build) {
+  for (const auto phase : {build_phase::pending, build_phase::running, build_phase::succeeded,
+                           build_phase::failed, build_phase::none})
+    if (status["buildstatus"].text() == name_of(phase))
+      build.status.phase = phase;
+  build.is_requested = build.status.phase == build_phase::pending;
+  for (const auto& condition : status["conditions"].items()) {
+    const auto type = condition["type"].text();
+    const auto reason = condition["reason"].text();
+    if (type == build_record::condition_type && reason == build_record::version)
+      build.status.record = build_record::from_text(condition["message"].text());
+    if (type == "BuildSucceeded") {
+      build.status.message = condition["message"].text();
+      build.observed_generation = condition["observedGeneration"].number().value_or(0);
+      build.is_requested &= reason != "BuildPending";
+    }
+  }
+}
+
+build_spec read_build(const field& object, code_source source, const object_meta& owner) {
+  build_spec build;
+  build.source = std::move(source);
+  build.environment = read_reference(object["spec"]["environment"], owner);
+  build.command = trim(object["spec"]["buildcmd"].text());
+  build.content = sha256{}
+                      .add_parts({build.source.digest, build.command, build.environment})
+                      .hex()
+                      .substr(0, 32);
+  if (const auto limit = object["metadata"]["annotations"][build_timeout_annotation];
+      limit.present()) {
+    build.timeout = parse_duration(limit.text());
+    if (build.timeout.value_or(0s) == 0s)
+      limit.invalid("must be a duration above zero, such as 90s or 1h");
+  }
+  read_status(object["status"], build);
+  return build;
 }
 
 } // namespace
 
-package_spec read_package(const field& spec, const object_meta& owner) {
+package_spec read_package(const field& object, const object_meta& owner) {
+  const auto spec = object["spec"];
   read_reference(spec["environment"].required(), owner);
   (void)spec["buildcmd"].text();
-  const auto source = read_archive(spec["source"]);
+
+  package_spec result;
+  const auto deployment = read_archive(spec["deployment"]);
+  result.has_deployment = deployment.forms() > 0;
+  if (result.has_deployment)
+    result.deployment = locate_code(deployment, spec["deployment"]);
+
+  auto source = read_archive(spec["source"]);
   if (source.is_oci)
     spec["source"]["oci"].invalid("is allowed only in the deployment");
+  if (source.is_oci || source.forms() == 0)
+    return result;
 
-  package_spec result{
-      .deployment = std::nullopt, .has_deployment = false, .has_source = source.forms() > 0};
-  if (auto deployment = read_archive(spec["deployment"]); deployment.forms() > 0) {
-    result.has_deployment = true;
-    result.deployment = locate_code(std::move(deployment), spec["deployment"]);
-  } else if (result.has_source) {
-    spec["source"].unsupported("builds are not supported yet; give a deployment archive");
+  auto build = read_build(object, locate_code(std::move(source), spec["source"]).value(), owner);
+  if (result.deployment && result.deployment->is_stored())
+    build.built_from = value_after(built_from_parameter, deployment.url);
+  // A tool that replaces the whole spec drops the deployment, which must not stop the function.
+  if (const auto& record = build.status.record;
+      !result.has_deployment && record && record->is_built && is_sha256_hex(record->code)) {
+    result.deployment = code_source{record->code};
+    build.built_from = record->content;
   }
+  result.build = std::make_shared<const build_spec>(std::move(build));
   return result;
 }
 

@@ -5,12 +5,27 @@
 // One reader per kind. Each applies Fission's rules and run-time defaults.
 namespace troupe::specs {
 
-[[nodiscard]] package_spec read_package(const field& spec, const object_meta& owner);
+[[nodiscard]] package_spec read_package(const field& object, const object_meta& owner);
 [[nodiscard]] environment_spec read_environment(const field& spec, platform where);
-[[nodiscard]] function_spec read_function(const field& spec, const object_meta& owner);
+[[nodiscard]] function_spec read_function(const field& spec, const object_meta& owner,
+                                          platform where);
 [[nodiscard]] trigger_spec read_trigger(const field& spec, platform where);
 [[nodiscard]] file_set_spec read_secret(const field& object);
 [[nodiscard]] file_set_spec read_config_map(const field& object);
+[[nodiscard]] dormant_spec read_dormant(kind what, const field& spec);
+
+/// Fills in `function.worker`. A container's secrets and config maps become variables.
+void read_worker(const field& spec, platform where, function_spec& function);
+
+[[nodiscard]] std::vector<weighted_function> read_functions(const field& reference);
+
+/// Text that will be handed to a process, where a NUL would end it.
+[[nodiscard]] std::string read_process_text(const field& json);
+[[nodiscard]] std::string read_variable_name(const field& json);
+/// A container's command with its arguments. Empty without a command.
+[[nodiscard]] std::vector<std::string> read_command(const field& container);
+/// The memory limit in bytes, or zero. Reports the rest, which one machine does not enforce.
+[[nodiscard]] std::uint64_t read_machine_resources(const field& resources);
 
 /// The name in a `{namespace, name}` reference, which may not leave its owner's namespace.
 std::string read_reference(const field& reference, const object_meta& owner);

@@ -42,6 +42,8 @@ std::string read_host(const field& json) {
   return host;
 }
 
+} // namespace
+
 std::vector<weighted_function> read_functions(const field& reference) {
   if (reference["type"].required().one_of({"name", "function-weights"}) != "function-weights")
     return {{reference["name"].required().label(), 1}};
@@ -55,8 +57,6 @@ std::vector<weighted_function> read_functions(const field& reference) {
     reference["functionweights"].invalid("must give some function a weight above 0");
   return functions;
 }
-
-} // namespace
 
 trigger_spec read_trigger(const field& spec, platform where) {
   trigger_spec result;

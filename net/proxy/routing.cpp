@@ -41,8 +41,14 @@ public:
       return built_in({});
     if (target_.path == "/readyz")
       return built_in(readiness());
-    if (!bears(context_.config.admin_token) && !has_archive_grant())
-      return unauthorized();
+    if (!bears(context_.config.admin_token) && !has_archive_grant()) {
+      if (target_.path != "/v1/archive" || request_.find(fission_signature_header).empty())
+        return unauthorized();
+      // Fission's signature covers the body, so only the handler can check it.
+      write_plain_request(request_, target_, forwarded_);
+      append_header(forwarded_, unverified_header, "1");
+      return to_api{};
+    }
     if (target_.path == "/_version")
       return built_in(version_answer());
     if (target_.path.starts_with(internal_prefix))
@@ -102,7 +108,7 @@ private:
     const auto id = request_.target.starts_with(archive_query)
                         ? request_.target.substr(archive_query.size())
                         : "";
-    return request_.method == "GET" && is_sha256_hex(id) &&
+    return (request_.method == "GET" || request_.method == "POST") && is_sha256_hex(id) &&
            bears(archive_grant(context_.config.admin_token, id));
   }
 

@@ -19,7 +19,9 @@ public:
     world_.link_delay = time_.one_in(3) ? 300ms : 5ms;
     world_.do_loads_fail = time_.one_in(3);
     for (auto count = 1 + time_.below(3); count-- > 0;) {
-      drafts_.push_back({.is_once_only = time_.one_in(8)});
+      // With little room, the workers that are always kept would leave none for other functions.
+      const auto has_own_workers = world_.limits.max_workers > 3 && time_.one_in(4);
+      drafts_.push_back({!has_own_workers && time_.one_in(8), has_own_workers});
       world_.add_function(redraw(drafts_.size() - 1));
     }
     world_.start_nodes(2 + time_.below(3), 2);
@@ -43,6 +45,8 @@ public:
 private:
   struct draft {
     bool is_once_only = false;
+    bool has_own_workers = false;
+    int min_scale = 0;
     unsigned code = 0;
     bool is_deleted = false;
   };
@@ -61,14 +65,18 @@ private:
   }
 
   function_ptr redraw(std::size_t function) {
-    const auto& [is_once_only, code, is_deleted] = drafts_.at(function);
+    auto& [is_once_only, has_own_workers, min_scale, code, is_deleted] = drafts_.at(function);
     const auto slots = is_once_only ? 1 : pick<int>({1, 1, 2, 3, 10});
-    return test::make_function(
-        R"("idletimeout": 8, "InvokeStrategy": {"ExecutionStrategy": {"SpecializationTimeout": 30}},)"
-        R"("concurrency": )" +
-            std::to_string(pick<int>({1, 1, 2, 5})) + R"(, "requestsPerPod": )" +
-            std::to_string(slots) + (is_once_only ? R"(, "onceOnly": true)" : ""),
-        "code " + std::to_string(code), "f" + std::to_string(function));
+    const auto most = pick<int>({1, 1, 2, 5});
+    min_scale = has_own_workers ? std::min(most, pick<int>({0, 1, 2, 3})) : 0;
+    const auto pooled =
+        R"("InvokeStrategy": {"ExecutionStrategy": {"SpecializationTimeout": 30}}, "concurrency": )" +
+        std::to_string(most);
+    return test::make_function((has_own_workers ? test::newdeploy(min_scale, most) : pooled) +
+                                   R"(, "idletimeout": 8, "requestsPerPod": )" +
+                                   std::to_string(slots) +
+                                   (is_once_only ? R"(, "onceOnly": true)" : ""),
+                               "code " + std::to_string(code), "f" + std::to_string(function));
   }
 
   void burst() {
@@ -128,8 +136,12 @@ private:
   }
 
   void expect_nothing_left() {
-    if (world_.worker_count() > 0)
-      throw violation{"an idle worker was never stopped"};
+    std::size_t kept = 0;
+    for (const auto& one : drafts_)
+      kept += one.is_deleted ? 0 : static_cast<std::size_t>(one.min_scale);
+    if (world_.worker_count() != kept)
+      throw violation{world_.worker_count() > kept ? "an idle worker was never stopped"
+                                                   : "fewer workers run than MinScale"};
     for (std::size_t function = 0; function < drafts_.size(); ++function)
       world_.change_function(function, nullptr);
     time_.run_for(5s);

@@ -68,6 +68,30 @@ CAF_TEST(a_fresh_list_finds_deletions_and_repeats_nothing) {
   CAF_CHECK(changed() == nullptr);
 }
 
+CAF_TEST(variables_go_to_a_pooled_worker_unless_they_are_read_at_its_start) {
+  const auto with = [&](const std::string& name, store_version version) {
+    known.put(
+        kind::function,
+        function_object(
+            "f",
+            R"json("env": [{"name": "KEY", "valueFrom": {"secretKeyRef": {"name": "s", "key": "k"}}},
+                                    {"value": "$(KEY) $$(KEY) $(NONE)", "name": ")json" +
+                name + "\"}]",
+            version));
+    return changed();
+  };
+  const auto pooled = with("GREETING", 2);
+  CAF_CHECK(pooled->variables.at("GREETING") == "one $(KEY) $(NONE)");
+  CAF_CHECK(!pooled->env->spec.owner);
+
+  const auto own = with("NODE_OPTIONS", 3);
+  CAF_CHECK(own->variables.empty() && own->env->spec.runtime.variables.at("KEY") == "one");
+  CAF_CHECK(own->env->spec.owner && own->env->spec.pool_size == 0);
+
+  known.put(kind::secret, secret("two", 2));
+  CAF_CHECK(pool_id_of(*changed()->env) != pool_id_of(*own->env));
+}
+
 CAF_TEST_FIXTURE_SCOPE_END()
 
 CAF_TEST(a_fresh_list_of_one_namespace_leaves_the_others_alone) {

@@ -76,6 +76,10 @@ struct scripted_launcher {
         },
         [](const measure_cpu&) {},
         [](const forget_function&) {},
+        [](const run_build&) {
+          return build_result{"", "there is no builder", ""};
+        },
+        [](const keep_builds&) {},
         [](const read_log&) { return log_lines{}; },
     };
   }

@@ -40,7 +40,7 @@ CAF_TEST(the_zero_values_of_go_clients_read_as_unset) {
       "deployment": {"type": "literal", "literal": "eA==", "url": "", "checksum": {"type": ""}})");
   const auto parsed = std::get<package>(parse_resource(kind::package, stored.json));
   CAF_CHECK(parsed.findings.empty());
-  CAF_CHECK(!parsed.spec.has_source);
+  CAF_CHECK(!parsed.spec.build);
   CAF_CHECK(parsed.spec.deployment && parsed.spec.deployment->literal == "x");
 }
 
@@ -49,7 +49,7 @@ CAF_TEST(every_problem_is_reported_with_its_field) {
       "f",
       R"("concurrency": "many", "requestsPerPod": -1, "secrets": [{"name": "s", "namespace": "other"}])");
   CAF_CHECK_EQUAL(invalid_fields(kind::function, stored),
-                  "spec.secrets[0].namespace spec.concurrency spec.requestsPerPod");
+                  "spec.concurrency spec.requestsPerPod spec.secrets[0].namespace");
 }
 
 CAF_TEST(an_unsafe_pod_is_invalid_and_a_bare_one_is_silent) {

@@ -247,4 +247,44 @@ CAF_TEST(trouble_is_told_once_and_only_while_no_pod_is_ready) {
   CAF_CHECK(pods.settle(start).empty());
 }
 
+CAF_TEST(a_functions_own_pods_are_made_once_and_ended_if_nobody_waits) {
+  pods.provision(pool, 1, false, start, "own-");
+  const auto ordered = all_of<roster::create_pod>(pods.settle(start));
+  CAF_REQUIRE(ordered.size() == 1);
+  CAF_CHECK(all_of<roster::create_pod>(pods.settle(start + 5s)).empty());
+
+  pod = running_pod(ordered.front().name);
+  pod.is_functions_own = true;
+  pod.is_ready = false;
+  pods.observe(pod, false);
+  CAF_CHECK(pods.settle(start + 50s).empty());
+  pods.provision(pool, 0, false, start + 50s, "own-");
+  CAF_CHECK(all_of<roster::delete_pod>(pods.settle(start + 50s)).size() == 1);
+}
+
+CAF_TEST(a_refused_pod_is_reported_and_tried_again_after_a_pause) {
+  pods.provision(pool, 1, false, start, "own-");
+  const auto order = all_of<roster::create_pod>(pods.settle(start)).at(0);
+  pods.creation_failed(order, {errc::unavailable, "no answer"}, start);
+  const auto effects = pods.settle(start);
+  CAF_CHECK(news_in<start_failed>(effects).at(0).is_worth_waiting);
+  CAF_CHECK(all_of<roster::create_pod>(effects).empty());
+  CAF_CHECK(all_of<roster::create_pod>(pods.settle(start + 1s)).size() == 1);
+}
+
+CAF_TEST(a_pod_that_the_kubelet_rejects_fails_the_claims_instead_of_being_replaced_for_ever) {
+  pods.provision(pool, 1, false, start, "own-");
+  pod = running_pod(all_of<roster::create_pod>(pods.settle(start)).at(0).name);
+  pod.is_functions_own = pod.is_finished = true;
+  pods.observe(pod, false);
+  CAF_CHECK(!news_in<start_failed>(pods.settle(start)).at(0).is_worth_waiting);
+}
+
+CAF_TEST(an_unloaded_pod_that_a_predecessor_made_is_deleted) {
+  pod.pool.name = "closed";
+  pod.is_functions_own = true;
+  pods.observe(pod, true);
+  CAF_CHECK(all_of<roster::delete_pod>(pods.settle(start)).size() == 1);
+}
+
 CAF_TEST_FIXTURE_SCOPE_END()

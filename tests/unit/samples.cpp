@@ -32,6 +32,12 @@ stored_object function_object(const std::string& name, const std::string& spec,
                 version);
 }
 
+std::string newdeploy(int min_scale, int max_scale) {
+  return R"("InvokeStrategy": {"ExecutionStrategy": {"ExecutorType": "newdeploy", )"
+         R"("SpecializationTimeout": 30, "MinScale": )" +
+         std::to_string(min_scale) + R"(, "MaxScale": )" + std::to_string(max_scale) + "}}";
+}
+
 function_ptr make_function(const std::string& spec, const std::string& code,
                            const std::string& name) {
   actors::catalog known{"key"};

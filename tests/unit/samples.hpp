@@ -24,6 +24,9 @@ stored_object function_object(const std::string& name, const std::string& spec =
 function_ptr make_function(const std::string& spec = {}, const std::string& code = "code",
                            const std::string& name = "f");
 
+/// The members that make a function run on workers of its own.
+std::string newdeploy(int min_scale, int max_scale);
+
 /// The effects of one type, in order.
 template <class T, class Effects>
 std::vector<T> all_of(const Effects& effects) {

@@ -341,3 +341,46 @@ CAF_TEST(workers_that_outlived_every_router_serve_without_a_new_start) {
   CAF_CHECK(pool.take<lookup_answered>().at(0).leases.at(0).worker == "w");
   CAF_CHECK(pool.take<claim_worker>().empty() && pool.take<stop_worker>().empty());
 }
+
+CAF_TEST(min_scale_is_kept_without_a_call_and_refilled_after_a_pause) {
+  rig pool{newdeploy(3, 4) + R"(, "idletimeout": 1)", {100, 1}};
+  const auto claims = pool.take<claim_worker>();
+  CAF_REQUIRE_EQUAL(claims.size(), 3U);
+  for (const auto& claim : claims)
+    pool.load(claim);
+  pool.pass(1h);
+  CAF_CHECK(pool.take<stop_worker>().empty());
+
+  pool.receive(worker_gone{"w" + std::to_string(claims.front().claim)});
+  CAF_CHECK(pool.take<claim_worker>().empty());
+  pool.pass(1s);
+  CAF_CHECK_EQUAL(pool.take<claim_worker>().size(), 1U);
+}
+
+CAF_TEST(a_router_gets_a_part_of_every_worker_that_min_scale_keeps) {
+  rig pool{newdeploy(2, 2)};
+  const auto claims = pool.take<claim_worker>();
+  pool.load(claims.at(0));
+  pool.ask(1);
+  const auto asked = pool.take<lookup_answered>().at(0).leases.at(0);
+  CAF_CHECK_EQUAL(asked.slots, 334U);
+  pool.load(claims.at(1));
+  const auto given = pool.take<lookup_answered>().at(0).leases.at(0);
+  CAF_CHECK(given.worker != asked.worker);
+
+  pool.receive(lease_returned{rig::holder_of(), given.id});
+  CAF_CHECK(pool.take<lookup_answered>().empty());
+}
+
+CAF_TEST(a_worker_that_min_scale_keeps_makes_room_only_for_a_caller_with_no_other_hope) {
+  rig pool{newdeploy(1, 1), {1, 8}};
+  pool.load(pool.take<claim_worker>().at(0));
+  pool.define("rival", newdeploy(1, 1));
+  pool.pass(5s);
+  pool.define("called");
+  pool.ask(1, "called");
+  CAF_CHECK(pool.take<stop_worker>().empty());
+  pool.pass(1s);
+  pool.receive(worker_gone{pool.take<stop_worker>().at(0).worker});
+  CAF_CHECK(pool.take<claim_worker>().at(0).function == pool.functions["called"]);
+}

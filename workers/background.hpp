@@ -9,17 +9,17 @@
 #include <map>
 #include <variant>
 
-namespace troupe::k8s {
+namespace troupe::workers {
 
 struct task_ended {
   std::uint64_t id = 0;
 };
 
-} // namespace troupe::k8s
+} // namespace troupe::workers
 
-TROUPE_LOCAL_MESSAGE(k8s::task_ended)
+TROUPE_LOCAL_MESSAGE(workers::task_ended)
 
-namespace troupe::k8s {
+namespace troupe::workers {
 
 template <class T>
 using outcome = std::variant<failure, T>;
@@ -97,4 +97,4 @@ private:
   net::task_group tasks_;
 };
 
-} // namespace troupe::k8s
+} // namespace troupe::workers

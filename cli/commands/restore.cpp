@@ -1,0 +1,135 @@
+#include "cli/commands/commands.hpp"
+#include "cli/dumps/snapshot.hpp"
+#include "cli/objects/references.hpp"
+#include "cli/objects/rollout.hpp"
+#include "cli/output.hpp"
+#include "messages/archive_url.hpp"
+#include "messages/resources.hpp"
+
+namespace troupe::cli {
+
+namespace {
+
+class restoration {
+public:
+  explicit restoration(const arguments& args)
+      : args_{args}, node_{args}, dump_{snapshot::read(args.text("file"))}, changes_{node_} {}
+
+  void run() {
+    for (const auto& [what, dumped] : dump_.objects)
+      plan(what, prepared(what, dumped));
+    refuse_if_any(problems_, "nothing was restored");
+
+    const auto is_dry_run = args_.is_on("dry-run");
+    if (!is_dry_run) {
+      for (const auto& id : needed_archives_)
+        if (!is_stored(node_, id))
+          upload(node_, dump_.path_of(id));
+      problems_ = changes_.carry_out();
+    }
+    if (!changes_.report(is_dry_run) && problems_.empty())
+      say("Everything up to date.");
+    refuse_if_any(problems_, "not all was restored");
+  }
+
+private:
+  [[nodiscard]] json::object prepared(kind what, const json::object& dumped) const {
+    auto object = as_authored(what, dumped);
+    if (args_.has("namespace") || key_of(object).ns.empty()) {
+      object_at(object, {"metadata"})["namespace"] = node_.ns();
+      place_in(node_.ns(), placement::if_set, what, object);
+    }
+    if (!info_of(what).has_status() && node_.where() == platform::cluster)
+      object_at(object, {"metadata", "labels"})[managed_label] = "true";
+    return object;
+  }
+
+  void plan(kind what, json::object object) {
+    const auto key = key_of(object);
+    const auto subject = noun_of(what) + ' ' + key.text();
+    if (!seen_.emplace(what, key).second) {
+      problems_.push_back(subject + " would be written twice; restore without --namespace");
+      return;
+    }
+    try {
+      // Our own label is no difference.
+      if (const auto* stored = changes_.existing(what, key);
+          stored != nullptr && !info_of(what).has_status())
+        copy_label(*stored, object);
+      check(what, object, subject);
+      auto step = changes_.compare(what, std::move(object));
+      if (step.does == rollout::action::update && !args_.is_on("overwrite"))
+        problems_.push_back(subject +
+                            " already exists, and differs; pass --overwrite to replace it");
+      if (what == kind::package)
+        note_archives(step.object, subject);
+      changes_.add(std::move(step));
+    } catch (const error& problem) {
+      if (problem.code() == errc::unavailable)
+        throw;
+      if (problem.code() == errc::not_found)
+        problems_.push_back(subject + ": " + problem.what() +
+                            "; create it with 'kubectl create namespace " + key.ns +
+                            "', or restore into another with --namespace");
+      else if (problem.code() != errc::bad_request)
+        problems_.push_back(subject + ": " + problem.what());
+      else if (args_.is_on("skip-invalid"))
+        report_loss(subject + ": " + problem.what());
+      else
+        problems_.push_back(subject + ": " + problem.what() + "; --skip-invalid restores the rest");
+    }
+  }
+
+  static void copy_label(const json::object& stored, json::object& object) {
+    auto labels = members_at(object, {"metadata", "labels"});
+    labels.erase(managed_label);
+    if (const auto& mark = value_at(stored, {"metadata", "labels", managed_label}); !mark.is_null())
+      labels[managed_label] = mark;
+    object_at(object, {"metadata"})["labels"] = std::move(labels);
+  }
+
+  void check(kind what, const json::object& object, const std::string& subject) const {
+    const auto read = parse_resource(what, json::serialize(object), node_.where());
+    for (const auto& found : base_of(read).findings) {
+      if (found.level == finding::severity::invalid)
+        refuse(found.text());
+      warn(subject + ": " + found.text());
+      skip_warning(found.text());
+    }
+  }
+
+  void note_archives(const json::object& package, const std::string& subject) {
+    for (const std::string part : {"source", "deployment"}) {
+      const auto url = text_at(package, {"spec", part, "url"});
+      const auto id = archive_id_in(url);
+      if (id && dump_.archive_ids().contains(*id))
+        needed_archives_.insert(*id);
+      else if (url.find(archive_query) != std::string::npos && !(id && is_stored(node_, *id)))
+        report_loss(("the " + part).append(" of ").append(subject) +
+                    ", which is in a storage service and not in the dump; upload it with 'troupe "
+                    "pkg update'");
+    }
+  }
+
+  const arguments& args_;
+  client node_;
+  snapshot dump_;
+  rollout changes_;
+  std::set<std::pair<kind, object_key>> seen_;
+  std::set<std::string> needed_archives_;
+  std::vector<std::string> problems_;
+};
+
+} // namespace
+
+command restore_command() {
+  return {"restore",
+          "Bring in a dump, of Troupe or of an old Fission; with --namespace, all into that",
+          {{"file,f", takes::text, "The file to read", "troupe-dump.zip"},
+           {"dry-run", takes::nothing, "Only say what would change"},
+           {"overwrite", takes::nothing, "Replace objects that exist and differ"},
+           {"skip-invalid", takes::nothing, "Leave out objects that cannot be stored here"}},
+          [](const arguments& args) { restoration{args}.run(); }};
+}
+
+} // namespace troupe::cli

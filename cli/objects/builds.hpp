@@ -1,0 +1,22 @@
+#pragma once
+
+#include "cli/client.hpp"
+
+namespace troupe::cli {
+
+/// Called a few times a second during a wait, which it can end by throwing.
+using interruption = std::function<void()>;
+
+/// Prints the log of a package's latest build; with `follow`, until that ends.
+void print_build_log(const client& node, const std::string& name, bool follow,
+                     const interruption& check = {});
+
+/// Has the package built again, though its content is the same.
+void request_build(const client& node, const std::string& name);
+
+/// Follows the build if one is due, and returns the package once every router has the result.
+/// Throws, with the reason, if it failed.
+json::object await_build(const client& node, const std::string& name,
+                         const interruption& check = {});
+
+} // namespace troupe::cli

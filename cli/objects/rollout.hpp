@@ -1,0 +1,69 @@
+#pragma once
+
+#include "cli/client.hpp"
+
+#include <map>
+#include <set>
+
+namespace troupe::cli {
+
+/// Brings a set of objects into an installation: first all are compared and checked, and only then
+/// is any written. What is equal already is left alone.
+class rollout {
+public:
+  enum class action : std::uint8_t { keep, create, update, remove };
+
+  struct step {
+    action does;
+    kind what;
+    json::object object;
+  };
+
+  explicit rollout(client node) : node_{std::move(node)} {}
+
+  /// Null if there is none.
+  [[nodiscard]] const json::object* existing(kind what, const object_key& key);
+
+  /// Throws what writing the object would.
+  [[nodiscard]] step compare(kind what, json::object wanted);
+
+  void add(step next) { steps_.push_back(std::move(next)); }
+  [[nodiscard]] const std::vector<step>& steps() const { return steps_; }
+
+  /// Writes each object after those that it refers to, and deletes in the opposite order. Whatever
+  /// serves is changed only once the code that it then needs is built. Returns why some could not
+  /// be.
+  [[nodiscard]] std::vector<std::string> carry_out();
+
+  /// Makes `carry_out` build unchanged packages again whose last build failed.
+  void retry_failed_builds() { retries_builds_ = true; }
+
+  /// Prints a line for each kind and action. Returns false if there is nothing to tell.
+  bool report(bool is_dry_run) const; // NOLINT(*-nodiscard)
+
+private:
+  void write_all(kind what, const std::set<const step*>& except = {});
+  void write(kind what, json::object object);
+  void await_effects();
+  [[nodiscard]] bool changes_spec(const step& one);
+  void request_retries();
+  void update_functions(step& code, const std::vector<step*>& functions);
+  void update_with_package(step& code, const std::vector<step*>& functions);
+  void await_new_functions();
+  void remove_all();
+  void remove(kind what, const object_key& key) const;
+
+  client node_;
+  std::vector<step> steps_;
+  std::vector<std::string> problems_;
+  bool retries_builds_ = false;
+  bool has_retried_ = false;
+  std::map<std::pair<kind, object_key>, json::object> existing_;
+  std::set<std::pair<kind, object_key>> looked_up_; ///< Without a name for a whole namespace.
+  std::map<std::pair<kind, std::string>, json::object> last_written_; ///< By namespace.
+};
+
+/// Such as `function` or `HTTPTrigger`, as Fission's messages have them.
+[[nodiscard]] std::string noun_of(kind what);
+
+} // namespace troupe::cli

@@ -1,0 +1,100 @@
+#include "k8s/agent/build_site.hpp"
+
+#include "k8s/agent/runtime_port.hpp"
+#include "messages/builds.hpp"
+#include "messages/digest.hpp"
+#include "messages/text.hpp"
+#include "net/blocking/client.hpp"
+
+#include <re2/re2.h>
+
+#include <algorithm>
+#include <thread>
+
+namespace troupe::k8s {
+
+namespace {
+
+constexpr duration listen_limit = 1min;
+constexpr std::size_t max_answer_bytes = 256U << 20U;
+constexpr const char* source_name = "source";
+
+/// The builder may run as another user, and writes into the source.
+void share_with_everybody(const fs::path& path) {
+  if (fs::is_symlink(path))
+    return;
+  fs::permissions(path, fs::perms::group_write | fs::perms::others_write, fs::perm_options::add);
+  if (fs::is_directory(path))
+    for (const auto& entry : fs::directory_iterator{path})
+      share_with_everybody(entry.path());
+}
+
+void await_builder() {
+  for (const auto deadline = steady_clock::now() + listen_limit; !is_listened_on(builder_port);
+       std::this_thread::sleep_for(20ms))
+    if (steady_clock::now() >= deadline)
+      throw error{errc::load_failed,
+                  "the builder does not listen on port " + std::to_string(builder_port)};
+}
+
+/// The protocol has the exit status only as the log's last words.
+std::string reason_in(std::string_view log, int status) {
+  static const RE2 last_words{R"((?:exit status|exited with status) (\d+)\W*$)"};
+  std::string number;
+  if (RE2::PartialMatch(log, last_words, &number))
+    return "the build command exited with status " + number;
+  constexpr std::size_t max_quoted_bytes = 300;
+  return "the builder answered " + std::to_string(status) + ": " +
+         valid_utf8(split(trim(log), '\n').back().substr(0, max_quoted_bytes));
+}
+
+} // namespace
+
+json::object build_site::build(const json::value& order) {
+  const std::scoped_lock lock{mutex_};
+  const fs::path folder{packages_folder};
+  const auto& source = value_at(order, {"source"});
+  receive_code(source, folder / source_name, false);
+  share_with_everybody(folder / source_name);
+  await_builder();
+
+  int status = 0;
+  json::value answer;
+  try {
+    const json::object request{{"srcPkgFilename", source_name},
+                               {"command", text_at(order, {"command"})}};
+    auto response = net::send_request(
+        {"127.0.0.1", builder_port},
+        {"POST", "/", {{"Content-Type", "application/json"}}, json::serialize(request)}, never);
+    status = response.head().status;
+    answer = json_or_null(response.read_body(max_answer_bytes));
+  } catch (const error& broken) {
+    return {{"reason", std::string{"the builder gave no answer: "} + broken.what()},
+            {"fellSilent", true}};
+  }
+
+  auto log = text_at(answer, {"buildLogs"});
+  // More than is stored, so that the node sees that lines are left out.
+  log.erase(0, log.size() - std::min(log.size(), 2 * max_stored_log_bytes));
+  json::object outcome{{"log", valid_utf8(log)}};
+  try {
+    if (status != 200)
+      throw error{errc::load_failed, reason_in(log, status)};
+    const auto name = text_at(answer, {"artifactFilename"});
+    if (name.empty() || name.starts_with('.') || name.find('/') != std::string::npos)
+      throw error{errc::load_failed, "the builder's answer names no result"};
+    archive_ = workers::pack_result(folder / name, folder / (".result-" + random_hex(8)),
+                                    value_at(order, {"keepArchive"}) == true, limits_in(source));
+    outcome["digest"] = sha256_of_file(archive_);
+  } catch (const std::exception& thrown) {
+    outcome["reason"] = valid_utf8(thrown.what());
+  }
+  return outcome;
+}
+
+void build_site::store(const json::value& transfer) {
+  const std::scoped_lock lock{mutex_};
+  send_archive(transfer, archive_);
+}
+
+} // namespace troupe::k8s
