@@ -193,12 +193,10 @@ def test_a_mistake_is_named_on_stderr(space, line, named):
 @pytest.mark.parametrize(
     "line",
     [
-        "fn create --name f --env puppet --src CODE",
         "fn create --name f --env puppet --oci registry.test/code:1",
-        "fn create --name f --env puppet --code CODE --executortype newdeploy",
         "fn create --name f --env puppet --code CODE --expose-as-mcp --tool-description text",
         pytest.param(
-            "env create --name e --image binary-env --poolsize 0 --maxmemory 128",
+            "env create --name e --image binary-env --poolsize 0 --maxcpu 500",
             marks=pytest.mark.local("a pod has limits"),
         ),
         pytest.param(

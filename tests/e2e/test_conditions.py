@@ -3,16 +3,22 @@
 import pytest
 
 from harness import resources
-from harness.resources import function, literal, package, strategy, trigger
+from harness.api import Collection
+from harness.executors import scale
+from harness.resources import function, package, strategy, trigger
 from harness.waiting import settles
+
+TO_HELLO = {"functionref": {"type": "name", "name": "hello"}}
+STORED_ONLY = {
+    "TimeTrigger": {"cron": "@every 1h", **TO_HELLO},
+    "KubernetesWatchTrigger": {"type": "pod", **TO_HELLO},
+    "MessageQueueTrigger": {"messageQueueType": "kafka", "topic": "orders", **TO_HELLO},
+    "CanaryConfig": {"trigger": "hello", "newfunction": "new", "oldfunction": "hello"},
+}
 
 
 def route(**spec):
     return trigger("route", relativeurl="/unsupported", host="nowhere.test", **spec)
-
-
-def with_variables(resource):
-    return {**resource, "spec": {**resource["spec"], "env": [{"name": "A", "value": "b"}]}}
 
 
 def test_a_route_is_admitted_while_its_function_exists(space):
@@ -73,13 +79,15 @@ def test_a_function_is_not_ready_without_what_it_refers_to(space, hello, plural,
 @pytest.mark.parametrize(
     "resource",
     [
-        pytest.param(package("p", deployment={}, source=literal("x")), id="build"),
         pytest.param(
-            function("f", InvokeStrategy=strategy(ExecutorType="newdeploy", MaxScale=1)),
-            id="newdeploy",
+            function("f", resources={"limits": {"cpu": "1"}}), id="a pool function's limits"
         ),
-        pytest.param(with_variables(function("f")), id="variables"),
-        pytest.param(function("f", resources={"limits": {"cpu": "1"}}), id="resource limits"),
+        pytest.param(function("f", InvokeStrategy=strategy(MinScale=1)), id="a pool's MinScale"),
+        pytest.param(
+            function("f", InvokeStrategy=scale(0, 1), resources={"limits": {"cpu": "1"}}),
+            id="CPU limit",
+            marks=pytest.mark.local("a pod has one"),
+        ),
         pytest.param(function("f", tool={"description": "A tool"}), id="MCP tool"),
         pytest.param(route(corsConfig={"allowOrigins": ["*"]}), id="CORS"),
         pytest.param(
@@ -109,3 +117,21 @@ def test_the_warning_goes_with_the_unsupported_field(space):
 
     assert "Warning" not in response.headers
     assert space.triggers.condition("route", "Supported").get("status") != "False"
+
+
+@pytest.mark.parametrize("kind", STORED_ONLY)
+def test_a_kind_that_is_stored_but_not_run_says_so(space, kind):
+    path = f"/apis/fission.io/v1/namespaces/{space.namespace}/{kind.lower()}s"
+    collection = Collection(space.api, path)
+    spec = STORED_ONLY[kind]
+    if kind == "KubernetesWatchTrigger":
+        spec = {**spec, "namespace": space.namespace}
+    resource = {"apiVersion": "fission.io/v1", "kind": kind, "metadata": {"name": "later"}}
+
+    collection.create({**resource, "spec": spec})
+
+    settles(lambda: collection.verdict("later", "Ready"), ("False", "Unsupported"))
+    assert collection.condition("later", "Ready")["message"]
+    assert collection.get("later")["spec"].items() >= spec.items()
+    collection.delete("later")
+    assert collection.names() == []

@@ -47,7 +47,7 @@ def test_the_admin_view_lists_every_actor_with_its_state(installation, space, he
 
     listed = {actor["kind"] for actor in installation.actors()}
     on_a_cluster = ["ingress", "membership"] if isinstance(installation, Cluster) else []
-    assert listed == {"supervisor", "launcher", *SURVIVABLE, *on_a_cluster}
+    assert listed == {"supervisor", "launcher", "builder", *SURVIVABLE, *on_a_cluster}
     state = hello.state()
     assert (state["lookups"], state["coldStarts"], state["loadFailures"]) == (1, 1, 0)
     [lease] = state["leases"]
