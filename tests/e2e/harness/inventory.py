@@ -1,0 +1,82 @@
+"""Everything that a namespace holds, in forms that can be compared."""
+
+from harness.api import Collection, Object
+from harness.space import Space
+from harness.waiting import settles
+
+# Stored and moved like the others, but not run.
+DORMANT = ("canaryconfigs", "messagequeuetriggers", "timetriggers", "kuberneteswatchtriggers")
+FISSION = (*DORMANT, "httptriggers", "functions", "packages", "environments")
+
+
+def collection(space: Space, plural: str) -> Collection:
+    objects = space.installation.objects
+    if plural not in FISSION:
+        return objects.collection(plural, space.namespace)
+    return Collection(objects, f"/apis/fission.io/v1/namespaces/{space.namespace}/{plural}")
+
+
+def create(space: Space, *resources: Object) -> None:
+    for resource in resources:
+        collection(space, resource["kind"].lower() + "s").create(resource)
+
+
+def objects(space: Space) -> dict[str, Object]:
+    """By `plural/name`."""
+    return {
+        f"{plural}/{item['metadata']['name']}": item
+        for plural in (*FISSION, "secrets", "configmaps")
+        for item in collection(space, plural).items()
+    }
+
+
+def names(space: Space) -> set[str]:
+    return set(objects(space))
+
+
+def contents(space: Space) -> dict[str, Object]:
+    """What users wrote, without what a store or a node adds."""
+    return {
+        name: {key: item["metadata"].get(key) or {} for key in ("labels", "annotations")}
+        | {key: item[key] for key in ("spec", "data", "binaryData") if key in item}
+        for name, item in objects(space).items()
+    }
+
+
+def versions(space: Space) -> dict[str, str]:
+    """Each resourceVersion, once the nodes have written their verdict on every object."""
+    settles(lambda: [name for name, item in objects(space).items() if not _is_judged(item)], [])
+    return {name: item["metadata"]["resourceVersion"] for name, item in objects(space).items()}
+
+
+def clear(space: Space) -> None:
+    for plural in DORMANT:
+        for name in collection(space, plural).names():
+            collection(space, plural).delete(name)
+    space.clear()
+
+
+def dormant_objects(function: str, route: str, namespace: str) -> list[Object]:
+    """One of each kind in DORMANT."""
+    calls = {"functionref": {"type": "name", "name": function}}
+    queue = {"mqtkind": "fission", "messageQueueType": "kafka", "topic": "orders"}
+    canary = {"trigger": route, "newfunction": function, "oldfunction": function}
+    specs = {
+        ("TimeTrigger", "nightly"): {"cron": "@daily", "method": "PUT", "subpath": "/a", **calls},
+        ("MessageQueueTrigger", "orders"): queue | calls,
+        ("KubernetesWatchTrigger", "pods"): {"namespace": namespace, "type": "pod", **calls},
+        ("CanaryConfig", "careful"): {"weightincrement": 10, "duration": "2m", **canary},
+    }
+    return [
+        {"apiVersion": "fission.io/v1", "kind": kind, "metadata": {"name": name}, "spec": spec}
+        for (kind, name), spec in specs.items()
+    ]
+
+
+def _is_judged(item: Object) -> bool:
+    conditions = item.get("status", {}).get("conditions", [])
+    generation = item["metadata"].get("generation")
+    return "spec" not in item or any(
+        (each["type"], each.get("observedGeneration")) == ("Ready", generation)
+        for each in conditions
+    )
