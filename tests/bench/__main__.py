@@ -9,12 +9,14 @@ from pathlib import Path
 
 from bench import report
 from bench.measures import (
+    apply,
     build,
     catalog,
     cluster,
     cold,
     crowd,
     idle,
+    large_package,
     scale_out,
     split,
     stream,
@@ -31,6 +33,8 @@ MEASURES: dict[str, Callable[[Trial], Iterator[Row]]] = {
     "idle": idle.measure,
     "catalog": catalog.measure,
     "stream": stream.measure,
+    "large-package": large_package.measure,
+    "apply": apply.measure,
     "cluster": cluster.measure,
     "split": split.measure,
     "build": build.measure,

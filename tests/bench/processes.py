@@ -21,6 +21,21 @@ def rss_megabytes(pid: int) -> float:
     return pages * os.sysconf("SC_PAGE_SIZE") / 1e6
 
 
+def peak_rss_megabytes(pid: int) -> float:
+    """The kernel's own high-water mark, so that no spike falls between two samples."""
+    [kibibytes] = re.findall(r"^VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_text(), re.M)
+    return int(kibibytes) * 1024 / 1e6
+
+
+def reset_peak_rss(pid: int) -> None:
+    Path(f"/proc/{pid}/clear_refs").write_text("5")
+
+
+def bytes_written(pid: int) -> int:
+    [count] = re.findall(r"^wchar: (\d+)", Path(f"/proc/{pid}/io").read_text(), re.M)
+    return int(count)
+
+
 def pss_megabytes(pid: int) -> float:
     """Its own pages, and its share of those that other processes map too."""
     [kibibytes] = re.findall(r"^Pss: +(\d+)", Path(f"/proc/{pid}/smaps_rollup").read_text(), re.M)
