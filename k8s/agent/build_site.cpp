@@ -76,10 +76,14 @@ json::object build_site::build(const json::value& order) {
   auto log = text_at(answer, {"buildLogs"});
   // More than is stored, so that the node sees that lines are left out.
   log.erase(0, log.size() - std::min(log.size(), 2 * max_stored_log_bytes));
+  if (status != 200) {
+    const auto reason = reason_in(log, status);
+    if (log.ends_with(reason + '\n')) // The node adds it again.
+      log.resize(log.size() - reason.size() - 1);
+    return {{"log", valid_utf8(log)}, {"reason", reason}};
+  }
   json::object outcome{{"log", valid_utf8(log)}};
   try {
-    if (status != 200)
-      throw error{errc::load_failed, reason_in(log, status)};
     const auto name = text_at(answer, {"artifactFilename"});
     if (name.empty() || name.starts_with('.') || name.find('/') != std::string::npos)
       throw error{errc::load_failed, "the builder's answer names no result"};

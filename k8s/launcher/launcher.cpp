@@ -315,8 +315,15 @@ private:
   }
 
   void perform(const roster::tell_pool& message) {
-    if (const auto pool = pools_.find(message.pool); pool != pools_.end())
-      std::visit([&](const auto& news) { self_->send(pool->second.listener, news); }, message.news);
+    const auto pool = pools_.find(message.pool);
+    if (pool == pools_.end())
+      return;
+    // A pod that never started is not among those whose logs are read.
+    if (const auto* trouble = std::get_if<start_failed>(&message.news);
+        trouble != nullptr && pool->second.env->spec.owner)
+      logs_.book.append(pool->second.env->spec.owner->meta.uid, "",
+                        "troupe: " + trouble->why.message);
+    std::visit([&](const auto& news) { self_->send(pool->second.listener, news); }, message.news);
   }
 
   void perform(const roster::write_note& note) {
