@@ -120,11 +120,14 @@ private:
     for (const auto& [key, function] : batch.functions)
       if (pools_.contains(own_pool_of(function.get())))
         open_pool(function->env);
+    std::vector<function_ptr> to_report;
+    for (const auto& [key, function] : batch.functions)
+      if (function && !has_only_begun_a_build(machine_.function(key).get(), *function))
+        to_report.push_back(function);
     const auto outdated = outdated_pools(batch);
     perform(machine_.update(batch.functions, now()));
-    for (const auto& [key, function] : batch.functions)
-      if (function)
-        reports.push_back(status_of(*function, trouble_of(*function)));
+    for (const auto& function : to_report)
+      reports.push_back(status_of(*function, trouble_of(*function)));
 
     // Last, so that an outdated pool still hears which of its claims were withdrawn.
     if (batch.complete || !outdated.empty())

@@ -71,4 +71,9 @@ status_report status_of(const resolved_function& function, const std::optional<f
   return report;
 }
 
+bool has_only_begun_a_build(const resolved_function* before, const resolved_function& now) {
+  return before != nullptr && before->source == now.source && before->revision == now.revision &&
+         before->code && now.code && before->code != now.code && !is_build_over(*now.code);
+}
+
 } // namespace troupe::actors

@@ -14,4 +14,9 @@ namespace troupe::actors {
 [[nodiscard]] status_report status_of(const resolved_function& function,
                                       const std::optional<failure>& trouble);
 
+/// Such a function's status must wait for the build's end. Fission's CLI writes it right after its
+/// package, and gives up if its version has moved.
+[[nodiscard]] bool has_only_begun_a_build(const resolved_function* before,
+                                          const resolved_function& now);
+
 } // namespace troupe::actors

@@ -152,6 +152,18 @@ def test_a_new_source_takes_over_once_built_and_no_call_fails(space, witness):
     assert len(gate.visits) == 1
 
 
+def test_the_start_of_a_build_leaves_its_functions_version_alone(space, witness):
+    """Fission's CLI writes a package's functions next, and gives up on a conflict."""
+    package, gate = serving(space), witness.gate()
+    settles(lambda: space.functions.verdict("hello", "PackageReady"), ("True", "PackageReady"))
+    before = space.functions.get("hello")["metadata"]["resourceVersion"]
+
+    package.replace_source(source("2", gate=gate))
+    gate.visit()
+
+    assert space.functions.get("hello")["metadata"]["resourceVersion"] == before
+
+
 def move_to_another_environment(package):
     package.space.environments.create(builds.environment("other"))
     package.update(environment={"name": "other"})
