@@ -16,7 +16,6 @@ from harness.space import Function, Space
 def new_machine(space, tmp_path_factory):
     """Starts a node that has nothing to do with the cluster, and gives the same namespace there."""
     with ExitStack() as cleanup:
-        cleanup.callback(inventory.clear, space)
 
         def start():
             node = cleanup.enter_context(Node(tmp_path_factory.mktemp("node")))

@@ -19,8 +19,7 @@ MANIFEST = "troupe-dump.json"
 @pytest.fixture
 def furnished(space):
     showcase.furnish(space)
-    yield space
-    inventory.clear(space)
+    return space
 
 
 @pytest.fixture
@@ -79,19 +78,16 @@ def test_a_dump_holds_every_kind_and_the_archives_in_use(furnished, tmp_path):
 
 def test_a_dump_restores_into_another_namespace(furnished, dump, new_space):
     names = inventory.names(furnished)
-    inventory.clear(furnished)
+    furnished.clear()
     target = new_space()
 
-    try:
-        target.cli("restore", "--file", dump)
+    target.cli("restore", "--file", dump)
 
-        assert (inventory.names(target), inventory.names(furnished)) == (names, set())
-        assert showcase.answers(target, routed_under=furnished.namespace) == showcase.ANSWERS
-        before = inventory.versions(target)
-        target.cli("restore", "--file", dump)
-        assert inventory.versions(target) == before
-    finally:
-        inventory.clear(target)
+    assert (inventory.names(target), inventory.names(furnished)) == (names, set())
+    assert showcase.answers(target, routed_under=furnished.namespace) == showcase.ANSWERS
+    before = inventory.versions(target)
+    target.cli("restore", "--file", dump)
+    assert inventory.versions(target) == before
 
 
 @pytest.mark.local

@@ -17,9 +17,8 @@ LOST = "Warning: not carried over: "
 
 
 @pytest.fixture
-def file(space, tmp_path):
-    yield tmp_path / "state.json"
-    inventory.clear(space)
+def file(tmp_path):
+    return tmp_path / "state.json"
 
 
 def restore(space, file, state, *flags, status=0):
@@ -238,7 +237,7 @@ def test_a_dry_run_writes_nothing_and_a_second_restore_changes_nothing(space, fi
 def test_a_file_that_was_saved_on_windows_gives_the_same_objects(space, file, make_state, encoding):
     restore(space, file, make_state(space))
     plain = inventory.contents(space)
-    inventory.clear(space)
+    space.clear()
 
     file.write_text(file.read_text(), encoding, newline="\r\n")
     space.cli("restore", "--file", file)

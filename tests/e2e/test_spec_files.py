@@ -73,8 +73,7 @@ def repo(space, tmp_path, monkeypatch):
     repository.write("shop.py", "def main():\n    return 'shop'\n")
     repository.write(FILE, SHOP)
     monkeypatch.chdir(tmp_path)
-    yield repository
-    inventory.clear(space)
+    return repository
 
 
 def edited(*changes):

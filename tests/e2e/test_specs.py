@@ -12,6 +12,7 @@ import pytest
 import yaml
 
 from harness import inventory, resources
+from harness.api import FISSION
 from harness.repository import BUILD_SCRIPT, CONFIG, Repository, stamped_module, upload, uploaded
 from harness.traffic import Traffic
 from harness.waiting import PATIENCE, eventually, settles
@@ -26,8 +27,7 @@ UP_TO_DATE = "Everything up to date."
 def repo(space, tmp_path, monkeypatch):
     repository = Repository(space, tmp_path / "repo")
     monkeypatch.chdir(repository.root)
-    yield repository
-    inventory.clear(space)
+    return repository
 
 
 def stored_archives(space):
@@ -113,7 +113,7 @@ def test_every_kind_is_marked_as_owned_and_applied_only_once(repo, space):
     repo.apply()
 
     applied = inventory.contents(space)
-    assert {name.partition("/")[0] for name in applied} == set(inventory.FISSION)
+    assert {name.partition("/")[0] for name in applied} == set(FISSION)
     for name, content in applied.items():
         owner = {"fission-name": "shop", "fission-uid": repo.uid}
         assert content["annotations"].items() >= owner.items(), name

@@ -11,10 +11,13 @@ from harness.client import Response, connection_to, request, with_query
 Object = dict[str, Any]
 
 # In an order in which they can be deleted without leaving a reference dangling.
-PLURALS = ("httptriggers", "functions", "packages", "environments", "secrets", "configmaps")
+# Stored and moved like the others, but not run.
+DORMANT = ("canaryconfigs", "messagequeuetriggers", "timetriggers", "kuberneteswatchtriggers")
+FISSION = (*DORMANT, "httptriggers", "functions", "packages", "environments")
+PLURALS = (*FISSION, "secrets", "configmaps")
 # Where each kind is served, unless that is /api/v1.
 _GROUPS = {
-    **dict.fromkeys(PLURALS[:4], "fission.io"),
+    **dict.fromkeys(FISSION, "fission.io"),
     "deployments": "apps",
     "leases": "coordination.k8s.io",
     "ingresses": "networking.k8s.io",

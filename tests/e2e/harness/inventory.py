@@ -1,19 +1,12 @@
 """Everything that a namespace holds, in forms that can be compared."""
 
-from harness.api import Collection, Object
+from harness.api import PLURALS, Collection, Object
 from harness.space import Space
 from harness.waiting import settles
 
-# Stored and moved like the others, but not run.
-DORMANT = ("canaryconfigs", "messagequeuetriggers", "timetriggers", "kuberneteswatchtriggers")
-FISSION = (*DORMANT, "httptriggers", "functions", "packages", "environments")
-
 
 def collection(space: Space, plural: str) -> Collection:
-    objects = space.installation.objects
-    if plural not in FISSION:
-        return objects.collection(plural, space.namespace)
-    return Collection(objects, f"/apis/fission.io/v1/namespaces/{space.namespace}/{plural}")
+    return space.installation.objects.collection(plural, space.namespace)
 
 
 def create(space: Space, *resources: Object) -> None:
@@ -25,7 +18,7 @@ def objects(space: Space) -> dict[str, Object]:
     """By `plural/name`."""
     return {
         f"{plural}/{item['metadata']['name']}": item
-        for plural in (*FISSION, "secrets", "configmaps")
+        for plural in PLURALS
         for item in collection(space, plural).items()
     }
 
@@ -49,15 +42,8 @@ def versions(space: Space) -> dict[str, str]:
     return {name: item["metadata"]["resourceVersion"] for name, item in objects(space).items()}
 
 
-def clear(space: Space) -> None:
-    for plural in DORMANT:
-        for name in collection(space, plural).names():
-            collection(space, plural).delete(name)
-    space.clear()
-
-
 def dormant_objects(function: str, route: str, namespace: str) -> list[Object]:
-    """One of each kind in DORMANT."""
+    """One of each kind that is stored, but not run."""
     calls = {"functionref": {"type": "name", "name": function}}
     queue = {"mqtkind": "fission", "messageQueueType": "kafka", "topic": "orders"}
     canary = {"trigger": route, "newfunction": function, "oldfunction": function}
