@@ -38,7 +38,7 @@ endif()
 
 # `scripts/setup --dev` installs the tools, for both builds, under build/tools.
 set(pytest ${PROJECT_SOURCE_DIR}/build/tools/bin/python -m pytest -q -p no:cacheprovider)
-add_test(NAME e2e COMMAND ${pytest} tests/e2e WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+add_test(NAME e2e COMMAND ${pytest} -n 3 tests/e2e WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 set_tests_properties(e2e PROPERTIES ENVIRONMENT TROUPE_BINARY=$<TARGET_FILE:troupe> TIMEOUT 1500)
 
 # The runtimes hold no C++, so sanitizers would show nothing new, and images hold the release build.
