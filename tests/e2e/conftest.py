@@ -15,6 +15,7 @@ from harness.cluster import Cluster
 from harness.cluster_session import ClusterSession
 from harness.node import Node
 from harness.release import replicas
+from harness.repository import Repository
 from harness.space import Space
 from harness.witness import Witness
 
@@ -168,3 +169,10 @@ def witness(request):
 def needs_sandbox(installation):
     if not installation.isolates_workers:
         pytest.skip("this kernel does not allow the sandbox")
+
+
+@pytest.fixture
+def repo(space, tmp_path, monkeypatch):
+    repository = Repository(space, tmp_path / "repo")
+    monkeypatch.chdir(repository.root)
+    return repository

@@ -1,19 +1,17 @@
 """`troupe spec`: making an installation match a repository."""
 
 import hashlib
-import io
 import os
 import signal
 import subprocess
 import uuid
-import zipfile
 
 import pytest
 import yaml
 
 from harness import inventory, resources
 from harness.api import FISSION
-from harness.repository import BUILD_SCRIPT, CONFIG, Repository, stamped_module, upload, uploaded
+from harness.repository import BUILD_SCRIPT, CONFIG, stamped_module, upload
 from harness.traffic import Traffic
 from harness.waiting import PATIENCE, eventually, settles
 
@@ -23,25 +21,8 @@ HELLO = {"environments/puppet", "packages/hello", "functions/hello", "httptrigge
 UP_TO_DATE = "Everything up to date."
 
 
-@pytest.fixture
-def repo(space, tmp_path, monkeypatch):
-    repository = Repository(space, tmp_path / "repo")
-    monkeypatch.chdir(repository.root)
-    return repository
-
-
 def stored_archives(space):
     return space.api.request("GET", "/v1/archive").ok().json()
-
-
-def packed(repo, archive):
-    """Applies a package of that ArchiveUploadSpec, and returns the files in its zip."""
-    repo.declare("env", resources.environment("puppet"))
-    repo.declare("app", archive, resources.package("app", deployment=uploaded(archive["name"])))
-    repo.apply()
-    repo.space.cli("pkg", "getdeploy", "--name", "app", "-o", repo.root.parent / "app.zip")
-    with zipfile.ZipFile(io.BytesIO((repo.root.parent / "app.zip").read_bytes())) as files:
-        return sorted(name for name in files.namelist() if not name.endswith("/"))
 
 
 def gated_build(gate):
@@ -484,69 +465,6 @@ def test_destroy_spares_an_object_of_the_same_name_that_another_owns(repo, space
     space.cli("spec", "destroy", status=None)
 
     assert inventory.names(space) == HELLO
-
-
-@client_only
-def test_specignore_works_like_gitignore(repo, space):
-    for name in ("kept", "a.draft", "deep/b.draft", "wanted.draft", "old/c", "top", "deep/top"):
-        repo.declare(name, resources.environment(name.replace("/", "-").replace(".", "-")))
-    repo.write("specs/.specignore", "# Not yet\n\n*.draft.yaml\n!wanted.*\nold/\n/top.yaml\n")
-
-    repo.apply()
-
-    assert space.environments.names() == ["deep-top", "kept", "wanted-draft"]
-
-
-@client_only
-def test_specdir_and_specignore_can_be_named(repo, space, monkeypatch):
-    hello = repo.add_puppet()
-    repo.write("specs/values.yaml", "{{ not yaml\n")
-    repo.write("specs/skipped", "\ufeffvalues.yaml\r\n")
-    (repo.root / "specs").rename(repo.root / "deploy")
-    monkeypatch.chdir(repo.root.parent)
-
-    assert (
-        "nothing"
-        in repo.apply("--specdir", "repo/deploy", "--specignore", "nothing", status=1).stderr
-    )
-    repo.apply("--specdir", "repo/deploy/", "--specignore", "skipped")
-
-    assert hello.describe()["version"] == "1"
-
-
-@client_only
-def test_each_match_lands_at_the_root_of_the_zip_unless_it_is_excluded(repo):
-    for name in (".hidden", "main.py", "notes.md", "lib/a.py", "lib/key.pem", "tests/test_a.py"):
-        repo.write(f"app/{name}", name)
-    repo.write("common/shared.py", "shared")
-    exclude = ["app/*.md", "app/lib/key.pem", "app/tests"]
-
-    files = packed(repo, upload("app", "app/*", "common", exclude=exclude))
-
-    assert files == [".hidden", "common/shared.py", "lib/a.py", "main.py"]
-
-
-@client_only
-def test_a_single_folder_is_zipped(repo):
-    repo.write("app/main.py", "main")
-
-    assert packed(repo, upload("app", "app")) == ["app/main.py"]
-
-
-@client_only
-def test_globs_start_from_rootdir(repo):
-    for name in ("wrong.py", "src/a.py", "src/b.py"):
-        repo.write(name, name)
-
-    assert packed(repo, upload("app", "*.py", rootdir="src")) == ["a.py", "b.py"]
-
-
-@client_only
-def test_a_single_zip_is_used_as_it_is(repo):
-    ready = repo.write("dist/app.zip", resources.zipped({"inner/main.py": "main"}))
-
-    assert packed(repo, upload("app", "dist/*.zip")) == ["inner/main.py"]
-    assert (repo.root.parent / "app.zip").read_bytes() == ready.read_bytes()
 
 
 def test_a_large_archive_is_uploaded_once(repo, space):

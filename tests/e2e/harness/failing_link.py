@@ -2,32 +2,24 @@
 
 import select
 import socket
-import threading
 from contextlib import suppress
 from socketserver import BaseRequestHandler, ThreadingTCPServer
-from typing import Self
 from urllib.parse import urlsplit
 
+from harness.background import InBackground
 from harness.node import Node
 
 
-class FailingLink(ThreadingTCPServer):
+class FailingLink(InBackground, ThreadingTCPServer):
     """Loses the answer to the write with the number `last_write`, and all that follows it."""
 
     def __init__(self, node: Node, last_write: int) -> None:
         super().__init__(("127.0.0.1", 0), _Relay)
+        self._server = self
         url = f"http://127.0.0.1:{self.server_address[1]}"
         self.cli_settings = {"TROUPE_SERVER": url, "TROUPE_TOKEN": node.token}
         self.upstream = "127.0.0.1", urlsplit(node.admin_url).port
         self.writes_left = last_write
-
-    def __enter__(self) -> Self:
-        threading.Thread(target=self.serve_forever, args=(0.02,)).start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.shutdown()
-        self.server_close()
 
 
 class _Relay(BaseRequestHandler):

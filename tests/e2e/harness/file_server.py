@@ -3,15 +3,14 @@
 import hashlib
 import ssl
 import subprocess
-import threading
 from contextlib import suppress
 from dataclasses import dataclass
 from email.message import Message
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
-from typing import Self
 
 from harness.api import Object
+from harness.background import InBackground
 
 
 def by_url(url: str, content: bytes | None = None) -> Object:
@@ -52,7 +51,7 @@ class Download:
     headers: Message
 
 
-class FileServer:
+class FileServer(InBackground):
     """A context in which it answers the targets that it was given, and all others with 404."""
 
     def __init__(self, host: str, tls: ssl.SSLContext | None = None) -> None:
@@ -76,14 +75,6 @@ class FileServer:
                 self._server.socket, server_side=True, do_handshake_on_connect=False
             )
         self.url = f"{'https' if tls else 'http'}://{host}:{self._server.server_port}"
-
-    def __enter__(self) -> Self:
-        threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._server.shutdown()
-        self._server.server_close()
 
     @property
     def targets(self) -> list[str]:

@@ -3,16 +3,16 @@
 import hashlib
 import hmac
 import json
-import threading
 import time
 from collections.abc import Mapping
 from email.message import Message
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from typing import Any, Self
+from typing import Any
 from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 from uuid import uuid4
 
 from harness.api import Object
+from harness.background import InBackground
 
 Answer = tuple[int, bytes]
 
@@ -29,21 +29,14 @@ PATHS = {
 _NOT_FOUND = 404, b"404 page not found\n"
 
 
-class _Server(ThreadingHTTPServer):
+class _Server(InBackground, ThreadingHTTPServer):
     """Serves within a `with` block. It knows only GET, since a dump must change nothing."""
 
     def __init__(self) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)
+        self._server = self
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.archives: dict[str, bytes] = {}
-
-    def __enter__(self) -> Self:
-        threading.Thread(target=self.serve_forever, args=(0.02,)).start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.shutdown()
-        self.server_close()
 
     def store(self, content: bytes) -> Object:
         """Returns an Archive object with an id such as Fission's storage gives."""

@@ -19,10 +19,10 @@ import base64
 import hashlib
 import json
 import tarfile
-import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
-from typing import Self
+
+from harness.background import InBackground
 
 FOLDER = Path(__file__).resolve().parents[3] / "build/tools/test-packages"
 WHEEL = FOLDER / "inflection-0.5.1-py2.py3-none-any.whl"
@@ -31,7 +31,7 @@ TARBALL = FOLDER / "left-pad-1.3.0.tgz"
 _Pages = dict[str, tuple[str, bytes]]  # A path's content type and body.
 
 
-class PackageIndex:
+class PackageIndex(InBackground):
     def __init__(self, host: str = "127.0.0.1", npm_token: str | None = None) -> None:
         """With `npm_token`, the registry answers 401 to a request that does not bear it."""
         assert WHEEL.is_file(), "run scripts/setup --dev"
@@ -57,14 +57,6 @@ class PackageIndex:
             "NPM_CONFIG_AUDIT": "false",
             "NPM_CONFIG_UPDATE_NOTIFIER": "false",
         }
-
-    def __enter__(self) -> Self:
-        threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._server.shutdown()
-        self._server.server_close()
 
     def answer(self, path: str, authorization: str | None) -> tuple[int, str, bytes]:
         is_let_in = self._npm_token is None or authorization == f"Bearer {self._npm_token}"
