@@ -42,8 +42,11 @@ start() {
 
 stop() {
   is_running "$1" || return 0
-  kill -KILL "$(<"$lab/pid/$1")"
-  while is_running "$1"; do sleep 0.02; done
+  local pid
+  pid=$(<"$lab/pid/$1")
+  kill -KILL "$pid"
+  # Its ports stay taken for a moment after it has left the network, until every thread has ended.
+  while grep -qsE '^State:\s+[^ZX[:space:]]' "/proc/$pid"/task/*/status; do sleep 0.02; done
 }
 
 restart() {
@@ -59,7 +62,7 @@ await() {
   local what=$1 deadline=$((SECONDS + 120))
   shift
   until "$@" >/dev/null 2>&1; do
-    ((SECONDS < deadline)) || fail "$what did not come up; see $lab/log"
+    ((SECONDS < deadline)) || fail "$what did not come up: $(tail -n 3 "$lab"/log/*)"
     sleep 0.2
   done
 }
