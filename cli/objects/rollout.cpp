@@ -7,6 +7,7 @@
 #include "messages/archive_url.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 namespace troupe::cli {
 
@@ -108,7 +109,7 @@ rollout::step rollout::compare(kind what, json::object wanted) {
   }
 }
 
-void rollout::write(kind what, json::object object) {
+void rollout::write(kind what, const json::object& object) {
   const auto key = key_of(object);
   const auto node = node_.in(key.ns);
   for (int attempt = 1;; ++attempt) {
@@ -184,7 +185,7 @@ void rollout::update_with_package(step& code, const std::vector<step*>& function
   for (const auto* function : functions) {
     auto detour = function->object;
     object_at(detour, {"spec", "package", "packageref"})["name"] = copy_key.name;
-    write(kind::function, std::move(detour));
+    write(kind::function, detour);
   }
   await_effects();
   write(kind::package, code.object);
@@ -288,10 +289,10 @@ std::vector<std::string> rollout::carry_out() {
 
 void rollout::remove_all() {
   std::map<std::string, std::map<std::pair<kind, std::string>, std::string>> used; // By namespace.
-  for (auto info = all_kinds.rbegin(); info != all_kinds.rend(); ++info) {
+  for (const auto& info : std::views::reverse(all_kinds)) {
     for (auto& one : steps_) {
       const auto key = key_of(one.object);
-      if (one.what != info->id || one.does != action::remove)
+      if (one.what != info.id || one.does != action::remove)
         continue;
       if (one.what < kind::function && !used.contains(key.ns))
         used[key.ns] = in_use(node_.in(key.ns));

@@ -43,7 +43,7 @@ public:
 
 private:
   void write_all(kind what, const std::set<const step*>& except = {});
-  void write(kind what, json::object object);
+  void write(kind what, const json::object& object);
   void await_effects();
   [[nodiscard]] bool changes_spec(const step& one);
   void request_retries();
