@@ -103,7 +103,10 @@ void fleet::reap(turn& t) {
 
 /// How many workers `MinScale` lacks.
 std::size_t fleet::shortfall(turn& t) const {
-  const auto lacking = min_workers() - std::min(min_workers(), min_workers() > 0 ? staying() : 0);
+  const auto minimum = min_workers();
+  if (minimum == 0)
+    return 0;
+  const auto lacking = minimum - std::min(minimum, staying());
   if (lacking == 0 || refill_at_ <= t.now)
     return lacking;
   t.wake_by(refill_at_);
