@@ -45,9 +45,10 @@ pool:
   replicas: 2
   resources: {}
 
-# One triggers node keeps the Ingresses. The others stand by.
+# One triggers node runs the timers, watches and queues, and keeps the Ingresses. The others stand by.
+# Without a standby, a lost machine stops them until Kubernetes replaces the pod, which takes minutes.
 triggers:
-  replicas: 1
+  replicas: 2
   resources: {}
 
 # API nodes serve the CLI and uploaded code. More than one needs a ReadWriteMany volume.
@@ -61,6 +62,16 @@ builds:
   timeout: 30m
   # How many run at once. The others wait.
   max: 2
+
+# The broker of each MessageQueueTrigger that names no server itself; see docs/queues.md.
+queue:
+  # Or nats-jetstream.
+  type: kafka
+  # Its servers, between commas. Empty means that there is no such broker.
+  url: ""
+  # A Secret in the release's namespace, with a key for each further setting, such as `password` or
+  # `ca`. Only triggers nodes get it, and they read it when they start.
+  secret: ""
 
 # Uploads of 256 KiB or more by Fission's own CLI. It needs the cluster to have exactly one Service
 # labelled application=fission-storage.

@@ -31,9 +31,7 @@ spec:
         - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
       schema:
         openAPIV3Schema:
-          description: >-
-            A call to a function for each change to Kubernetes objects. It is stored, but not run
-            yet.
+          description: A call to a function for each change to Kubernetes objects.
           type: object
           x-kubernetes-preserve-unknown-fields: true
           required: [spec]
@@ -87,7 +85,7 @@ spec:
                   type: integer
                   format: int64
                 conditions:
-                  description: Ready is false, with the reason Unsupported.
+                  description: Ready and Subscribed say whether it runs, and if not, why.
                   type: array
                   nullable: true
                   x-kubernetes-list-type: map

@@ -33,8 +33,7 @@ spec:
         - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
       schema:
         openAPIV3Schema:
-          description: >-
-            A call to a function for each message on a topic. It is stored, but not run yet.
+          description: A call to a function for each message on a topic.
           type: object
           x-kubernetes-preserve-unknown-fields: true
           required: [spec]
@@ -68,10 +67,10 @@ spec:
                         minimum: 0
                         maximum: 2147483647
                 mqtkind:
-                  description: What consumes the topic, fission or keda.
+                  description: Whose headers the calls have, fission or keda.
                   type: string
                 messageQueueType:
-                  description: The broker, such as kafka.
+                  description: The broker. Only kafka and nats-jetstream are run.
                   type: string
                 topic:
                   description: Where the messages come from.
@@ -91,39 +90,39 @@ spec:
                   description: The Content-Type of the calls.
                   type: string
                 pollingInterval:
-                  description: Seconds between looks at the topic, for keda.
+                  description: For KEDA's pods, so it has no effect.
                   type: integer
                   minimum: 0
                   maximum: 2147483647
                   nullable: true
                 cooldownPeriod:
-                  description: Idle seconds before the consumers stop, for keda.
+                  description: For KEDA's pods, so it has no effect.
                   type: integer
                   minimum: 0
                   maximum: 2147483647
                   nullable: true
                 minReplicaCount:
-                  description: The fewest consumers, for keda.
+                  description: For KEDA's pods, so it has no effect.
                   type: integer
                   minimum: 0
                   maximum: 2147483647
                   nullable: true
                 maxReplicaCount:
-                  description: The most consumers, for keda.
+                  description: The most calls at a time.
                   type: integer
                   minimum: 0
                   maximum: 2147483647
                   nullable: true
                 metadata:
-                  description: Settings of the scaler, for keda.
+                  description: Settings of the broker, such as bootstrapServers or natsServer.
                   type: object
                   nullable: true
                   additionalProperties: {type: string}
                 secret:
-                  description: A Secret in this namespace with the broker's credentials, for keda.
+                  description: A Secret in this namespace with more settings, such as credentials.
                   type: string
                 podspec:
-                  description: A Kubernetes PodSpec for the consumers, for keda.
+                  description: For KEDA's pods, so it has no effect.
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
                   nullable: true
@@ -137,7 +136,7 @@ spec:
                   type: integer
                   format: int64
                 conditions:
-                  description: Ready is false, with the reason Unsupported.
+                  description: Ready and BindingReady say whether it runs, and if not, why.
                   type: array
                   nullable: true
                   x-kubernetes-list-type: map

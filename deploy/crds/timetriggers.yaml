@@ -32,7 +32,7 @@ spec:
         - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
       schema:
         openAPIV3Schema:
-          description: Calls to a function on a schedule. It is stored, but not run yet.
+          description: Calls to a function on a schedule.
           type: object
           x-kubernetes-preserve-unknown-fields: true
           required: [spec]
@@ -46,7 +46,9 @@ spec:
               required: [cron, functionref]
               properties:
                 cron:
-                  description: The schedule, as a cron expression or a descriptor such as @every 1m.
+                  description: >-
+                    Five cron fields, six with the second first, or a descriptor such as @every 1m.
+                    A leading CRON_TZ=Europe/Paris gives the zone.
                   type: string
                 functionref:
                   description: What is called, in this namespace.
@@ -84,7 +86,7 @@ spec:
                   type: integer
                   format: int64
                 conditions:
-                  description: Ready is false, with the reason Unsupported.
+                  description: Ready and Scheduled say whether it runs, and if not, why.
                   type: array
                   nullable: true
                   x-kubernetes-list-type: map

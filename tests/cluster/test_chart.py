@@ -86,8 +86,23 @@ def test_the_values_for_builds_and_pruning_reach_the_nodes():
     assert api["TROUPE_PRUNE_AFTER"] == "0"
 
 
+@pytest.mark.parametrize(("single", "group"), [("false", "triggers"), ("true", "node")])
+def test_only_nodes_that_run_triggers_get_the_broker_and_its_secret(single, group):
+    broker = "queue.type=nats-jetstream,queue.url=nats://broker:4222,queue.secret=broker-login"
+    objects = rendered(broker, f"singleNode={single}")
+
+    holder = "Deployment", f"troupe-{group}"
+    assert mentioning("TROUPE_QUEUE", objects) == mentioning("broker", objects) == {holder}
+    settings, pod = variables(objects[holder]), objects[holder]["template"]["spec"]
+    assert settings["TROUPE_QUEUE_TYPE"] == "nats-jetstream"
+    assert settings["TROUPE_QUEUE_URL"] == "nats://broker:4222"
+    assert {"name": "queue", "secret": {"secretName": "broker-login"}} in pod["volumes"]
+    mount = {"name": "queue", "mountPath": settings["TROUPE_QUEUE_SECRETS"], "readOnly": True}
+    assert mount in pod["containers"][0]["volumeMounts"]
+
+
 @pytest.mark.parametrize(
-    "setting", ["builds.max=0", "builds.timeout=soon", "fissionCli.uploads=yes"]
+    "setting", ["builds.max=0", "builds.timeout=soon", "fissionCli.uploads=yes", "queue.type=stan"]
 )
 def test_a_value_that_a_node_could_not_use_is_refused(setting):
     assert setting.partition("=")[0].replace(".", "/") in template(setting, status=1).stderr

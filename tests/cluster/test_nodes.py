@@ -21,7 +21,7 @@ def test_troupe_nodes_lists_roles_holders_versions_and_links(cluster):
 
     assert heading == ["NAME", "ROLES", "ACTIVE", "VERSION", "READY", "LINKS"]
     assert {row[0]: (row[1], row[-1]) for row in rows} == {
-        node.name: (role_of(node), "6/6") for node in cluster.nodes
+        node.name: (role_of(node), "7/7") for node in cluster.nodes
     }
     assert {row[0]: [row[2]] for row in rows if row[2] in ("pool", "triggers")} == holders
     assert {node["name"]: node["holds"] for node in listed if node["holds"]} == holders

@@ -30,7 +30,7 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     if config.getoption("cluster"):
-        cluster = Cluster(objectsApi=True, **replicas(router=1, pool=1))
+        cluster = Cluster(objectsApi=True, **replicas(router=1, pool=1, triggers=1))
         config.pluginmanager.register(ClusterSession(cluster))
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(DESCRIPTORS, hard)), hard))

@@ -35,6 +35,10 @@
 - apiGroups: [networking.k8s.io]
   resources: [ingresses]
   verbs: [list, watch, create, patch, delete]
+# To keep the place of each timer and watch.
+- apiGroups: [""]
+  resources: [configmaps]
+  verbs: [get, list, create, update, delete]
 {{- end }}
 {{- end }}
 
@@ -75,6 +79,13 @@
     - {{ . }}/status
     {{- end }}
   verbs: [patch]
+# What a KubernetesWatchTrigger can follow.
+- apiGroups: [""]
+  resources: [pods, services, replicationcontrollers]
+  verbs: [list, watch]
+- apiGroups: [batch]
+  resources: [jobs]
+  verbs: [list, watch]
 {{- end }}
 {{- if and .objectsApi (has "api" .roles) }}
 - apiGroups: [fission.io]

@@ -39,6 +39,13 @@ TROUPE_AGENT_RESOURCES: {{ toJson . | quote }}
 TROUPE_BUILD_TIMEOUT: {{ .Values.builds.timeout | quote }}
 TROUPE_MAX_BUILDS: {{ int .Values.builds.max | quote }}
 TROUPE_PRUNE_AFTER: {{ .Values.persistence.pruneAfter | quote }}
+{{- if has "triggers" .roles }}
+TROUPE_QUEUE_TYPE: {{ .Values.queue.type | quote }}
+TROUPE_QUEUE_URL: {{ .Values.queue.url | quote }}
+{{- if .Values.queue.secret }}
+TROUPE_QUEUE_SECRETS: /queue
+{{- end }}
+{{- end }}
 {{- with .Values.roundTripper }}
 ROUTER_ROUND_TRIP_TIMEOUT: {{ .timeout | quote }}
 ROUTER_ROUNDTRIP_TIMEOUT_EXPONENT: {{ .timeoutExponent | quote }}

@@ -8,6 +8,7 @@
 {{- $own := get $.Values $group | default (dict "replicas" 1) }}
 {{- $selector := set (include "troupe.nodeSelector" $ | fromYaml) "troupe/group" $group }}
 {{- $uploads := and (has "api" $roles) (include "troupe.takesFissionUploads" $) }}
+{{- $queueSecret := and (has "triggers" $roles) $.Values.queue.secret }}
 {{- $node := dict "roles" $roles "fissionUploads" $uploads "Values" $.Values "Release" $.Release "Chart" $.Chart }}
 {{- with $ }}
 ---
@@ -106,6 +107,9 @@ spec:
           volumeMounts:
             - {name: node, mountPath: /node}
             - {name: link, mountPath: /link, readOnly: true}
+            {{- if $queueSecret }}
+            - {name: queue, mountPath: /queue, readOnly: true}
+            {{- end }}
             {{- if has "api" $roles }}
             - {name: archives, mountPath: /data}
             {{- end }}
@@ -114,6 +118,10 @@ spec:
           emptyDir: {}
         - name: link
           secret: {secretName: {{ include "troupe.linkSecret" . | quote }}}
+        {{- with $queueSecret }}
+        - name: queue
+          secret: {secretName: {{ quote . }}}
+        {{- end }}
         {{- if has "api" $roles }}
         - name: archives
           {{- if $volume.enabled }}
