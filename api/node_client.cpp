@@ -171,6 +171,16 @@ std::string node_client::fetch_from(const std::string& node, std::string target,
   return std::move(answer.body);
 }
 
+std::size_t node_client::retire_triggers() const {
+  try {
+    return ask<triggers_left>(*system_, directory_()->triggers, troupe::retire_triggers{},
+                              answer_limit)
+        .count;
+  } catch (const error&) { // This node does not run them.
+    return 0;
+  }
+}
+
 void node_client::say_goodbye(bool is_drained) const {
   try {
     ask<done>(*system_, directory_()->peers, leave{is_drained}, goodbye_limit);

@@ -58,6 +58,9 @@ public:
   [[nodiscard]] std::string fetch_from(const std::string& node, std::string target,
                                        duration patience) const;
 
+  /// Has the triggers finish what they have begun, and returns how many are still at it.
+  [[nodiscard]] std::size_t retire_triggers() const;
+
   /// Tells the other nodes that this one ends, and waits a moment for them to hear it.
   void say_goodbye(bool is_drained) const;
 

@@ -4,7 +4,7 @@ add_executable(troupe
   commands/container.cpp commands/dump.cpp commands/environment.cpp commands/function.cpp
   commands/function_calls.cpp commands/function_settings.cpp commands/ingress.cpp commands/nodes.cpp
   commands/package.cpp commands/pods.cpp commands/restore.cpp commands/route.cpp commands/serve.cpp
-  commands/shared.cpp commands/spec.cpp commands/version.cpp
+  commands/shared.cpp commands/spec.cpp commands/triggers.cpp commands/version.cpp
   dumps/fission.cpp dumps/legacy.cpp dumps/snapshot.cpp dumps/v1_state.cpp
   files/document.cpp files/env_file.cpp files/path_patterns.cpp files/schemas.cpp
   files/text_file.cpp files/yaml.cpp

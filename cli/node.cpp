@@ -2,6 +2,7 @@
 
 #include "api/service.hpp"
 #include "cli/seams.hpp"
+#include "net/brokers/driver.hpp"
 #include "net/io/sockets.hpp"
 #include "net/links/links.hpp"
 #include "net/proxy/server.hpp"
@@ -86,7 +87,9 @@ public:
                        return caf::actor_cast<peer_actor>(directory->load()->peers);
                      });
     plan_.links = {[this](const auto& to, const auto& then) { links_.value().dial(to, then); },
-                   [this](const auto& request, const auto& then) { door_.serve(request, then); }};
+                   [this](const auto& request, const auto& then) { door_.serve(request, then); },
+                   call_door_.calls()};
+    plan_.suppliers.subscribe = std::bind_front(net::subscribe, std::ref(subscriptions_));
     supervisor_ = actors::spawn_supervisor(system_, plan_);
   }
 
@@ -111,6 +114,11 @@ public:
     return {&door_, [](api::service_door* door) { door->open_to(nullptr); }};
   }
 
+  /// Triggers can call functions for as long as the result lives.
+  [[nodiscard]] std::shared_ptr<void> share(net::server& server) {
+    return call_door_.open_to(server);
+  }
+
 private:
   static caf::actor_system_config& configured(caf::actor_system_config& config,
                                               const node_settings& settings) {
@@ -128,6 +136,8 @@ private:
   actors::node_plan plan_;
   std::optional<net::links> links_;
   api::service_door door_;
+  net::call_door call_door_;
+  net::task_group subscriptions_;
   supervised_actor supervisor_;
 };
 
@@ -151,19 +161,23 @@ bool await_pool_manager(const api::node_client& node, const stop_signals& signal
 }
 
 /// Returns whether every call could finish.
-bool drain(net::server& server, const stop_signals& signals, const node_settings& settings) {
+bool drain(net::server& server, const api::node_client& node, const stop_signals& signals,
+           const node_settings& settings) {
   spdlog::info("stopping: waiting up to {} for open calls; a second signal cuts them off",
                format_duration(settings.drain_delay + settings.drain_timeout));
   server.begin_leaving();
   const auto patience = signals.arrives_within(settings.drain_delay) ? 0s : settings.drain_timeout;
+  auto triggers = node.retire_triggers();
   server.drain();
   const auto deadline = steady_clock::now() + patience;
-  while (server.open_connections() > 0 && steady_clock::now() < deadline &&
-         !signals.arrives_within(10ms)) {
-  }
+  while (server.open_connections() + triggers > 0 && steady_clock::now() < deadline &&
+         !signals.arrives_within(10ms))
+    triggers = triggers > 0 ? node.retire_triggers() : 0;
   const auto open = server.open_connections();
   if (open > 0)
     spdlog::warn("cutting off {} open connections", open);
+  if (triggers > 0)
+    spdlog::warn("cutting off {} triggers, which may repeat a call", triggers);
   return open == 0;
 }
 
@@ -206,12 +220,13 @@ void run_node(const node_settings& settings) {
                       parts.plan.routes, [&] { return api.open(); }},
                      std::move(public_listener),
                      std::move(admin_listener)};
+  const auto called = actors.share(server);
   data.announce(address);
   spdlog::info(greeting);
 
   signals.wait();
   api.end_streams();
-  const auto is_drained = drain(server, signals, settings);
+  const auto is_drained = drain(server, actors.client(), signals, settings);
   actors.client().say_goodbye(is_drained);
 }
 

@@ -50,6 +50,8 @@ struct node_settings {
   workers::unpack_limits unpacking;
   net::client_limits clients;
   net::router_settings router;
+  std::string queue_type;
+  string_map queue_settings; ///< Empty if the node has no broker of its own.
 };
 
 /// Wires a node together, and runs it until SIGTERM or SIGINT. Throws if it cannot start.

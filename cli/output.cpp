@@ -6,7 +6,6 @@
 #include <yaml-cpp/yaml.h>
 
 #include <algorithm>
-#include <array>
 #include <iostream>
 #include <set>
 
@@ -22,41 +21,6 @@ struct warning_state {
 warning_state& warnings() {
   static warning_state state;
   return state;
-}
-
-/// Boost.JSON writes 1.5 as `1.5E0`, which YAML 1.1 takes for text.
-std::string scalar_text(const json::value& value) {
-  if (!value.is_double())
-    return json::serialize(value);
-  std::array<char, 32> digits{};
-  std::string text{digits.begin(),
-                   std::to_chars(digits.begin(), digits.end(), value.get_double()).ptr};
-  if (text.find('.') == std::string::npos)
-    text.insert(std::min(text.find('e'), text.size()), ".0");
-  return text;
-}
-
-void write_json(const json::value& value, const std::string& indent, std::string& out) {
-  const auto& members = members_at(value, {});
-  const auto& items = items_at(value, {});
-  if (members.empty() && items.empty()) {
-    out += scalar_text(value);
-    return;
-  }
-  const auto inner = indent + "  ";
-  out += value.is_object() ? '{' : '[';
-  for (const auto& member : members) {
-    out.append("\n").append(inner).append(json::serialize(member.key())).append(": ");
-    write_json(member.value(), inner, out);
-    out += ',';
-  }
-  for (const auto& item : items) {
-    out.append("\n").append(inner);
-    write_json(item, inner, out);
-    out += ',';
-  }
-  out.back() = '\n';
-  out.append(indent).push_back(value.is_object() ? '}' : ']');
 }
 
 /// yaml-cpp would leave `true`, `010` or `2026-01-01` bare, and they would come back as other
@@ -87,7 +51,7 @@ void write_yaml(YAML::Emitter& out, const json::value& value) {
   } else if (value.is_null()) {
     out << YAML::Null;
   } else {
-    out << scalar_text(value);
+    out << to_pretty_json(value);
   }
 }
 
@@ -108,7 +72,7 @@ column field_column(std::string heading, std::string field, std::string absent) 
               value = &value_at(*value, {key});
             if (value->is_null())
               return absent;
-            return value->is_string() ? text_at(*value, {}) : scalar_text(*value);
+            return value->is_string() ? text_at(*value, {}) : to_pretty_json(*value);
           }};
 }
 
@@ -161,12 +125,6 @@ void print_table(const json::array& rows, const columns& layout) {
   }
   for (const auto& line : lines)
     std::cout << line.substr(0, line.find_last_not_of(' ') + 1) << '\n';
-}
-
-std::string to_pretty_json(const json::value& value) {
-  std::string text;
-  write_json(value, "", text);
-  return text;
 }
 
 std::string to_yaml(const json::value& value) {

@@ -27,7 +27,6 @@ void print_objects(const arguments& args, const json::value& objects, columns la
 
 void print_table(const json::array& rows, const columns& layout);
 
-[[nodiscard]] std::string to_pretty_json(const json::value& value);
 [[nodiscard]] std::string to_yaml(const json::value& value);
 
 /// Prints a line to standard output.

@@ -4,9 +4,12 @@
 #include "k8s/launcher/launcher.hpp"
 #include "k8s/membership/membership.hpp"
 #include "k8s/store/store.hpp"
+#include "k8s/triggers/feed.hpp"
+#include "k8s/triggers/position_maps.hpp"
 #include "local/launcher/launcher.hpp"
 #include "local/launcher/runtimes.hpp"
 #include "local/store/object_store.hpp"
+#include "local/store/position_file.hpp"
 #include "local/store/store.hpp"
 #include "messages/build_info.hpp"
 #include "messages/digest.hpp"
@@ -48,6 +51,7 @@ seams common_parts(const node_settings& settings, const local::data_dir& data) {
   parts.plan.routes = std::make_shared<dispatch::published<dispatch::route_table>>();
   parts.plan.directory = std::make_shared<dispatch::published<node_directory>>();
   parts.plan.builds = {settings.max_builds, settings.build_timeout};
+  parts.plan.broker = {settings.queue_type, settings.queue_settings};
   parts.api = {data.archives(), data.run(), settings.unpacking.max_archive_bytes};
   parts.api.prune_after = settings.prune_after;
   parts.api.fission_keys = settings.fission_keys;
@@ -94,6 +98,10 @@ void plan_cluster_actors(actors::node_plan& plan, const k8s::api_client& api,
     launcher.tenure = has_links ? tenure : 0;
     return k8s::spawn_launcher(system, during(role::pool, tenure), launcher);
   };
+  plan.open_positions = [during, ours = launcher.ours](term tenure) {
+    return k8s::open_position_maps(during(role::triggers, tenure), ours);
+  };
+  plan.suppliers.open_feed = std::bind_front(k8s::open_feed, api);
   plan.spawn_ingress = [=](auto& system, const node_directory& others, term tenure) {
     return k8s::spawn_ingress(system, during(role::triggers, tenure), ingress, others.store,
                               others.watcher);
@@ -118,6 +126,9 @@ seams on_one_machine(const node_settings& settings, const local::data_dir& data,
   };
   parts.plan.spawn_launcher = [host](auto& system, term) {
     return local::spawn_launcher(system, host);
+  };
+  parts.plan.open_positions = [file = data.positions()](term) {
+    return local::open_position_file(file);
   };
   parts.api.check_runtime = local::check_runnable;
   return parts;

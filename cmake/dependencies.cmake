@@ -9,8 +9,15 @@ find_package(yaml-cpp REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(re2 REQUIRED IMPORTED_TARGET re2)
+pkg_check_modules(nats REQUIRED IMPORTED_TARGET libnats)
+pkg_check_modules(rdkafka REQUIRED IMPORTED_TARGET rdkafka)
 
-# CAF 0.17 ships no package file.
+# Debian's cctz ships no package file.
+find_library(CCTZ_LIBRARY cctz REQUIRED)
+add_library(cctz INTERFACE IMPORTED)
+target_link_libraries(cctz INTERFACE ${CCTZ_LIBRARY})
+
+# Nor does CAF 0.17.
 foreach(part IN ITEMS core io openssl)
   find_library(CAF_${part}_LIBRARY caf_${part} REQUIRED)
   add_library(CAF::${part} INTERFACE IMPORTED)

@@ -6,7 +6,8 @@ add_library(k8s STATIC
   launcher/build.cpp launcher/launcher.cpp launcher/pod_calls.cpp launcher/pod_logs.cpp
   launcher/pod_parts.cpp launcher/pod_template.cpp launcher/pod_view.cpp launcher/roster.cpp
   membership/election.cpp membership/members.cpp membership/membership.cpp
-  store/status_book.cpp store/store.cpp)
+  store/status_book.cpp store/store.cpp
+  triggers/feed.cpp triggers/position_maps.cpp)
 target_link_libraries(k8s
   PUBLIC messages net workers
   PRIVATE OpenSSL::Crypto PkgConfig::re2 simdjson::simdjson spdlog::spdlog yaml-cpp)

@@ -137,6 +137,8 @@ collection collection_of(kind what, std::string ns) {
         "fieldSelector=" + percent_encode("type!=kubernetes.io/service-account-token,"
                                           "type!=helm.sh/release.v1,type!=" +
                                           std::string{keys_type});
+  if (what == kind::config_map)
+    objects.selector = label_selector('!' + std::string{position_label});
   return objects;
 }
 

@@ -9,6 +9,8 @@ namespace troupe::k8s {
 
 /// On every object that a node makes, with the installation's name.
 inline constexpr std::string_view installation_label = "troupe/installation";
+/// On the ConfigMaps in which timers and watches keep their place.
+inline constexpr std::string_view position_label = "troupe/position";
 
 struct installation {
   std::string name;
@@ -23,7 +25,7 @@ struct installation_keys {
   std::string revision_key;
 };
 
-/// Leaves out the Secrets that no function may have.
+/// Leaves out the Secrets and ConfigMaps that no function may have.
 [[nodiscard]] collection collection_of(kind what, std::string ns = {});
 
 /// Those in which the node can list all that it has to follow: a namespace that was deleted takes

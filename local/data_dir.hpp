@@ -23,6 +23,7 @@ public:
 
   [[nodiscard]] const fs::path& root() const { return root_; }
   [[nodiscard]] fs::path database() const { return root_ / "store.db"; }
+  [[nodiscard]] fs::path positions() const { return root_ / "positions.db"; }
   [[nodiscard]] fs::path archives() const { return root_ / "archives"; }
 
   /// For whatever lives no longer than the node.

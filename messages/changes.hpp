@@ -51,11 +51,16 @@ struct changes {
   std::vector<change<package>> packages;
   std::vector<change<resolved_function>> functions;
   std::vector<change<http_trigger>> triggers;
-  std::vector<change<dormant>> dormant_objects;
+  std::vector<change<event_trigger>> timers;
+  std::vector<change<event_trigger>> watches;
+  std::vector<change<event_trigger>> queues;
+  std::vector<change<file_set>> secrets;
+  std::vector<change<canary>> canaries;
 
   [[nodiscard]] bool empty() const {
     return environments.empty() && packages.empty() && functions.empty() && triggers.empty() &&
-           dormant_objects.empty();
+           timers.empty() && watches.empty() && queues.empty() && secrets.empty() &&
+           canaries.empty();
   }
 };
 

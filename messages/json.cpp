@@ -5,6 +5,8 @@
 #include <boost/json/parser.hpp>
 
 #include <algorithm>
+#include <array>
+#include <charconv>
 
 namespace troupe {
 
@@ -52,6 +54,41 @@ json::value parse_up_to(std::string_view text, std::size_t max_depth) {
   return parser.release();
 }
 
+/// Boost.JSON writes 1.5 as `1.5E0`, which YAML 1.1 takes for text.
+std::string scalar_text(const json::value& value) {
+  if (!value.is_double())
+    return json::serialize(value);
+  std::array<char, 32> digits{};
+  std::string text{digits.begin(),
+                   std::to_chars(digits.begin(), digits.end(), value.get_double()).ptr};
+  if (text.find('.') == std::string::npos)
+    text.insert(std::min(text.find('e'), text.size()), ".0");
+  return text;
+}
+
+void write_json(const json::value& value, const std::string& indent, std::string& out) {
+  const auto& members = members_at(value, {});
+  const auto& items = items_at(value, {});
+  if (members.empty() && items.empty()) {
+    out += scalar_text(value);
+    return;
+  }
+  const auto inner = indent + "  ";
+  out += value.is_object() ? '{' : '[';
+  for (const auto& member : members) {
+    out.append("\n").append(inner).append(json::serialize(member.key())).append(": ");
+    write_json(member.value(), inner, out);
+    out += ',';
+  }
+  for (const auto& item : items) {
+    out.append("\n").append(inner);
+    write_json(item, inner, out);
+    out += ',';
+  }
+  out.back() = '\n';
+  out.append(indent).push_back(value.is_object() ? '}' : ']');
+}
+
 } // namespace
 
 json::value parse_json(std::string_view text) {
@@ -88,6 +125,12 @@ json::object& object_at(json::object& root, json_path path) {
     members = child.is_object() ? &child.get_object() : &child.emplace_object();
   }
   return *members;
+}
+
+std::string to_pretty_json(const json::value& value) {
+  std::string text;
+  write_json(value, "", text);
+  return text;
 }
 
 } // namespace troupe

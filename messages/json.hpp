@@ -58,6 +58,8 @@ template <class Json>
   return members != nullptr ? *members : none;
 }
 
+[[nodiscard]] std::string to_pretty_json(const json::value& value);
+
 /// Makes the objects along the path, in place of whatever else is there.
 [[nodiscard]] json::object& object_at(json::object& root, json_path path);
 

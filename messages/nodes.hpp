@@ -60,7 +60,9 @@ struct protocol_range {
   }
 };
 
-inline constexpr protocol_range link_protocol{1, 1};
+inline constexpr protocol_range link_protocol{1, 2};
+/// The first in which a router takes the calls of another node's triggers.
+inline constexpr std::uint32_t protocol_with_calls = 2;
 
 struct node_identity {
   std::string name;

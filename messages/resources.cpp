@@ -37,11 +37,8 @@ object_meta read_meta(const field& json, kind what, platform where) {
     for (const auto* key : {"finalizers", "ownerReferences"})
       json[key].ignored_if_set(
           "is not supported on one machine: a delete takes this object at once, and no other");
-  meta.labels = specs::read_tags(json["labels"]);
+  meta.labels = specs::read_labels(json["labels"]);
   meta.annotations = specs::read_tags(json["annotations"]);
-  for (const auto& [key, value] : json["labels"].members())
-    if (!is_label_value(value.text()))
-      value.invalid("a label's value must be at most 63 letters, digits, '-', '_' and '.'");
   return meta;
 }
 
@@ -72,6 +69,14 @@ string_map specs::read_tags(const field& json) {
     tags[key] = value.text();
   }
   return tags;
+}
+
+string_map specs::read_labels(const field& json) {
+  auto labels = read_tags(json);
+  for (const auto& [key, value] : json.members())
+    if (!is_label_value(value.text()))
+      value.invalid("a label's value must be at most 63 letters, digits, '-', '_' and '.'");
+  return labels;
 }
 
 std::string specs::read_reference(const field& reference, const object_meta& owner) {
@@ -113,9 +118,12 @@ any_resource parse_resource(kind what, std::string_view json, platform where) {
   case kind::http_trigger:
     return parse_with(
         [&](auto&& object, auto&&) { return specs::read_trigger(object["spec"], where); });
+  case kind::canary:
+    return parse_with([](auto&& object, auto&&) { return specs::read_canary(object["spec"]); });
   default:
-    return parse_with(
-        [&](auto&& object, auto&&) { return specs::read_dormant(what, object["spec"]); });
+    return parse_with([&](auto&& object, auto&& meta) {
+      return specs::read_event_trigger(what, object["spec"], meta, where);
+    });
   }
 }
 

@@ -4,6 +4,7 @@
 #include "messages/methods.hpp"
 #include "messages/path_template.hpp"
 #include "messages/time.hpp"
+#include "messages/triggers/specs.hpp"
 
 #include <array>
 #include <memory>
@@ -161,11 +162,8 @@ struct trigger_spec {
   std::shared_ptr<const ingress_rule> ingress; ///< Null unless it wants an Ingress.
 };
 
-/// Of a kind that is stored, applied and dumped, but not run.
-struct dormant_spec {
-  kind what = kind::time_trigger;
-  std::vector<std::string> functions;
-};
+/// It is stored, applied and dumped, but not run.
+struct canary_spec {};
 
 /// The content of a Secret or a ConfigMap.
 struct file_set_spec {
@@ -206,10 +204,11 @@ using environment = resource<environment_spec>;
 using function = resource<function_spec>;
 using http_trigger = resource<trigger_spec>;
 using file_set = resource<file_set_spec>;
+using event_trigger = resource<event_trigger_spec>;
+using canary = resource<canary_spec>;
 
-using dormant = resource<dormant_spec>;
-
-using any_resource = std::variant<package, environment, function, http_trigger, file_set, dormant>;
+using any_resource =
+    std::variant<package, environment, function, http_trigger, file_set, event_trigger, canary>;
 
 [[nodiscard]] const resource_base& base_of(const any_resource& object);
 

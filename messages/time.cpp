@@ -1,10 +1,11 @@
 #include "messages/time.hpp"
 
+#include <cctz/time_zone.h>
+
 #include <algorithm>
 #include <array>
 #include <charconv>
 #include <cmath>
-#include <ctime>
 #include <utility>
 
 namespace troupe {
@@ -48,20 +49,30 @@ std::string format_duration(duration length) {
                            : std::to_string(length / 1ms) + "ms";
 }
 
+wall_time wall_now() {
+  return std::chrono::floor<wall_time::duration>(std::chrono::system_clock::now());
+}
+
 std::string timestamp_now() {
-  const auto now = std::time(nullptr);
-  std::tm parts{};
-  gmtime_r(&now, &parts);
-  std::array<char, 32> text{};
-  return {text.data(), std::strftime(text.data(), text.size(), "%FT%TZ", &parts)};
+  return cctz::format("%Y-%m-%dT%H:%M:%SZ", wall_now(), cctz::utc_time_zone());
+}
+
+std::string precise_timestamp(wall_time time) {
+  return cctz::format("%Y-%m-%dT%H:%M:%E3SZ", time, cctz::utc_time_zone());
+}
+
+std::optional<wall_time> parse_timestamp(const std::string& text) {
+  wall_time time;
+  if (!cctz::parse("%E4Y-%m-%dT%H:%M:%E*S%Ez", text, cctz::utc_time_zone(), &time))
+    return std::nullopt;
+  return time;
 }
 
 std::optional<duration> age_of(const std::string& timestamp) {
-  std::tm parts{};
-  if (strptime(timestamp.c_str(), "%FT%TZ", &parts) == nullptr)
+  const auto then = parse_timestamp(timestamp);
+  if (!then)
     return std::nullopt;
-  const std::chrono::seconds age{std::time(nullptr) - timegm(&parts)};
-  return std::clamp<std::chrono::seconds>(age, 0s, std::chrono::years{100});
+  return std::clamp<wall_time::duration>(wall_now() - *then, 0s, std::chrono::years{100});
 }
 
 } // namespace troupe

@@ -12,6 +12,7 @@ using namespace std::chrono_literals;
 using steady_clock = std::chrono::steady_clock;
 using time_point = steady_clock::time_point;
 using duration = std::chrono::nanoseconds;
+using wall_time = std::chrono::sys_time<std::chrono::milliseconds>;
 
 inline constexpr time_point never = time_point::max();
 
@@ -21,8 +22,16 @@ inline constexpr time_point never = time_point::max();
 /// Writes whole seconds as `90s`, and anything else in milliseconds.
 [[nodiscard]] std::string format_duration(duration length);
 
+[[nodiscard]] wall_time wall_now();
+
 /// The wall clock in RFC 3339, as UTC in whole seconds.
 [[nodiscard]] std::string timestamp_now();
+
+/// RFC 3339, as UTC with milliseconds.
+[[nodiscard]] std::string precise_timestamp(wall_time time);
+
+/// Reads RFC 3339.
+[[nodiscard]] std::optional<wall_time> parse_timestamp(const std::string& text);
 
 /// How long ago such a timestamp was, by the wall clock.
 [[nodiscard]] std::optional<duration> age_of(const std::string& timestamp);

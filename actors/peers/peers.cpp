@@ -1,6 +1,6 @@
 #include "actors/peers/peers.hpp"
 
-#include "actors/peers/mesh.hpp"
+#include "actors/peers/call_relay.hpp"
 #include "messages/digest.hpp"
 #include "messages/overloaded.hpp"
 #include "messages/protocols/hosting.hpp"
@@ -36,7 +36,8 @@ concept addressed_to_router = requires(Message message) { message.to.router; };
 class peers_state {
 public:
   using handle = peers_actor::extend_with<peer_actor>::extend<
-      caf::reacts_to<dial_ended>, caf::reacts_to<admin_served>, caf::reacts_to<tick>>;
+      caf::reacts_to<dial_ended>, caf::reacts_to<admin_served>, caf::reacts_to<call_result>,
+      caf::reacts_to<tick>>;
   static constexpr const char* name = "peers";
 
   peers_state(handle::pointer self, node_identity me, link_services services)
@@ -98,6 +99,8 @@ public:
         },
         [this](list_nodes) { return list(); },
         [this](ask_node& question) { return ask(question); },
+        [this](place_call& request) { place(request); },
+        [this](call_withdrawn request) { withdraw(request); },
         [this](leave request) { return say_goodbye(request); },
         [this](const dial_ended& result) {
           if (!result.problem)
@@ -108,6 +111,12 @@ public:
         [this](admin_served& served) {
           if (const auto* asker = mesh_.on_link(served.link))
             post(asker->identity.name, std::move(served.response));
+        },
+        [this](call_result& result) {
+          if (const auto from = calls_.served(result.id)) {
+            result.id = from->id;
+            post(from->node, std::move(result));
+          }
         },
         [this](tick) {
           alarm_.rang(now());
@@ -184,6 +193,37 @@ private:
   void receive(const std::string& /*from*/, admin_response& response) {
     if (auto open = questions_.extract(response.id))
       open.mapped().reply.deliver(std::move(response));
+  }
+
+  void receive(const std::string& from, function_call& call) {
+    call.id = calls_.admit({from, call.id});
+    services_.own_router.call(std::move(call), [me = handle{self_}](call_result result) {
+      caf::anon_send(me, std::move(result));
+    });
+  }
+
+  void receive(const std::string& from, call_withdrawn& request) {
+    if (const auto own_id = calls_.own_id_of({from, request.id}))
+      services_.own_router.withdraw(*own_id);
+  }
+
+  void receive(const std::string& /*from*/, call_result& result) {
+    calls_.answered(std::move(result));
+  }
+
+  void place(place_call& request) {
+    const auto router = choose_router(mesh_.peers(), request.call);
+    if (router.empty())
+      return services_.own_router.call(std::move(request.call), std::move(request.then));
+    calls_.placed(request.call.id, router, std::move(request.then));
+    post(router, std::move(request.call));
+  }
+
+  void withdraw(call_withdrawn request) {
+    if (const auto router = calls_.router_of(request.id); router.empty())
+      services_.own_router.withdraw(request.id);
+    else
+      post(router, request);
   }
 
   void greeted(const hello& greeting) {
@@ -280,6 +320,8 @@ private:
   }
 
   void perform(const mesh::link_closed& event) {
+    for (const auto id : calls_.link_closed(event.name))
+      services_.own_router.withdraw(id);
     std::erase_if(questions_, [&](auto& open) {
       if (open.second.node != event.name)
         return false;
@@ -335,6 +377,7 @@ private:
   handle::pointer self_;
   link_services services_;
   mesh mesh_;
+  call_relay calls_;
   standing holds_;
   std::map<std::string, peer_actor> remotes_;
   linked_router router_;

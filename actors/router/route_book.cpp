@@ -48,9 +48,9 @@ route_book::outcome route_book::apply(const changes& batch) {
   for (const auto& [key, trigger] : batch.triggers)
     set_trigger(key, trigger);
 
-  for (const auto& [key, object] : batch.dormant_objects)
+  for (const auto& [key, object] : batch.canaries)
     if (const auto* blocker = object ? object->blocker() : nullptr)
-      result.reports.emplace_back(report_on(object->spec.what, *object))
+      result.reports.emplace_back(report_on(kind::canary, *object))
           .conditions.push_back(
               {"Ready", condition::truth::no, reason_for(*blocker), blocker->text()});
 

@@ -3,6 +3,7 @@
 #include "actors/peers/peers.hpp"
 #include "actors/pool_manager/pool_manager.hpp"
 #include "actors/router/router.hpp"
+#include "actors/triggers/triggers.hpp"
 #include "actors/watcher/watcher.hpp"
 #include "messages/protocols/hosting.hpp"
 
@@ -25,11 +26,12 @@ enum class post : std::uint8_t {
   pool_manager,
   builder,
   router,
+  triggers,
   ingress
 };
 
 constexpr std::array kinds{"store",        "watcher", "peers",  "membership", "launcher",
-                           "pool-manager", "builder", "router", "ingress"};
+                           "pool-manager", "builder", "router", "triggers",   "ingress"};
 
 /// Those that hold its handle.
 std::vector<post> dependents_of(post which) {
@@ -37,9 +39,9 @@ std::vector<post> dependents_of(post which) {
   case post::store:
     return {post::watcher};
   case post::watcher:
-    return {post::pool_manager, post::builder, post::router, post::ingress};
+    return {post::pool_manager, post::builder, post::router, post::triggers, post::ingress};
   case post::peers:
-    return {post::membership, post::pool_manager, post::router};
+    return {post::membership, post::pool_manager, post::router, post::triggers};
   case post::launcher:
     return {post::pool_manager, post::builder};
   default:
@@ -103,6 +105,8 @@ private:
       return pool_term_ != 0;
     case post::router:
       return plan_.identity.roles.calls_functions();
+    case post::triggers:
+      return triggers_term_ != 0;
     case post::ingress:
       return plan_.spawn_ingress && triggers_term_ != 0;
     default:
@@ -133,9 +137,26 @@ private:
     case post::router:
       return spawn_router(system, {plan_.identity.name, plan_.routes, known.store, known.watcher,
                                    known.peers, triggers_term_ != 0});
+    case post::triggers:
+      return known.triggers = spawn_triggers(
+                 system,
+                 {{way_to_functions(), plan_.suppliers},
+                  plan_.broker,
+                  [open = plan_.open_positions, tenure = triggers_term_] { return open(tenure); },
+                  known.store,
+                  known.watcher});
     default:
       return plan_.spawn_ingress(system, known, triggers_term_);
     }
+  }
+
+  [[nodiscard]] call_service way_to_functions() const {
+    if (plan_.identity.roles.has(role::router))
+      return plan_.links.own_router;
+    return {[peers = directory_.peers](function_call call, call_service::listener then) {
+              caf::anon_send(peers, place_call{std::move(call), std::move(then)});
+            },
+            [peers = directory_.peers](call_id id) { caf::anon_send(peers, call_withdrawn{id}); }};
   }
 
   void set_term(role which, term tenure) {
@@ -143,6 +164,7 @@ private:
       return;
     if (which == role::pool)
       return stop(post::launcher);
+    stop(post::triggers);
     stop(post::ingress);
     stop(post::router); // Its successor writes every trigger's conditions, or none.
   }
@@ -161,8 +183,10 @@ private:
 
     if (pool_term_ == 0)
       directory_.launcher = nullptr;
+    if (triggers_term_ == 0)
+      directory_.triggers = nullptr;
     directory_.listeners.clear();
-    for (const auto which : {post::builder, post::pool_manager, post::router})
+    for (const auto which : {post::builder, post::pool_manager, post::router, post::triggers})
       if (const auto& listener = child(which).handle)
         directory_.listeners.push_back(caf::actor_cast<change_listener>(listener));
     plan_.directory->store(directory_);

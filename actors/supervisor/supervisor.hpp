@@ -2,6 +2,8 @@
 
 #include "actors/builder/builder.hpp"
 #include "actors/pool_manager/scheduler.hpp"
+#include "actors/triggers/positions.hpp"
+#include "actors/triggers/trigger_book.hpp"
 #include "actors/watcher/watcher.hpp"
 #include "dispatch/published.hpp"
 #include "dispatch/route_table.hpp"
@@ -24,6 +26,9 @@ struct node_plan {
   std::function<supervised_actor(caf::actor_system&, peers_actor, term_listener)> spawn_membership =
       {};
   link_services links = {};
+  std::function<std::unique_ptr<position_store>(term)> open_positions = {};
+  event_suppliers suppliers = {};
+  own_broker broker = {};
   node_identity identity;
   watch_scope scope;
   capacity limits;

@@ -5,15 +5,11 @@
 #include "messages/digest.hpp"
 
 #include <algorithm>
-#include <iterator>
 #include <utility>
 
 namespace troupe::actors {
 
 namespace {
-
-constexpr std::array dormant_kinds{kind::watch_trigger, kind::time_trigger, kind::queue_trigger,
-                                   kind::canary};
 
 /// Must not change between releases, or an upgrade would replace every running worker.
 std::string revision_of(const resolved_function& resolved, std::string_view key) {
@@ -140,8 +136,11 @@ changes catalog::take_changes() {
   batch.environments = drain<environment>(kind::environment);
   batch.packages = drain<package>(kind::package);
   batch.triggers = drain<http_trigger>(kind::http_trigger);
-  for (const auto what : dormant_kinds)
-    std::ranges::move(drain<dormant>(what), std::back_inserter(batch.dormant_objects));
+  batch.timers = drain<event_trigger>(kind::time_trigger);
+  batch.watches = drain<event_trigger>(kind::watch_trigger);
+  batch.queues = drain<event_trigger>(kind::queue_trigger);
+  batch.secrets = drain<file_set>(kind::secret);
+  batch.canaries = drain<canary>(kind::canary);
   for (auto& [key, source] : drain<function>(kind::function)) {
     const auto resolved = source ? resolve(std::move(source)) : nullptr;
     if (resolved)
@@ -150,7 +149,6 @@ changes catalog::take_changes() {
       resolved_.erase(key);
     batch.functions.push_back({key, resolved});
   }
-  shelf_of(kind::secret).changed.clear();
   shelf_of(kind::config_map).changed.clear();
   return batch;
 }
@@ -161,8 +159,11 @@ changes catalog::everything() const {
   batch.environments = all<environment>(kind::environment);
   batch.packages = all<package>(kind::package);
   batch.triggers = all<http_trigger>(kind::http_trigger);
-  for (const auto what : dormant_kinds)
-    std::ranges::move(all<dormant>(what), std::back_inserter(batch.dormant_objects));
+  batch.timers = all<event_trigger>(kind::time_trigger);
+  batch.watches = all<event_trigger>(kind::watch_trigger);
+  batch.queues = all<event_trigger>(kind::queue_trigger);
+  batch.secrets = all<file_set>(kind::secret);
+  batch.canaries = all<canary>(kind::canary);
   for (const auto& [key, resolved] : resolved_)
     batch.functions.push_back({key, resolved});
   return batch;

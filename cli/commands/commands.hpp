@@ -9,6 +9,9 @@ namespace troupe::cli {
 [[nodiscard]] command package_command();
 [[nodiscard]] command function_command();
 [[nodiscard]] command route_command();
+[[nodiscard]] command timer_command();
+[[nodiscard]] command watch_command();
+[[nodiscard]] command queue_command();
 [[nodiscard]] command archive_command();
 /// For secrets, or for config maps.
 [[nodiscard]] command configuration_command(kind what);

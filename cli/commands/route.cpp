@@ -57,13 +57,6 @@ std::string functions_of(const json::value& trigger) {
   return weighted.empty() ? text_at(trigger, {"spec", "functionref", "name"}) : join(weighted, ",");
 }
 
-bool calls(const json::value& trigger, const std::string& function) {
-  if (function.empty())
-    refuse("--function is empty");
-  return text_at(trigger, {"spec", "functionref", "name"}) == function ||
-         members_at(trigger, {"spec", "functionref", "functionweights"}).contains(function);
-}
-
 json::object function_reference(const arguments& args, const client& node) {
   const auto names = comma_separated(args, "function");
   const auto weights = comma_separated(args, "weight");
@@ -182,17 +175,6 @@ void update(const arguments& args) {
   warn_of_conflict(node, args.text("name"));
 }
 
-void delete_triggers(const arguments& args) {
-  if (args.has("name") == args.has("function"))
-    refuse("give either --name or --function");
-  const client node{args};
-  if (args.has("name"))
-    return delete_object(args, node, kind::http_trigger, noun, args.text("name"));
-  for (const auto& trigger : node.list(kind::http_trigger))
-    if (calls(trigger, args.text("function")))
-      delete_object(args, node, kind::http_trigger, noun, name_of(trigger));
-}
-
 } // namespace
 
 flags path_flags() {
@@ -223,7 +205,6 @@ command route_command() {
       {"ANNOTATIONS", [](const auto& one) { return ingress_text(one, "annotations", ""); }},
       ready_column(),
       namespace_column()};
-  const flag by_function{"function", takes::text, "The triggers that call this function"};
   flag function{"function", takes::texts, "The function to call; several need a --weight each"};
   const auto update_flags = without_defaults(flags{name_flag(noun), function} + setting_flags());
   function.required = true;
@@ -231,28 +212,24 @@ command route_command() {
           .help = "Manage the URLs that call functions",
           .options = old_namespace_flag("triggerNamespace,triggerns") +
                      old_namespace_flag("fnNamespace,fns"),
-          .children = {
-              {"create",
-               "Create a route",
-               flags{{"name", takes::text, "The trigger's name [a UUID]"}, function} +
-                   setting_flags() + spec_flags(),
-               create,
-               {},
-               "troupe route create --url '/hello/{name}' --function hello"},
-              {"update", "Change a route", update_flags, update},
-              show_command("get", kind::http_trigger, noun, layout),
-              {"list", "List routes", list_flags() + flags{by_function},
-               [layout](const arguments& args) {
-                 list_objects_as_asked(
-                     args, client{args}, kind::http_trigger, layout, [&](const auto& one) {
-                       return !args.has("function") || calls(one, args.text("function"));
-                     });
-               }},
-              {"delete",
-               "Delete a route",
-               {{"name", takes::text, "The trigger's name"}, by_function, ignore_not_found_flag()},
-               delete_triggers},
-              wait_command(kind::http_trigger, noun)}};
+          .children = {{"create",
+                        "Create a route",
+                        flags{{"name", takes::text, "The trigger's name [a UUID]"}, function} +
+                            setting_flags() + spec_flags(),
+                        create,
+                        {},
+                        "troupe route create --url '/hello/{name}' --function hello"},
+                       {"update", "Change a route", update_flags, update},
+                       show_command("get", kind::http_trigger, noun, layout),
+                       {"list", "List routes", list_flags() + flags{by_function_flag()},
+                        [layout](const arguments& args) {
+                          list_objects_as_asked(
+                              args, client{args}, kind::http_trigger, layout, [&](const auto& one) {
+                                return !args.has("function") || calls(one, args.text("function"));
+                              });
+                        }},
+                       delete_trigger_command(kind::http_trigger),
+                       wait_command(kind::http_trigger, noun)}};
 }
 
 } // namespace troupe::cli

@@ -6,6 +6,7 @@
 #include "local/launcher/cpu_probe.hpp"
 #include "messages/names.hpp"
 #include "messages/text.hpp"
+#include "messages/triggers/brokers.hpp"
 
 #include <algorithm>
 #include <cstdlib>
@@ -91,6 +92,9 @@ flags serve_flags() {
            text(defaults.unpacking.max_bytes)},
           {"max-unpacked-files", takes::number, "One zip's entries",
            text(defaults.unpacking.max_files)},
+          {"queue-type", takes::text, "The broker of queue triggers that name no server [kafka]"},
+          {"queue-url", takes::text, "Its servers, between commas"},
+          {"queue-secrets", takes::text, "A folder with a file for each further setting"},
           {"log-level", takes::text, "debug, info, warn or error", "info"},
           {"roles", takes::text, "Some of router,pool,triggers,api, for a node with links [all]"}} +
       cluster_flags();
@@ -199,6 +203,38 @@ std::optional<link_settings> read_link_settings(const arguments& args, role_set 
   return std::nullopt;
 }
 
+void read_own_broker(const arguments& args, node_settings& settings) {
+  const auto given = [&](const std::string& name, const char* fissions_variable) {
+    return args.has(name) ? args.text(name) : variable(fissions_variable);
+  };
+  const auto url = given("queue-url", "MESSAGE_QUEUE_URL");
+  const auto type = given("queue-type", "MESSAGE_QUEUE_TYPE");
+  const auto folder = given("queue-secrets", "MESSAGE_QUEUE_SECRETS");
+  settings.queue_type = type.empty() ? "kafka" : type;
+  const auto* broker = find_broker(settings.queue_type);
+  if (broker == nullptr)
+    refuse("--queue-type must be " + supported_brokers() + ", not '" + type + "'");
+  if (url.empty() && folder.empty())
+    return;
+  string_map files;
+  if (!folder.empty() && !fs::is_directory(folder))
+    refuse("--queue-secrets: there is no folder " + folder);
+  if (!folder.empty())
+    for (const auto& entry : fs::directory_iterator{folder})
+      if (const std::string name = entry.path().filename();
+          broker->has_setting(canonical_setting(name)))
+        files[name] = read_file(entry.path());
+  const string_map flagged{{std::string{broker->server_setting}, url},
+                           {"tls", variable("TLS_ENABLED")},
+                           {"unsafeSsl", variable("INSECURE_SKIP_VERIFY")}};
+  for (const auto& source : {flagged, files})
+    if (const auto complaint = add_settings(*broker, source, settings.queue_settings);
+        !complaint.empty())
+      refuse("for the node's own broker, " + complaint);
+  if (!settings.queue_settings.contains(canonical_setting(broker->server_setting)))
+    refuse("--queue-secrets needs --queue-url");
+}
+
 node_settings read_settings(const arguments& args) {
   const auto count = [&](const std::string& name,
                          std::size_t most = std::numeric_limits<std::int64_t>::max()) {
@@ -252,6 +288,7 @@ node_settings read_settings(const arguments& args) {
   for (const auto* name : {"FISSION_INTERNAL_AUTH_SECRET", "FISSION_INTERNAL_AUTH_SECRET_OLD"})
     if (const auto* key = std::getenv(name); key != nullptr && *key != '\0')
       settings.fission_keys.emplace_back(key);
+  read_own_broker(args, settings);
   settings.log_level = choice(args, "log-level", {"debug", "info", "warn", "error"});
   settings.router = net::read_router_settings([](const char* name) { return std::getenv(name); });
   return settings;

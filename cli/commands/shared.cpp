@@ -81,13 +81,19 @@ flags meta_flags() {
           {"annotation", takes::texts, "An annotation, as KEY=VALUE"}};
 }
 
-void store_meta(const arguments& args, json::object& object) {
-  for (const auto& label : comma_separated(args, "labels")) {
+void store_labels(const arguments& args, const std::string& name, json::object& labels) {
+  for (const auto& label : comma_separated(args, name)) {
     const auto equals = label.find('=');
     if (equals == std::string::npos)
-      refuse("--labels takes KEY=VALUE pairs between commas, not '" + label + "'");
-    object_at(object, {"metadata", "labels"})[label.substr(0, equals)] = label.substr(equals + 1);
+      refuse(std::string{"--"}.append(name).append(" takes KEY=VALUE pairs between commas, not '") +
+             label + "'");
+    labels[label.substr(0, equals)] = label.substr(equals + 1);
   }
+}
+
+void store_meta(const arguments& args, json::object& object) {
+  if (!comma_separated(args, "labels").empty())
+    store_labels(args, "labels", object_at(object, {"metadata", "labels"}));
   for (const auto& [key, value] : args.pairs("annotation"))
     object_at(object, {"metadata", "annotations"})[key] = value;
 }
@@ -171,6 +177,34 @@ command wait_command(kind what, const std::string& noun) {
            {.names = "for", .help = "condition=Ready, or condition=Ready=False", .required = true},
            {"timeout", takes::text, "How long to wait", "60s"}},
           [=](const arguments& args) { wait_for_condition(args, what, noun); }};
+}
+
+flag by_function_flag() {
+  return {"function", takes::text, "The triggers that call this function"};
+}
+
+bool calls(const json::value& trigger, const std::string& function) {
+  if (function.empty())
+    refuse("--function is empty");
+  return text_at(trigger, {"spec", "functionref", "name"}) == function ||
+         members_at(trigger, {"spec", "functionref", "functionweights"}).contains(function);
+}
+
+command delete_trigger_command(kind what) {
+  return {
+      "delete",
+      "Delete a trigger",
+      {{"name", takes::text, "The trigger's name"}, by_function_flag(), ignore_not_found_flag()},
+      [what](const arguments& args) {
+        if (args.has("name") == args.has("function"))
+          refuse("give either --name or --function");
+        const client node{args};
+        if (args.has("name"))
+          return delete_object(args, node, what, "trigger", args.text("name"));
+        for (const auto& trigger : node.list(what))
+          if (calls(trigger, args.text("function")))
+            delete_object(args, node, what, "trigger", name_of(trigger));
+      }};
 }
 
 void create_object(const client& node, kind what, const std::string& noun,

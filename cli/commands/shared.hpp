@@ -13,6 +13,8 @@ namespace troupe::cli {
 /// `--labels` and `--annotation`.
 [[nodiscard]] flags meta_flags();
 void store_meta(const arguments& args, json::object& object);
+/// From a flag that takes `a=b,c=d`.
+void store_labels(const arguments& args, const std::string& name, json::object& labels);
 
 /// `--mincpu` and its three siblings.
 [[nodiscard]] flags resource_flags();
@@ -35,6 +37,11 @@ void list_objects_as_asked(const arguments& args, const client& node, kind what,
 [[nodiscard]] command show_command(const std::string& names, kind what, const std::string& noun,
                                    const columns& layout);
 [[nodiscard]] command wait_command(kind what, const std::string& noun);
+
+// For any kind of trigger.
+[[nodiscard]] flag by_function_flag();
+[[nodiscard]] bool calls(const json::value& trigger, const std::string& function);
+[[nodiscard]] command delete_trigger_command(kind what);
 
 /// For functions and environments.
 [[nodiscard]] command pods_command(kind what, const std::string& noun);

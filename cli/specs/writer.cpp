@@ -19,6 +19,12 @@ const char* file_stem_of(kind what) {
     return "package-";
   case kind::function:
     return "function-";
+  case kind::time_trigger:
+    return "timetrigger-";
+  case kind::queue_trigger:
+    return "mqtrigger-";
+  case kind::watch_trigger:
+    return "kubewatch-";
   default:
     return "route-";
   }

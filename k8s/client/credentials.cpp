@@ -90,14 +90,9 @@ std::string output_of(const exec_plugin& plugin) {
 }
 
 /// Of an RFC 3339 time. Without one, credentials last until they are refused.
-std::time_t expiry_of(std::string text) {
-  if (const auto dot = text.find('.'); dot != std::string::npos)
-    text.erase(dot, text.find_first_not_of("0123456789", dot + 1) - dot);
-  std::tm parts{};
-  if (strptime(text.c_str(), "%Y-%m-%dT%H:%M:%S%z", &parts) == nullptr)
-    return std::numeric_limits<std::time_t>::max();
-  const auto offset = parts.tm_gmtoff;
-  return timegm(&parts) - offset;
+wall_time expiry_of(const json::value& answer) {
+  return parse_timestamp(text_at(answer, {"status", "expirationTimestamp"}))
+      .value_or(wall_time::max());
 }
 
 } // namespace
@@ -113,7 +108,7 @@ identity credentials::current() {
     // It may be empty for a moment while it is being rewritten.
     if (const auto content = read_file(config_.token_file); !trim(content).empty())
       identity_.token = trim(content);
-  } else if (config_.plugin && config_.token.empty() && std::time(nullptr) >= expires_) {
+  } else if (config_.plugin && config_.token.empty() && wall_now() >= expires_) {
     run_plugin();
   }
   if (std::any_of(identity_.token.begin(), identity_.token.end(), is_control))
@@ -123,7 +118,7 @@ identity credentials::current() {
 
 bool credentials::refused() {
   const std::scoped_lock lock{mutex_};
-  expires_ = 0;
+  expires_ = {};
   return config_.plugin || !config_.token_file.empty();
 }
 
@@ -143,7 +138,7 @@ void credentials::run_plugin() {
       identity_.tls = std::make_shared<net::tls_client>(options);
     tls_options_ = std::move(options);
     identity_.token = text_at(answer, {"status", "token"});
-    expires_ = expiry_of(text_at(answer, {"status", "expirationTimestamp"}));
+    expires_ = expiry_of(answer);
   } catch (const error& problem) {
     throw error{errc::forbidden,
                 "the credential plugin " + plugin.command.front() + " failed: " + problem.what()};

@@ -29,7 +29,7 @@ private:
   std::mutex mutex_;
   identity identity_;
   net::tls_options tls_options_;
-  std::time_t expires_ = 0;
+  wall_time expires_;
 };
 
 } // namespace troupe::k8s

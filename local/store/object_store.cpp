@@ -26,27 +26,11 @@ constexpr std::size_t max_page_bytes = 4U << 20U;
 constexpr std::size_t max_history_events = 1024;
 constexpr std::size_t max_history_bytes = 4U << 20U;
 
-std::uint64_t read_number(database& from, const char* sql) {
-  std::uint64_t value = 0;
-  from.query(sql, {}, [&](const database::row& row) {
-    value = row.number(0);
-    return false;
-  });
-  return value;
-}
-
 } // namespace
 
 object_store::object_store(const std::filesystem::path& file) : database_{file} {
-  const auto format = read_number(database_, "PRAGMA user_version");
-  if (format > format_version)
-    throw error{errc::unsupported, file.string() + " has format " + std::to_string(format) +
-                                       ", which is newer than this release reads (" +
-                                       std::to_string(format_version) + "); upgrade troupe"};
-  database_.script("PRAGMA journal_mode = WAL; PRAGMA secure_delete = FAST");
-  if (format == 0)
-    database_.transaction([this] { database_.script(schema); });
-  version_ = read_number(database_, "SELECT version FROM last_version");
+  database_.prepare(format_version, schema);
+  version_ = database_.read_number("SELECT version FROM last_version");
   for (auto& one : histories_)
     one.complete_after = version_;
 }

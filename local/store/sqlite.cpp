@@ -31,6 +31,26 @@ database::database(std::filesystem::path file)
   sqlite3_busy_timeout(opened, 5000); // A backup may be reading.
 }
 
+void database::prepare(std::uint64_t format, const char* schema) {
+  const auto found = read_number("PRAGMA user_version");
+  if (found > format)
+    throw error{errc::unsupported, file_.string() + " has format " + std::to_string(found) +
+                                       ", which is newer than this release reads (" +
+                                       std::to_string(format) + "); upgrade troupe"};
+  script("PRAGMA journal_mode = WAL; PRAGMA secure_delete = FAST");
+  if (found == 0)
+    transaction([&] { script(schema); });
+}
+
+std::uint64_t database::read_number(const char* sql) {
+  std::uint64_t value = 0;
+  query(sql, {}, [&](const row& first) {
+    value = first.number(0);
+    return false;
+  });
+  return value;
+}
+
 void database::script(const char* sql) {
   if (sqlite3_exec(connection_.get(), sql, nullptr, nullptr, nullptr) != SQLITE_OK)
     fail();

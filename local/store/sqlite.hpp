@@ -33,6 +33,12 @@ public:
 
   explicit database(std::filesystem::path file);
 
+  /// Gives a new file its `schema`, which sets `user_version`. Refuses a newer one than `format`.
+  void prepare(std::uint64_t format, const char* schema);
+
+  /// The first column of the first row.
+  [[nodiscard]] std::uint64_t read_number(const char* sql);
+
   /// Runs statements that have no parameters, and ignores their rows.
   void script(const char* sql);
 

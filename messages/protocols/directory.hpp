@@ -3,6 +3,7 @@
 #include "messages/protocols/launcher.hpp"
 #include "messages/protocols/peers.hpp"
 #include "messages/protocols/store.hpp"
+#include "messages/protocols/triggers.hpp"
 #include "messages/protocols/watcher.hpp"
 
 namespace troupe {
@@ -15,6 +16,7 @@ struct node_directory {
   watcher_actor watcher;
   peers_actor peers;
   launcher_actor launcher; ///< Null unless this node holds the pool role.
+  triggers_actor triggers; ///< Null unless it holds the triggers role.
   std::vector<change_listener> listeners;
 };
 

@@ -2,6 +2,7 @@
 
 #include "messages/nodes.hpp"
 #include "messages/protocols/common.hpp"
+#include "messages/triggers/calls.hpp"
 
 #include <caf/variant.hpp>
 
@@ -15,7 +16,9 @@ namespace troupe {
 using link_message = caf::variant<standing, goodbye, goodbye_heard, admin_request, admin_response,
                                   router_joined, router_reported, holdings, lookup, lease_returned,
                                   lease_kept, slots_offered, holdings_noted, lookup_answered,
-                                  lookup_failed, lease_recalled, lease_resized, slots_wanted>;
+                                  lookup_failed, lease_recalled, lease_resized, slots_wanted,
+                                  // Since protocol 2.
+                                  function_call, call_result, call_withdrawn>;
 
 /// Names its link, because a connection that we gave up may still deliver what it had buffered.
 struct parcel { // NOLINT(bugprone-exception-escape): CAF's variant throws on an impossible index.
@@ -36,6 +39,7 @@ struct link_services {
 
   std::function<void(const endpoint&, dial_result)> dial;
   std::function<void(const admin_request&, admin_result)> serve_admin;
+  call_service own_router = {};
 };
 
 } // namespace troupe

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "messages/protocols/pool_manager.hpp"
+#include "messages/triggers/calls.hpp"
 
 namespace troupe {
 struct pool_manager_changed {};
@@ -14,6 +15,7 @@ struct list_nodes {};
 struct node_list;
 struct ask_node;
 struct leave;
+struct place_call;
 } // namespace troupe
 
 TROUPE_LOCAL_MESSAGE(pool_manager_changed)
@@ -27,6 +29,7 @@ TROUPE_LOCAL_MESSAGE(list_nodes)
 TROUPE_LOCAL_MESSAGE(node_list)
 TROUPE_LOCAL_MESSAGE(ask_node)
 TROUPE_LOCAL_MESSAGE(leave)
+TROUPE_LOCAL_MESSAGE(place_call)
 
 namespace troupe {
 
@@ -91,6 +94,11 @@ struct leave {
   bool is_drained = false;
 };
 
+struct place_call {
+  function_call call;
+  call_service::listener then;
+};
+
 /// A node's way to the others, and to its own other half: routers talk to it as to the pool
 /// manager, wherever that is, and the pool manager as to every router. Without a link, it drops a
 /// message.
@@ -101,6 +109,8 @@ using peers_actor =
         caf::replies_to<list_nodes>::with<node_list>,
         // Fails with `not_found`, or with `unavailable` if there is no link or it breaks.
         caf::replies_to<ask_node>::with<admin_response>,
+        // Has a router node make the call, or this one if it has a link to none.
+        caf::reacts_to<place_call>, caf::reacts_to<call_withdrawn>,
         // Says goodbye on every link, and answers once each has heard it or is down.
         caf::replies_to<leave>::with<done>>;
 

@@ -12,12 +12,15 @@ namespace troupe::specs {
 [[nodiscard]] trigger_spec read_trigger(const field& spec, platform where);
 [[nodiscard]] file_set_spec read_secret(const field& object);
 [[nodiscard]] file_set_spec read_config_map(const field& object);
-[[nodiscard]] dormant_spec read_dormant(kind what, const field& spec);
+[[nodiscard]] event_trigger_spec read_event_trigger(kind what, const field& spec,
+                                                    const object_meta& owner, platform where);
+[[nodiscard]] canary_spec read_canary(const field& spec);
 
 /// Fills in `function.worker`. A container's secrets and config maps become variables.
 void read_worker(const field& spec, platform where, function_spec& function);
 
 [[nodiscard]] std::vector<weighted_function> read_functions(const field& reference);
+[[nodiscard]] method_set read_method(const field& json);
 
 /// Text that will be handed to a process, where a NUL would end it.
 [[nodiscard]] std::string read_process_text(const field& json);
@@ -32,6 +35,7 @@ std::string read_reference(const field& reference, const object_meta& owner);
 
 /// Labels or annotations.
 [[nodiscard]] string_map read_tags(const field& json);
+[[nodiscard]] string_map read_labels(const field& json);
 
 /// Null unless the trigger wants an Ingress, and is on a cluster.
 [[nodiscard]] std::shared_ptr<const ingress_rule> read_ingress(const field& spec, platform where);

@@ -25,13 +25,6 @@ path_template read_path(const field& json, bool is_prefix) {
   }
 }
 
-method_set read_method(const field& json) {
-  const auto bit = method_bit(json.text());
-  if (bit == 0)
-    json.invalid("must be one of " + join({http_methods.begin(), http_methods.end()}, ", "));
-  return bit;
-}
-
 std::string read_host(const field& json) {
   auto host = json.text();
   const auto colon = host.find(':');
@@ -43,6 +36,13 @@ std::string read_host(const field& json) {
 }
 
 } // namespace
+
+method_set read_method(const field& json) {
+  const auto bit = method_bit(json.text());
+  if (bit == 0)
+    json.invalid("must be one of " + join({http_methods.begin(), http_methods.end()}, ", "));
+  return bit;
+}
 
 std::vector<weighted_function> read_functions(const field& reference) {
   if (reference["type"].required().one_of({"name", "function-weights"}) != "function-weights")

@@ -2,6 +2,7 @@
 
 #include "messages/build_info.hpp"
 #include "messages/text.hpp"
+#include "messages/triggers/schedule.hpp"
 #include "net/http/parser.hpp"
 
 #include <boost/json/object.hpp>
@@ -75,7 +76,7 @@ answer version_answer() {
   const json::object body{
       {"Build",
        {{"GitCommit", build.commit}, {"BuildDate", build.date}, {"Version", build.version}}},
-      {"ServerTime", {{"Timezone", "UTC"}, {"CurrentTime", timestamp_now()}}}};
+      {"ServerTime", {{"Timezone", local_zone()}, {"CurrentTime", timestamp_now()}}}};
   return {200, json::serialize(body), "Content-Type: application/json; charset=utf-8\r\n"};
 }
 

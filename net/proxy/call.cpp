@@ -29,10 +29,11 @@ call::~call() {
   leave_queue();
 }
 
-void call::start(dispatch::board_ptr board, sleeper& owner, bool explains_errors) {
+void call::start(dispatch::board_ptr board, sleeper& owner, const caller& from) {
   board_ = std::move(board);
   owner_ = &owner;
-  explains_errors_ = explains_errors;
+  inside_ = from.inside.get();
+  explains_errors_ = from.is_admin || inside_ != nullptr;
   attempts_ = connect_timeouts_ = 0;
   delay_ = settings().timeout;
   phase_ends_ = never;
@@ -57,6 +58,10 @@ void call::start_api(sleeper& owner) {
 }
 
 void call::advance(time_point now) {
+  if (inside_ != nullptr && inside_->is_withdrawn) {
+    client_.cut_off();
+    return end(now, worker_health::sound);
+  }
   if (phase_ == phase::gathering || phase_ == phase::waiting || phase_ == phase::pausing) {
     if (client_.response_ended())
       return end(now, worker_health::sound);
@@ -170,7 +175,12 @@ void call::connect(time_point now) {
 }
 
 void call::run_relay(time_point now) {
-  switch (relay_.advance(now)) {
+  const auto status = relay_.advance(now);
+  if (inside_ != nullptr && status != relay::status::connecting &&
+      status != relay::status::not_sent)
+    inside_->reached =
+        relay_.has_answer() ? inside_call::stage::answered : inside_call::stage::sent;
+  switch (status) {
   case relay::status::connecting:
     if (now >= phase_ends_)
       connect_failed(ETIMEDOUT, now);
@@ -265,6 +275,7 @@ void call::end(time_point now, worker_health health) {
   relay_.finish();
   slot_.release(now, health);
   board_.reset();
+  inside_ = nullptr;
   phase_ = phase::idle;
 }
 

@@ -17,7 +17,7 @@ public:
   /// The head to forward, to be filled before a start.
   [[nodiscard]] std::string& head() { return head_; }
 
-  void start(dispatch::board_ptr board, sleeper& owner, bool explains_errors);
+  void start(dispatch::board_ptr board, sleeper& owner, const caller& from);
 
   /// The management API is a backend too, but needs no slot and has no deadline.
   void start_api(sleeper& owner);
@@ -57,6 +57,7 @@ private:
   thread_context& context_;
   exchange& client_;
   sleeper* owner_ = nullptr;
+  inside_call* inside_ = nullptr;
   std::string head_;
   relay relay_;
   dispatch::board_ptr board_;

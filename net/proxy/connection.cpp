@@ -97,7 +97,7 @@ void connection::route() {
   auto where = route_request(home_.context(), from_, request.client, request.backend.head());
   std::visit(overloaded{[&](answer& own) { request.client.respond(own); },
                         [&](dispatch::board_ptr& board) {
-                          request.backend.start(std::move(board), *this, from_.is_admin);
+                          request.backend.start(std::move(board), *this, from_);
                         },
                         [&](to_api&) { request.backend.start_api(*this); }},
              where);

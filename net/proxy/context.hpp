@@ -41,10 +41,20 @@ struct thread_context {
   std::vector<path_template::variable> variables;
 };
 
+/// What the two ends of a trigger's connection tell each other beside HTTP. They share a thread.
+struct inside_call {
+  enum class stage : std::uint8_t { unsent, sent, answered };
+
+  object_key function;
+  stage reached = stage::unsent; ///< Any answer before `answered` is the router's own.
+  bool is_withdrawn = false;
+};
+
 /// Where a request came in.
 struct caller {
   std::string address;
   bool is_admin = false;
+  std::shared_ptr<inside_call> inside = {}; ///< Null unless it is a trigger.
 };
 
 } // namespace troupe::net

@@ -16,6 +16,11 @@ constexpr std::size_t max_spare_states = 64;
 
 io_thread::io_thread(const server_config& config, std::atomic<std::size_t>& open_connections)
     : context_{config}, open_connections_{open_connections},
+      inside_calls_{context_,
+                    [this](file_descriptor socket, caller from) {
+                      ++open_connections_;
+                      accept(std::move(socket), std::move(from));
+                    }},
       thread_{[this] { context_.loop->run(); }} {
   pthread_setname_np(thread_.native_handle(), "troupe-io");
 }
@@ -28,19 +33,38 @@ void io_thread::adopt(file_descriptor socket, bool is_admin) {
   context_.loop->post(
       [this, held = std::make_shared<file_descriptor>(std::move(socket)), is_admin] {
         caller from{peer_endpoint(held->get()).address, is_admin};
-        try {
-          connections_.emplace_front(*this, std::move(*held), std::move(from));
-        } catch (const std::exception& thrown) {
-          spdlog::error("cannot take a connection: {}", thrown.what());
-          --open_connections_;
-          return;
-        }
-        auto& added = connections_.front();
-        added.place = connections_.begin();
-        if (context_.draining)
-          added.wind_down(steady_clock::now());
-        added.wake();
+        accept(std::move(*held), std::move(from));
       });
+}
+
+void io_thread::accept(file_descriptor socket, caller from) {
+  try {
+    connections_.emplace_front(*this, std::move(socket), std::move(from));
+  } catch (const std::exception& thrown) {
+    spdlog::error("cannot take a connection: {}", thrown.what());
+    --open_connections_;
+    return;
+  }
+  auto& added = connections_.front();
+  added.place = connections_.begin();
+  if (context_.draining)
+    added.wind_down(steady_clock::now());
+  added.wake();
+}
+
+void io_thread::place_call(function_call wanted, call_service::listener then) {
+  // It counts as a connection, so that a drain lasts until its result is on its way.
+  ++open_connections_;
+  context_.loop->post([this, wanted = std::move(wanted), then = std::move(then)]() mutable {
+    inside_calls_.start(wanted, [this, then = std::move(then)](call_result result) {
+      then(std::move(result));
+      --open_connections_;
+    });
+  });
+}
+
+void io_thread::withdraw(call_id id) {
+  context_.loop->post([this, id] { inside_calls_.withdraw(id); });
 }
 
 void io_thread::begin_leaving() {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "net/proxy/call.hpp"
+#include "net/proxy/inside_calls.hpp"
 
 #include <atomic>
 #include <list>
@@ -61,6 +62,8 @@ public:
   // From any thread.
 
   void adopt(file_descriptor socket, bool is_admin);
+  void place_call(function_call wanted, call_service::listener then);
+  void withdraw(call_id id);
   void begin_leaving();
   void drain();
 
@@ -75,10 +78,13 @@ public:
   void close(connection& ended);
 
 private:
+  void accept(file_descriptor socket, caller from);
+
   thread_context context_;
   std::atomic<std::size_t>& open_connections_;
   std::vector<std::unique_ptr<request_state>> spare_states_;
   std::list<connection> connections_;
+  inside_calls inside_calls_;
   std::thread thread_;
 };
 

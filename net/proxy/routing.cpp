@@ -57,6 +57,14 @@ public:
     return to_api{};
   }
 
+  /// Not by its path, in which a function of `default` and a namespace may have the same name.
+  destination route_inside() {
+    const auto& function = from_.inside->function;
+    if (const auto& board = context_.routes.get().function(function))
+      return call(board, strip_segments(target_.path, function.ns == "default" ? 2 : 3));
+    return not_found_answer();
+  }
+
 private:
   /// `/fission-function/NAMESPACE/NAME`, where the namespace `default` is left out.
   destination route_internal() {
@@ -144,6 +152,8 @@ destination route_request(thread_context& context, const caller& from, exchange&
   context.variables.clear();
   forwarded.clear();
   router decide{context, from, client, *target, forwarded};
+  if (from.inside)
+    return decide.route_inside();
   return from.is_admin ? decide.route_admin() : decide.route_public();
 }
 

@@ -120,4 +120,40 @@ std::size_t server::open_connections() const {
   return state_->open;
 }
 
+call_service server::calls() {
+  const auto thread_for = [this](call_id id) {
+    return &state_->threads[id % state_->threads.size()];
+  };
+  return {[thread_for](function_call wanted, call_service::listener then) {
+            auto* thread = thread_for(wanted.id);
+            thread->place_call(std::move(wanted), std::move(then));
+          },
+          [thread_for](call_id id) { thread_for(id)->withdraw(id); }};
+}
+
+std::shared_ptr<void> call_door::open_to(server& target) {
+  lead_to(target.calls());
+  return {this, [](call_door* door) { door->lead_to({}); }};
+}
+
+void call_door::lead_to(call_service target) {
+  const std::scoped_lock lock{mutex_};
+  target_ = std::move(target);
+}
+
+call_service call_door::calls() {
+  return {[this](function_call wanted, call_service::listener then) {
+            const std::scoped_lock lock{mutex_};
+            if (target_.call)
+              target_.call(std::move(wanted), std::move(then));
+            else
+              then({wanted.id, call_fate::not_sent, "the node is starting or stopping"});
+          },
+          [this](call_id id) {
+            const std::scoped_lock lock{mutex_};
+            if (target_.withdraw)
+              target_.withdraw(id);
+          }};
+}
+
 } // namespace troupe::net

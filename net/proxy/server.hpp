@@ -1,8 +1,10 @@
 #pragma once
 
+#include "messages/triggers/calls.hpp"
 #include "net/proxy/context.hpp"
 
 #include <memory>
+#include <mutex>
 
 namespace troupe::net {
 
@@ -25,9 +27,26 @@ public:
 
   [[nodiscard]] std::size_t open_connections() const;
 
+  /// Works for as long as the server lives.
+  [[nodiscard]] call_service calls();
+
 private:
   struct state;
   std::unique_ptr<state> state_;
+};
+
+/// The way to a server for actors, which start before it and end after it.
+class call_door {
+public:
+  /// Calls get through for as long as the result lives.
+  [[nodiscard]] std::shared_ptr<void> open_to(server& target);
+  [[nodiscard]] call_service calls();
+
+private:
+  void lead_to(call_service target);
+
+  std::mutex mutex_;
+  call_service target_;
 };
 
 } // namespace troupe::net

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "messages/triggers/calls.hpp"
+
+#include <atomic>
+
+namespace troupe::actors {
+
+/// Unique in this process, since all callers share its router.
+[[nodiscard]] inline call_id next_call_id() {
+  static std::atomic<call_id> last = 0;
+  return ++last;
+}
+
+} // namespace troupe::actors

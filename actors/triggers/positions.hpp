@@ -1,0 +1,52 @@
+#pragma once
+
+#include "messages/protocols/common.hpp"
+#include "messages/triggers/positions.hpp"
+
+#include <functional>
+#include <set>
+
+namespace troupe::actors {
+
+struct load_position {
+  std::string uid;
+};
+
+struct stored_position {
+  std::string json; ///< Empty if there is none.
+};
+
+struct save_position {
+  std::string uid;
+  std::string json;
+};
+
+struct forget_position {
+  std::string uid;
+};
+
+} // namespace troupe::actors
+
+TROUPE_LOCAL_MESSAGE(actors::load_position)
+TROUPE_LOCAL_MESSAGE(actors::stored_position)
+TROUPE_LOCAL_MESSAGE(actors::save_position)
+TROUPE_LOCAL_MESSAGE(actors::forget_position)
+
+namespace troupe::actors {
+
+using positions_actor =
+    supervised_actor::extend<caf::replies_to<load_position>::with<stored_position>,
+                             // Answers once it is durable. If another node has written it
+                             // meanwhile, the actor ends instead.
+                             caf::replies_to<save_position>::with<done>,
+                             // For a trigger that is gone.
+                             caf::reacts_to<forget_position>>;
+
+using position_store_opener = std::function<std::unique_ptr<position_store>()>;
+
+/// The store's only user. What comes while it writes goes into the next write together. It removes
+/// the positions of triggers other than `living`.
+[[nodiscard]] positions_actor spawn_positions(caf::actor_system& system, position_store_opener open,
+                                              std::set<std::string> living);
+
+} // namespace troupe::actors

@@ -1,0 +1,206 @@
+#include "actors/triggers/source.hpp"
+#include "messages/text.hpp"
+#include "messages/triggers/brokers.hpp"
+
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+
+namespace troupe::actors {
+
+namespace {
+
+constexpr std::size_t max_default_calls = 32;
+constexpr std::size_t truncated_bytes = 1024;
+
+header_list headers_of(const trigger_plan& plan, const queue_spec& spec) {
+  header_list headers{{"X-Fission-MQTrigger-Topic", spec.topic},
+                      {"X-Fission-MQTrigger-RespTopic", spec.response_topic},
+                      {"X-Fission-MQTrigger-ErrorTopic", spec.error_topic}};
+  if (spec.is_keda) {
+    headers.emplace_back("", plan.meta().key.name);
+    for (std::size_t i = 0; i < headers.size(); ++i)
+      headers[i].first = find_broker(spec.broker)->keda_headers.at(i);
+  }
+  if (!spec.content_type.empty())
+    headers.emplace_back("Content-Type", spec.content_type);
+  return headers;
+}
+
+/// CGI and WSGI read `_` as `-`.
+bool is_same_header(std::string_view one, std::string_view other) {
+  const auto plain = [](char c) { return c == '_' ? '-' : to_lower(c); };
+  return std::ranges::equal(one, other, {}, plain, plain);
+}
+
+/// The records to try for one message, each for a broker that found the one before too large.
+class replies {
+public:
+  replies(trigger_plan plan, outbox::ended event, std::size_t failures)
+      : plan_{std::move(plan)}, event_{std::move(event)}, failures_{failures},
+        next_{event_.how == outbox::outcome::delivered ? form::response : form::error} {}
+
+  std::optional<queue_record> operator()() {
+    const auto& spec = std::get<queue_spec>(plan_.trigger->spec.source);
+    auto& answer = event_.last;
+    if (next_ == form::response) {
+      next_ = form::refused_response;
+      auto excerpt = answer.body.substr(0, answer_excerpt_bytes);
+      return queue_record{spec.response_topic, std::move(answer.headers),
+                          std::exchange(answer.body, std::move(excerpt))};
+    }
+    if (next_ == form::refused_response) {
+      answer.cause = "the answer is too large for the broker";
+      spdlog::warn("{}: a call failed: {}", plan_.title(), answer.cause);
+      ++failures_;
+      next_ = form::error;
+    }
+    if (next_ == form::none || spec.error_topic.empty()) {
+      spdlog::warn("{} dropped a message of {} bytes: {}", plan_.title(), event_.call.body.size(),
+                   next_ == form::none ? "the broker takes no error record"
+                                       : "it has no errorTopic");
+      return std::nullopt;
+    }
+    const auto is_truncated = next_ == form::short_error;
+    next_ = is_truncated ? form::none : form::short_error;
+    return queue_record{
+        spec.error_topic,
+        {{"MessageSource", spec.topic}, {"RecycleCounter", std::to_string(failures_)}},
+        json::serialize(error_record(is_truncated))};
+  }
+
+private:
+  enum class form : std::uint8_t { response, refused_response, error, short_error, none };
+
+  [[nodiscard]] json::object error_record(bool is_truncated) const {
+    const auto& [id, how, call, answer] = event_;
+    const auto cut = [&](std::string_view text, std::size_t limit = std::string_view::npos) {
+      return text.substr(0, is_truncated ? truncated_bytes : limit);
+    };
+    json::object headers;
+    for (const auto& [name, value] : call.headers) {
+      auto& values = headers.emplace(valid_utf8(name), json::array{}).first->value();
+      values.get_array().emplace_back(valid_utf8(cut(value)));
+    }
+    json::object request{{"Message", valid_utf8(cut(call.body))},
+                         {"HTTPEndpoint", internal_path(call.ns, call.function)},
+                         {"Headers", std::move(headers)}};
+    if (valid_utf8(call.body) != call.body)
+      request["MessageBase64"] = base64_encode(cut(call.body));
+    json::object record{{"FunctionHTTPRequest", std::move(request)},
+                        {"FunctionHTTPResponse",
+                         {{"ResponseBody", valid_utf8(cut(answer.body, answer_excerpt_bytes))},
+                          {"StatusCode", answer.status},
+                          {"ErrorString", valid_utf8(answer.cause)}}}};
+    if (is_truncated)
+      record["Truncated"] = true;
+    return record;
+  }
+
+  trigger_plan plan_;
+  outbox::ended event_;
+  std::size_t failures_;
+  form next_;
+};
+
+class queue final : public event_source {
+public:
+  queue(const trigger_plan& plan, outbox& events, const event_suppliers& suppliers,
+        actor_executor on_actor)
+      : plan_{plan}, spec_{std::get<queue_spec>(plan.trigger->spec.source)}, events_{events},
+        suppliers_{suppliers}, on_actor_{std::move(on_actor)}, headers_{headers_of(plan, spec_)} {
+    events_.set_rules({spec_.is_keda ? 299 : 200, spec_.max_retries});
+  }
+
+  void start(const json::value& /*position*/, moment /*now*/) override {
+    std::vector reply_topics{spec_.response_topic, spec_.error_topic};
+    std::erase(reply_topics, "");
+    subscription_ = suppliers_.subscribe(
+        {plan_.meta().key, plan_.meta().uid, spec_.broker, spec_.topic, std::move(reply_topics),
+         plan_.settings, plan_.created},
+        [this, on_actor = on_actor_](queue_news news) {
+          on_actor([this, news = std::move(news)]() mutable { hear(std::move(news)); });
+        });
+  }
+
+  void set_slots(std::size_t count) override {
+    max_calls_ = std::min(count, max_default_calls);
+    if (spec_.max_replicas > 0)
+      max_calls_ = std::min(max_calls_, spec_.max_replicas);
+    if (const auto chosen = plan_.settings.find("concurrent");
+        count > 0 && chosen != plan_.settings.end())
+      max_calls_ = parse_integer<std::size_t>(chosen->second).value_or(1);
+    events_.set_max_calls(max_calls_);
+  }
+
+  void ended(outbox::ended event) override {
+    const auto id = event.id;
+    if (event.how == outbox::outcome::failed)
+      ++failures_;
+    if (event.how == outbox::outcome::delivered && spec_.response_topic.empty())
+      subscription_->settle(id, nullptr);
+    else if (event.how != outbox::outcome::abandoned)
+      subscription_->settle(id, replies{{plan_.what, plan_.trigger}, std::move(event), failures_});
+  }
+
+  time_point advance(moment /*now*/) override {
+    // Twice the calls, so that the next message is here when one ends.
+    if (const auto window = events_.is_closed() ? 0 : 2 * max_calls_;
+        std::exchange(window_, window) != window)
+      subscription_->set_window(window);
+    if (events_.is_closed() && events_.backlog() == 0)
+      subscription_->close();
+    return never;
+  }
+
+  [[nodiscard]] bool has_let_go() const override { return is_closed_; }
+  [[nodiscard]] std::optional<std::string> trouble() const override { return trouble_; }
+
+private:
+  void hear(queue_news news) {
+    if (news.is_closed && !events_.is_closed())
+      throw error{errc::internal, "its subscription has ended"};
+    is_closed_ = news.is_closed;
+    if (news.trouble)
+      trouble_ = news.trouble;
+    for (auto& message : news.arrived)
+      events_.add({message.id, call_for(message), message.partition});
+    for (const auto id : news.recalled)
+      events_.recall(id);
+  }
+
+  [[nodiscard]] function_call call_for(queue_message& message) const {
+    auto call = plan_.blank_call();
+    call.headers = headers_;
+    for (auto& header : message.headers)
+      if (std::ranges::none_of(
+              headers_, [&](const auto& own) { return is_same_header(own.first, header.first); }))
+        call.headers.push_back(std::move(header));
+    call.body = std::move(message.body);
+    call.wants_answer = !spec_.response_topic.empty();
+    return call;
+  }
+
+  const trigger_plan& plan_;
+  const queue_spec& spec_;
+  outbox& events_;
+  const event_suppliers& suppliers_;
+  actor_executor on_actor_;
+  header_list headers_;
+  std::size_t max_calls_ = 0;
+  std::size_t window_ = 0;
+  std::size_t failures_ = 0;
+  std::optional<std::string> trouble_;
+  bool is_closed_ = false;
+  std::unique_ptr<subscription> subscription_;
+};
+
+} // namespace
+
+std::unique_ptr<event_source> make_queue(const trigger_plan& plan, outbox& events,
+                                         const event_suppliers& suppliers,
+                                         actor_executor on_actor) {
+  return std::make_unique<queue>(plan, events, suppliers, std::move(on_actor));
+}
+
+} // namespace troupe::actors

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "messages/protocols/watcher.hpp"
+
+namespace troupe {
+
+struct retire_triggers {};
+
+struct triggers_left {
+  std::size_t count = 0;
+};
+
+} // namespace troupe
+
+TROUPE_LOCAL_MESSAGE(retire_triggers)
+TROUPE_LOCAL_MESSAGE(triggers_left)
+
+namespace troupe {
+
+/// Runs an actor for each timer, watch and queue trigger.
+using triggers_actor = supervised_actor::extend_with<change_listener>::extend<
+    // From now on none starts a call, and each ends once it has finished those that it has. Repeat
+    // it to learn when all have.
+    caf::replies_to<retire_triggers>::with<triggers_left>>;
+
+} // namespace troupe

@@ -1,0 +1,52 @@
+#pragma once
+
+#include "messages/kinds.hpp"
+
+#include <array>
+#include <span>
+#include <string>
+#include <string_view>
+
+// What a queue trigger may say about each broker. net/brokers has their clients.
+namespace troupe {
+
+inline constexpr std::size_t max_concurrent_messages = 1000;
+
+struct broker_kind {
+  std::string_view name;
+  std::string_view server_setting;
+  std::span<const std::string_view> own_settings;
+
+  /// Those for the topic, the response topic, the error topic and the trigger's name.
+  std::array<std::string_view, 4> keda_headers;
+
+  /// Empty if it is a topic that can be consumed, or published to.
+  std::string_view (*complaint_about_topic)(std::string_view topic, bool is_consumed);
+  /// Whether a consumer of `topic` gets what is published to `other`.
+  bool (*covers)(std::string_view topic, std::string_view other);
+
+  [[nodiscard]] bool has_setting(std::string_view canonical) const;
+};
+
+/// Null for a broker that we do not support.
+[[nodiscard]] const broker_kind* find_broker(std::string_view name);
+
+[[nodiscard]] std::string supported_brokers();
+
+/// In lower case, without separators, and with aliases resolved.
+[[nodiscard]] std::string canonical_setting(std::string_view key);
+
+/// Without the BOM, line end and spaces that come with a file.
+[[nodiscard]] std::string setting_value(std::string_view text);
+
+/// Empty if the value is fine. It never quotes the value, which may be a secret.
+[[nodiscard]] std::string complaint_about_setting(std::string_view canonical,
+                                                  std::string_view value);
+
+/// Takes over those of `files` that are settings. Returns a complaint about the first bad one.
+[[nodiscard]] std::string add_settings(const broker_kind& broker, const string_map& files,
+                                       string_map& settings);
+
+[[nodiscard]] bool is_enabled(std::string_view value);
+
+} // namespace troupe

@@ -1,0 +1,61 @@
+#pragma once
+
+#include "messages/failure.hpp"
+#include "messages/triggers/subscription.hpp"
+
+#include <memory>
+
+namespace troupe::net {
+
+struct publish_result {
+  message_id id = 0;
+  std::optional<failure> problem = {}; ///< After any but `too_large`, it is published again.
+};
+
+struct broker_news : queue_news {
+  std::vector<publish_result> published = {};
+};
+
+/// What is particular to one kind of broker. Only a subscription's own thread uses it, so it may
+/// block for a few seconds. To add one, write its file, and list it in driver.cpp and in
+/// messages/triggers/brokers.cpp.
+class broker {
+public:
+  /// Asks for a `poll`. For any thread, and for as long as a copy lives.
+  using waker = std::function<void()>;
+
+  virtual ~broker() = default;
+
+  /// Throws with the cause. It is called again, after a pause, whenever it or `poll` has thrown.
+  virtual void connect(broker_news& news) = 0;
+
+  /// Adds what has happened, and keeps at most `window` messages unacknowledged, with their claims
+  /// alive. It is called at least four times a second.
+  virtual void poll(std::size_t window, broker_news& news) = 0;
+
+  /// The reply to that message. Its result must come, here or in a later `poll` or `connect`.
+  virtual void publish(message_id id, const queue_record& record, broker_news& news) = 0;
+
+  virtual void acknowledge(message_id id) = 0;
+
+  /// Makes sure of the acknowledgements, and gives back the other messages. May throw.
+  virtual void leave() = 0;
+};
+
+[[nodiscard]] std::unique_ptr<broker> make_jetstream(subscription_plan plan, broker::waker wake);
+[[nodiscard]] std::unique_ptr<broker> make_kafka(subscription_plan plan, broker::waker wake);
+
+/// Empty if it is not set.
+[[nodiscard]] std::string setting(const subscription_plan& plan, std::string_view name);
+[[nodiscard]] bool wants_tls(const subscription_plan& plan);
+
+template <auto Destroy>
+struct c_deleter {
+  void operator()(auto* object) const { Destroy(object); }
+};
+
+/// Owns an object of a C library.
+template <class T, auto Destroy>
+using c_pointer = std::unique_ptr<T, c_deleter<Destroy>>;
+
+} // namespace troupe::net

@@ -1,0 +1,294 @@
+#include "messages/digest.hpp"
+#include "messages/text.hpp"
+#include "net/brokers/nats_link.hpp"
+
+#include <algorithm>
+#include <deque>
+#include <set>
+
+namespace troupe::net {
+
+namespace {
+
+constexpr duration default_ack_wait = 30s;
+constexpr duration pull_lifetime = 5s;
+constexpr duration answer_limit = 5s;
+/// A server that crashes forgets its latest acknowledgements.
+constexpr std::size_t remembered_acknowledgements = 4096;
+
+// JetStream's `err_code`.
+constexpr std::int64_t consumer_not_found = 10'014;
+constexpr std::int64_t message_too_large = 10'054;
+constexpr std::int64_t headers_too_large = 10'097;
+
+std::string header_of(const nats_message& message, std::string_view name) {
+  const auto found = std::ranges::find(message.headers, name, &header_list::value_type::first);
+  return found == message.headers.end() ? "" : found->second;
+}
+
+/// The stream's sequence number and the time, which stay the same in each delivery.
+std::string identity_of(std::string_view ack_subject) {
+  const auto tokens = split(ack_subject, '.');
+  constexpr std::size_t short_form = 9;
+  const std::size_t sequence = tokens.size() > short_form ? 7 : 5;
+  return std::string{tokens.at(sequence)}.append("-").append(tokens.at(sequence + 2));
+}
+
+/// Finds or makes the trigger's durable pull consumer.
+class consumer_setup {
+public:
+  consumer_setup(nats_link& link, const subscription_plan& plan) : link_{link}, plan_{plan} {
+    for (const auto& topic : plan.reply_topics)
+      (void)stream_holding(topic);
+    stream = setting(plan, "stream").empty() ? stream_holding(plan.topic) : setting(plan, "stream");
+    name = setting(plan, "consumer").empty() ? default_name() : setting(plan, "consumer");
+    auto info = find();
+    json::object start{{"deliver_policy", "all"}};
+    if (!text_at(info, {"config", "deliver_subject"}).empty()) {
+      start = {{"deliver_policy", "by_start_sequence"},
+               {"opt_start_seq", number_at(info, {"ack_floor", "stream_seq"}) + 1}};
+      name += "-pull";
+      info = find();
+    }
+    config = info.is_null() ? create(std::move(start)) : adopt(members_at(info, {"config"}));
+  }
+
+  std::string stream;
+  std::string name;
+  json::object config;
+
+private:
+  json::value ask(const std::string& subject, const json::object& request) {
+    auto answer = json_or_null(link_.request("$JS.API." + subject, json::serialize(request)));
+    if (number_at(answer, {"error", "err_code"}) == consumer_not_found)
+      return nullptr;
+    if (const auto refusal = text_at(answer, {"error", "description"}); !refusal.empty())
+      throw error{errc::unavailable, "JetStream refuses " + subject + ": " + refusal};
+    return answer;
+  }
+
+  std::string stream_holding(const std::string& topic) {
+    const auto answer = ask("STREAM.NAMES", {{"subject", topic}});
+    const auto& names = items_at(answer, {"streams"});
+    if (names.size() != 1)
+      throw error{errc::unavailable,
+                  names.empty()
+                      ? "no stream holds the subject " + topic + "; create one"
+                      : "several streams hold " + topic + "; name one in metadata.stream"};
+    return text_at(names.front(), {});
+  }
+
+  [[nodiscard]] std::string default_name() const {
+    const auto& [ns, trigger] = plan_.trigger;
+    auto readable = "troupe_" + ns + '_' + trigger.substr(0, 63) + '_';
+    std::ranges::replace(readable, '.', '_');
+    return readable + sha256{}.add_parts({ns, trigger, plan_.topic}).hex().substr(0, 8);
+  }
+
+  json::value find() { return ask("CONSUMER.INFO." + stream + '.' + name, {}); }
+
+  json::object put(json::object wanted) {
+    return members_at(ask("CONSUMER.DURABLE.CREATE." + stream + '.' + name,
+                          {{"stream_name", stream}, {"config", std::move(wanted)}}),
+                      {"config"});
+  }
+
+  json::object create(json::object wanted) {
+    wanted["durable_name"] = name;
+    wanted["filter_subject"] = plan_.topic;
+    wanted["ack_policy"] = "explicit";
+    wanted["ack_wait"] =
+        parse_duration(setting(plan_, "ackwait")).value_or(default_ack_wait).count();
+    wanted["max_ack_pending"] = -1;
+    return put(std::move(wanted));
+  }
+
+  json::object adopt(json::object found) {
+    const auto filter = text_at(found, {"filter_subject"});
+    if (text_at(found, {"ack_policy"}) != "explicit" || (!filter.empty() && filter != plan_.topic))
+      throw error{errc::unavailable, "the consumer " + name +
+                                         " must have explicit acknowledgement and the subject " +
+                                         plan_.topic + "; change it, or name another"};
+    const auto ack_wait = parse_duration(setting(plan_, "ackwait"));
+    if (!ack_wait || ack_wait->count() == number_at(found, {"ack_wait"}))
+      return found;
+    found["ack_wait"] = ack_wait->count();
+    return put(std::move(found));
+  }
+
+  nats_link& link_;
+  const subscription_plan& plan_;
+};
+
+/// Pulls by the protocol itself, since the library's fetch would block the thread that must
+/// acknowledge. A message's claim outlasts a connection.
+class jetstream final : public broker {
+public:
+  jetstream(subscription_plan plan, waker wake) : plan_{std::move(plan)}, wake_{std::move(wake)} {}
+
+  void connect(broker_news& news) override {
+    for (const auto& [id, since] : std::exchange(unconfirmed_, {}))
+      news.published.push_back({id, failure{errc::unavailable, "the connection was lost"}});
+    link_.reset();
+    link_ = std::make_unique<nats_link>(plan_, wake_);
+    const consumer_setup consumer{*link_, plan_};
+    consumer_ = consumer.stream + '.' + consumer.name;
+    const auto limit = [&](const char* key, std::int64_t ours) {
+      const auto theirs = number_at(consumer.config, {key});
+      return theirs > 0 ? std::min(theirs, ours) : ours;
+    };
+    renew_every_ = duration{limit("ack_wait", default_ack_wait.count())} / 4;
+    pull_lifetime_ = duration{limit("max_expires", pull_lifetime.count())};
+    max_batch_ = static_cast<std::size_t>(limit("max_batch", 1'000'000));
+    asked_ = 0;
+    renew_at_ = {};
+    news.trouble = "";
+  }
+
+  void poll(std::size_t window, broker_news& news) override {
+    const auto now = steady_clock::now();
+    receive(news);
+    link_->check_connection();
+    if (now >= renew_at_) {
+      renew_at_ = now + renew_every_;
+      for (const auto& [id, message] : held_)
+        link_->publish({.subject = message.ack_subject, .body = "+WPI"});
+    }
+    std::erase_if(unconfirmed_, [&](const auto& one) {
+      if (now > one.second + answer_limit)
+        news.published.push_back({one.first, failure{errc::unavailable, "no confirmation came"}});
+      return now > one.second + answer_limit;
+    });
+    if (asked_ > 0 && now > pulled_at_ + pull_lifetime_ + answer_limit)
+      throw error{errc::unavailable, "the consumer " + consumer_ + " does not answer"};
+    // A quarter of the window at a time, since a request costs the server as much as a message.
+    if (const auto taken = held_.size() + asked_;
+        taken + std::max<std::size_t>(window / 4, 1) <= window)
+      pull(std::min(window - taken, max_batch_));
+  }
+
+  void publish(message_id id, const queue_record& record, broker_news& news) override {
+    nats_message message{record.topic, link_->inbox() + '.' + std::to_string(id), {}, record.body};
+    // The server would obey these.
+    for (const auto& header : record.headers)
+      if (!equal_ignoring_case(std::string_view{header.first}.substr(0, 5), "Nats-"))
+        message.headers.push_back(header);
+    // So that the stream drops a repeat.
+    message.headers.emplace_back("Nats-Msg-Id", consumer_ + '-' + held_.at(id).identity + '-' +
+                                                    record.topic + '-' +
+                                                    std::to_string(record.body.size()));
+    try {
+      link_->publish(message);
+      unconfirmed_[id] = steady_clock::now();
+    } catch (const error& refusal) {
+      news.published.push_back({id, failure_of(refusal)});
+    }
+  }
+
+  void acknowledge(message_id id) override {
+    const auto found = held_.find(id);
+    if (found == held_.end())
+      return;
+    link_->publish({.subject = found->second.ack_subject, .body = "+ACK"});
+    acknowledged_.push_back(std::move(found->second.identity));
+    held_.erase(found);
+    if (acknowledged_.size() > remembered_acknowledgements) {
+      known_.erase(acknowledged_.front());
+      acknowledged_.pop_front();
+    }
+  }
+
+  void leave() override {
+    link_->close_inbox();
+    broker_news unwanted;
+    receive(unwanted);
+    for (const auto& [id, message] : held_)
+      link_->publish({.subject = message.ack_subject, .body = "-NAK"});
+    link_->flush();
+  }
+
+private:
+  struct claim {
+    std::string identity;
+    std::string ack_subject;
+  };
+
+  void pull(std::size_t count) {
+    link_->publish(
+        {"$JS.API.CONSUMER.MSG.NEXT." + consumer_,
+         link_->inbox() + ".pull",
+         {},
+         json::serialize(json::object{{"batch", count}, {"expires", pull_lifetime_.count()}})});
+    asked_ += count;
+    pulled_at_ = steady_clock::now();
+  }
+
+  void receive(broker_news& news) {
+    std::string refusal;
+    for (auto& message : link_->take()) {
+      const auto last_token = message.subject.substr(message.subject.rfind('.') + 1);
+      if (message.reply_to.starts_with("$JS.ACK."))
+        take(std::move(message), news);
+      else if (const auto id = parse_integer<message_id>(last_token))
+        confirm(*id, message, news);
+      else if (const auto unfilled = header_of(message, "Nats-Pending-Messages"); !unfilled.empty())
+        asked_ -= std::min(asked_, parse_integer<std::size_t>(unfilled).value_or(0));
+      else if (header_of(message, "Status") == "408")
+        asked_ = 0;
+      else
+        refusal = header_of(message, "Status") + ' ' + header_of(message, "Description");
+    }
+    if (!refusal.empty())
+      throw error{errc::unavailable, "the consumer " + consumer_ + " answers " + refusal};
+  }
+
+  void take(nats_message message, broker_news& news) {
+    asked_ -= std::min<std::size_t>(asked_, 1);
+    auto identity = identity_of(message.reply_to);
+    const auto [place, is_new] = known_.try_emplace(identity, last_id_ + 1);
+    if (is_new) {
+      held_[++last_id_] = {std::move(identity), std::move(message.reply_to)};
+      news.arrived.push_back({last_id_, {}, std::move(message.headers), std::move(message.body)});
+    } else if (!held_.contains(place->second)) {
+      link_->publish({.subject = message.reply_to, .body = "+ACK"});
+    }
+  }
+
+  void confirm(message_id id, const nats_message& answer, broker_news& news) {
+    if (unconfirmed_.erase(id) == 0)
+      return;
+    const auto body = json_or_null(answer.body);
+    const auto code = number_at(body, {"error", "err_code"});
+    const auto refusal = text_at(body, {"error", "description"});
+    auto& problem = news.published.emplace_back(publish_result{id}).problem;
+    if (code == message_too_large || code == headers_too_large)
+      problem = {errc::too_large, refusal};
+    else if (number_at(body, {"seq"}) == 0 || !refusal.empty())
+      problem = {errc::unavailable, refusal.empty() ? "no stream holds that subject" : refusal};
+  }
+
+  subscription_plan plan_;
+  waker wake_;
+  std::unique_ptr<nats_link> link_;
+  std::string consumer_; ///< With its stream.
+  duration renew_every_{};
+  duration pull_lifetime_{};
+  std::size_t max_batch_ = 1;
+
+  std::size_t asked_ = 0; ///< What the open pull requests may still bring.
+  time_point pulled_at_;
+  time_point renew_at_;
+  message_id last_id_ = 0;
+  std::map<message_id, claim> held_;
+  std::map<message_id, time_point> unconfirmed_;
+  std::deque<std::string> acknowledged_;
+  std::map<std::string, message_id> known_; ///< The identities in `held_` and `acknowledged_`.
+};
+
+} // namespace
+
+std::unique_ptr<broker> make_jetstream(subscription_plan plan, broker::waker wake) {
+  return std::make_unique<jetstream>(std::move(plan), std::move(wake));
+}
+
+} // namespace troupe::net

@@ -1,0 +1,319 @@
+#include "messages/digest.hpp"
+#include "messages/text.hpp"
+#include "net/brokers/kafka_client.hpp"
+
+#include <algorithm>
+#include <deque>
+#include <span>
+
+namespace troupe::net {
+
+namespace {
+
+constexpr int answer_limit_ms = 5000;
+constexpr duration commit_pause = 250ms;
+
+std::span<rd_kafka_topic_partition_t> items_of(const rd_kafka_topic_partition_list_t& list) {
+  return {list.elems, static_cast<std::size_t>(list.cnt)};
+}
+
+string_map consumer_properties(const subscription_plan& plan) {
+  const auto group = setting(plan, "consumergroup");
+  return {{"group.id", group.empty() ? plan.uid : group},
+          // A successor takes our place at once, where a stranger would wait out our session.
+          {"group.instance.id",
+           "troupe-" + sha256{}.add_parts({plan.uid, plan.topic}).hex().substr(0, 24)},
+          {"session.timeout.ms", "10000"},
+          {"enable.auto.commit", "false"},
+          {"enable.auto.offset.store", "false"},
+          {"auto.offset.reset", "earliest"},
+          {"queued.max.messages.kbytes", "4096"},
+          {"topic.metadata.refresh.interval.ms", "30000"}};
+}
+
+string_map producer_properties() {
+  return {{"acks", "all"},
+          {"linger.ms", "0"},
+          {"max.in.flight", "1"},
+          {"message.timeout.ms", "10000"},
+          // The broker decides what is too large. It judges a whole batch, so those stay small.
+          {"message.max.bytes", "100000000"},
+          {"batch.size", "4096"}};
+}
+
+queue_message copy_of(const rd_kafka_message_t& record, message_id id) {
+  const auto text = [](const void* bytes, std::size_t size) {
+    return size == 0 ? "" : std::string{static_cast<const char*>(bytes), size};
+  };
+  queue_message message{id, record.partition, {}, text(record.payload, record.len)};
+  rd_kafka_headers_t* headers = nullptr;
+  if (rd_kafka_message_headers(&record, &headers) != RD_KAFKA_RESP_ERR_NO_ERROR)
+    return message;
+  const char* name = nullptr;
+  const void* value = nullptr;
+  for (std::size_t i = 0, size = 0;
+       rd_kafka_header_get_all(headers, i, &name, &value, &size) == RD_KAFKA_RESP_ERR_NO_ERROR; ++i)
+    message.headers.emplace_back(name, text(value, size));
+  return message;
+}
+
+/// Each partition has a queue of its own, so that a slow one holds up no other. A message stays in
+/// flight until the broker has confirmed an offset beyond it.
+class kafka final : public broker {
+public:
+  kafka(subscription_plan plan, waker wake) : plan_{std::move(plan)}, wake_{std::move(wake)} {}
+
+  void connect(broker_news& news) override {
+    recall_all(news);
+    producer_.reset();
+    consumer_.reset();
+    rebalance_.reset();
+    published_.clear();
+    is_committing_ = is_assigned_ = false;
+    consumer_ = std::make_unique<kafka_client>(
+        RD_KAFKA_CONSUMER, plan_, consumer_properties(plan_),
+        kafka_client::listeners{
+            [this](bool is_assigned, const auto& list) {
+              rebalance_.emplace(is_assigned ? rd_kafka_topic_partition_list_copy(&list) : nullptr);
+            },
+            [this](auto code, const auto* offsets) { committed(code, offsets); }},
+        wake_);
+    auto topics = plan_.reply_topics;
+    topics.insert(topics.begin(), plan_.topic);
+    for (const auto& topic : topics)
+      if (const auto obstacle = consumer_->obstacle_to(topic); !obstacle.empty())
+        throw error{errc::unavailable, obstacle};
+    outage_.clear();
+    const kafka_partitions wanted{rd_kafka_topic_partition_list_new(1)};
+    rd_kafka_topic_partition_list_add(wanted.get(), plan_.topic.c_str(), RD_KAFKA_PARTITION_UA);
+    check_kafka(rd_kafka_subscribe(consumer_->get(), wanted.get()), "cannot subscribe");
+  }
+
+  void poll(std::size_t window, broker_news& news) override {
+    consumer_->poll();
+    if (producer_)
+      producer_->poll();
+    std::ranges::move(std::exchange(published_, {}), std::back_inserter(news.published));
+    if (const auto change = std::exchange(rebalance_, std::nullopt))
+      *change ? take_up(**change) : give_up(news);
+    if (const auto offsets = finished_offsets();
+        offsets->cnt > 0 && !is_committing_ && steady_clock::now() >= commit_at_) {
+      check_kafka(rd_kafka_commit(consumer_->get(), offsets.get(), 1), "cannot commit");
+      is_committing_ = true;
+    }
+    consume(window, news);
+    if (consumer_->has_had_errors() && steady_clock::now() >= probe_at_) {
+      outage_ = consumer_->obstacle_to(plan_.topic);
+      probe_at_ = steady_clock::now() + 1s;
+    }
+    for (const auto& trouble : {outage_, consumer_->group_error(), fetch_error_, commit_error_}) {
+      if (is_assigned_ || !trouble.empty())
+        news.trouble = trouble;
+      if (!trouble.empty())
+        break;
+    }
+  }
+
+  void publish(message_id id, const queue_record& record, broker_news& /*news*/) override {
+    if (!producer_)
+      producer_ = std::make_unique<kafka_client>(
+          RD_KAFKA_PRODUCER, plan_, producer_properties(),
+          kafka_client::listeners{
+              .delivered = [this](message_id of, auto code) { delivered(of, code); }},
+          wake_);
+    auto* headers = rd_kafka_headers_new(record.headers.size());
+    for (const auto& [name, value] : record.headers)
+      rd_kafka_header_add(headers, name.data(), std::ssize(name), value.data(), std::ssize(value));
+    // NOLINTBEGIN(performance-no-int-to-ptr): the library only hands it back.
+    const auto code = rd_kafka_producev(
+        producer_->get(), RD_KAFKA_V_TOPIC(record.topic.c_str()),
+        RD_KAFKA_V_MSGFLAGS(RD_KAFKA_MSG_F_COPY),
+        RD_KAFKA_V_VALUE(const_cast<char*>(record.body.data()), record.body.size()),
+        RD_KAFKA_V_HEADERS(headers), RD_KAFKA_V_OPAQUE(reinterpret_cast<void*>(id)),
+        RD_KAFKA_V_END);
+    // NOLINTEND(performance-no-int-to-ptr)
+    if (code != RD_KAFKA_RESP_ERR_NO_ERROR) {
+      rd_kafka_headers_destroy(headers);
+      delivered(id, code);
+    }
+  }
+
+  void acknowledge(message_id id) override {
+    if (const auto found = held_.extract(id))
+      for (auto& one : partitions_.at(found.mapped()).in_flight)
+        one.is_finished |= one.id == id;
+  }
+
+  void leave() override {
+    if (const auto offsets = finished_offsets(); offsets->cnt > 0)
+      check_kafka(rd_kafka_commit(consumer_->get(), offsets.get(), 0), "cannot commit");
+  }
+
+private:
+  struct taken {
+    message_id id = 0;
+    std::int64_t offset = 0;
+    bool is_finished = false;
+  };
+
+  struct partition {
+    kafka_queue records;
+    std::deque<taken> in_flight = {};
+  };
+
+  void take_up(rd_kafka_topic_partition_list_t& assigned) {
+    if (assigned.cnt > 0 && !equal_ignoring_case(setting(plan_, "offsetresetpolicy"), "earliest"))
+      start_new_partitions(assigned);
+    for (const auto& one : items_of(assigned)) {
+      auto& records = partitions_[one.partition].records;
+      records.reset(rd_kafka_queue_get_partition(consumer_->get(), one.topic, one.partition));
+      if (!records)
+        throw error{errc::unavailable, "cannot open partition " + std::to_string(one.partition)};
+      rd_kafka_queue_forward(records.get(), nullptr);
+      consumer_->wake_for(records.get());
+    }
+    check_kafka(rd_kafka_assign(consumer_->get(), &assigned), "cannot take up partitions");
+    is_assigned_ = true;
+  }
+
+  /// The library's own `latest` would skip all that came before it first got through.
+  void start_new_partitions(rd_kafka_topic_partition_list_t& assigned) {
+    auto* client = consumer_->get();
+    check_kafka(rd_kafka_committed(client, &assigned, answer_limit_ms), "cannot read offsets");
+    const kafka_partitions fresh{rd_kafka_topic_partition_list_new(0)};
+    std::map<std::int32_t, std::int64_t> ends;
+    for (const auto& one : items_of(assigned)) {
+      check_kafka(one.err, "cannot read offsets");
+      if (std::int64_t first = 0; one.offset < 0) {
+        check_kafka(rd_kafka_query_watermark_offsets(client, one.topic, one.partition, &first,
+                                                     &ends[one.partition], answer_limit_ms),
+                    "cannot find a partition's end");
+        rd_kafka_topic_partition_list_add(fresh.get(), one.topic, one.partition)->offset =
+            plan_.since.time_since_epoch().count();
+      }
+    }
+    if (fresh->cnt == 0)
+      return;
+    check_kafka(rd_kafka_offsets_for_times(client, fresh.get(), answer_limit_ms), "cannot seek");
+    for (auto& one : items_of(*fresh)) {
+      check_kafka(one.err, "cannot seek");
+      if (one.offset < 0)
+        one.offset = ends.at(one.partition);
+    }
+    check_kafka(rd_kafka_commit(client, fresh.get(), 0), "cannot commit");
+  }
+
+  void give_up(broker_news& news) {
+    // If this fails, the next owner repeats them.
+    if (const auto offsets = finished_offsets();
+        offsets->cnt > 0 && rd_kafka_assignment_lost(consumer_->get()) == 0)
+      rd_kafka_commit(consumer_->get(), offsets.get(), 0);
+    recall_all(news);
+    check_kafka(rd_kafka_assign(consumer_->get(), nullptr), "cannot give up partitions");
+  }
+
+  void recall_all(broker_news& news) {
+    for (const auto& [id, number] : std::exchange(held_, {}))
+      news.recalled.push_back(id);
+    partitions_.clear();
+    commit_error_.clear();
+    fetch_error_.clear();
+  }
+
+  void consume(std::size_t window, broker_news& news) {
+    std::size_t in_flight = 0;
+    for (const auto& [number, one] : partitions_)
+      in_flight += one.in_flight.size();
+    const auto share =
+        std::max<std::size_t>(2, window / std::max<std::size_t>(partitions_.size(), 1));
+    // In turn, and on from the last that had one, so that none starves.
+    auto next = partitions_.upper_bound(last_served_);
+    for (std::size_t idle = 0; in_flight < window && idle < partitions_.size(); ++next) {
+      ++idle;
+      if (next == partitions_.end())
+        next = partitions_.begin();
+      if (next->second.in_flight.size() < share && take_one(next->second, news)) {
+        last_served_ = next->first;
+        ++in_flight;
+        idle = 0;
+      }
+    }
+  }
+
+  bool take_one(partition& from, broker_news& news) {
+    const c_pointer<rd_kafka_message_t, rd_kafka_message_destroy> record{
+        rd_kafka_consume_queue(from.records.get(), 0)};
+    if (!record)
+      return false;
+    if (record->err != RD_KAFKA_RESP_ERR_NO_ERROR) {
+      fetch_error_ = std::string{"cannot fetch: "} + rd_kafka_err2str(record->err);
+      return false;
+    }
+    fetch_error_.clear();
+    held_[++last_id_] = record->partition;
+    from.in_flight.push_back({last_id_, record->offset});
+    news.arrived.push_back(copy_of(*record, last_id_));
+    return true;
+  }
+
+  [[nodiscard]] kafka_partitions finished_offsets() const {
+    kafka_partitions offsets{rd_kafka_topic_partition_list_new(0)};
+    for (const auto& [number, one] : partitions_)
+      if (const auto open = std::ranges::find(one.in_flight, false, &taken::is_finished);
+          open != one.in_flight.begin())
+        rd_kafka_topic_partition_list_add(offsets.get(), plan_.topic.c_str(), number)->offset =
+            std::prev(open)->offset + 1;
+    return offsets;
+  }
+
+  void committed(rd_kafka_resp_err_t code, const rd_kafka_topic_partition_list_t* offsets) {
+    is_committing_ = false;
+    commit_error_.clear();
+    if (code != RD_KAFKA_RESP_ERR_NO_ERROR) {
+      commit_error_ = std::string{"cannot commit: "} + rd_kafka_err2str(code);
+      commit_at_ = steady_clock::now() + commit_pause;
+      return;
+    }
+    for (const auto& one : items_of(*offsets))
+      if (const auto found = partitions_.find(one.partition);
+          found != partitions_.end() && one.err == RD_KAFKA_RESP_ERR_NO_ERROR)
+        std::erase_if(found->second.in_flight, [&](const taken& message) {
+          return message.is_finished && message.offset < one.offset;
+        });
+  }
+
+  void delivered(message_id id, rd_kafka_resp_err_t code) {
+    const auto is_too_large = code == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE ||
+                              code == RD_KAFKA_RESP_ERR_RECORD_LIST_TOO_LARGE;
+    published_.push_back({id});
+    if (code != RD_KAFKA_RESP_ERR_NO_ERROR)
+      published_.back().problem = {is_too_large ? errc::too_large : errc::unavailable,
+                                   rd_kafka_err2str(code)};
+  }
+
+  subscription_plan plan_;
+  waker wake_;
+  std::unique_ptr<kafka_client> consumer_;
+  std::unique_ptr<kafka_client> producer_;       ///< Null until there is a reply.
+  std::map<std::int32_t, partition> partitions_; ///< After the client, which must outlive them.
+  std::map<message_id, std::int32_t> held_;      ///< Not acknowledged yet, with their partitions.
+  std::optional<kafka_partitions> rebalance_;    ///< Null revokes all.
+  std::vector<publish_result> published_;
+  message_id last_id_ = 0;
+  std::int32_t last_served_ = 0;
+  bool is_assigned_ = false;
+  bool is_committing_ = false;
+  time_point commit_at_;
+  time_point probe_at_;
+  std::string outage_;
+  std::string fetch_error_;
+  std::string commit_error_;
+};
+
+} // namespace
+
+std::unique_ptr<broker> make_kafka(subscription_plan plan, broker::waker wake) {
+  return std::make_unique<kafka>(std::move(plan), std::move(wake));
+}
+
+} // namespace troupe::net

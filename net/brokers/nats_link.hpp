@@ -1,0 +1,53 @@
+#pragma once
+
+#include "messages/json.hpp"
+#include "net/brokers/broker.hpp"
+#include "net/io/file_descriptor.hpp"
+
+#include <nats/nats.h>
+
+namespace troupe::net {
+
+struct nats_message {
+  std::string subject;
+  std::string reply_to = {};
+  header_list headers = {};
+  std::string body = {};
+};
+
+/// One connection to NATS, with an inbox. It never reconnects. A failure is thrown.
+class nats_link {
+public:
+  nats_link(const subscription_plan& plan, broker::waker wake);
+
+  /// Followed by a dot and anything, it is a subject whose messages `take` gives.
+  [[nodiscard]] const std::string& inbox() const { return inbox_; }
+  [[nodiscard]] std::vector<nats_message> take();
+  /// Returns once `take` has all that will ever come.
+  void close_inbox();
+
+  /// Throws `errc::too_large` if the server takes no such message.
+  void publish(const nats_message& message);
+  /// Returns once the server has all that was published.
+  void flush();
+  [[nodiscard]] std::string request(const std::string& subject, const std::string& body);
+
+  /// Throws if the connection is lost.
+  void check_connection() const;
+
+private:
+  struct arrivals;
+
+  [[nodiscard]] c_pointer<natsOptions, natsOptions_Destroy>
+  options_of(const subscription_plan& plan);
+  void check(natsStatus status, const std::string& action) const;
+
+  std::string servers_; ///< Without credentials.
+  std::string inbox_;
+  file_descriptor creds_;
+  std::shared_ptr<arrivals> arrivals_;
+  c_pointer<natsConnection, natsConnection_Destroy> connection_;
+  c_pointer<natsSubscription, natsSubscription_Destroy> subscription_;
+};
+
+} // namespace troupe::net
