@@ -113,6 +113,9 @@ class Broker(ABC):
         """`max_bytes` limits each message."""
 
     @abstractmethod
+    def has_topic(self, topic: str) -> bool: ...
+
+    @abstractmethod
     def publish(self, topic: str, bodies: Iterable[bytes], headers: Headers = ()) -> None:
         """Returns once the broker has them all. They go to the partitions in turn."""
 

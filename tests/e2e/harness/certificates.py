@@ -15,6 +15,8 @@ class Identity:
 
 
 class Authority:
+    """It is the same one for the same folder."""
+
     def __init__(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         self._folder = folder
@@ -31,6 +33,8 @@ class Authority:
 
     def _make(self, name: str, *options: str) -> Identity:
         made = Identity(self._folder / f"{name}.crt", self._folder / f"{name}.key")
+        if made.certificate.exists():
+            return made
         # An RSA key would take a hundred times as long.
         command = "openssl req -x509 -days 2 -noenc -newkey ec -pkeyopt ec_paramgen_curve:P-256"
         files = ["-out", str(made.certificate), "-keyout", str(made.key)]

@@ -44,6 +44,13 @@ class NatsClient:
         head_size = int(rest.pop()) if verb == "HMSG" else 0
         return record(content[:head_size], content[head_size:]), "".join(rest)
 
+    def pull(self, stream: str, consumer: str) -> tuple[Record, str]:
+        self.send(frame(f"$JS.API.CONSUMER.MSG.NEXT.{stream}.{consumer}", b"1", reply=self.inbox))
+        return self.receive()
+
+    def acknowledge(self, receipt: str) -> None:
+        self.send(frame(receipt, b"+ACK"))
+
     def request(self, subject: str, document: Object | None = None) -> Object:
         body = b"" if document is None else json.dumps(document).encode()
         self.send(frame(subject, body, reply=self.inbox))

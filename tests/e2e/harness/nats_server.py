@@ -6,12 +6,14 @@ import ssl
 from collections.abc import Iterable, Mapping
 from contextlib import closing
 from itertools import islice
+from operator import itemgetter
 from pathlib import Path
 
 from harness.api import Object
 from harness.broker import TOOLS, Broker, Headers, Record
 from harness.certificates import Authority, Identity
 from harness.nats_client import NatsClient, frame, record
+from harness.nats_operator import Operator
 
 EXECUTABLE = TOOLS / "nats" / "usr" / "sbin" / "nats-server"
 # The server drops messages if a publisher gets far ahead of its stream.
@@ -49,6 +51,12 @@ class NatsServer(Broker):
     def require_token(self, token: str) -> None:
         self.require({"auth_token": token}, authorization={"token": token})
 
+    def require_creds(self) -> str:
+        """Returns the content of a user's `.creds` file."""
+        operator = Operator(self.folder)
+        self.require({"jwt": operator.bearer_token()}, **operator.server_settings())
+        return operator.creds()
+
     def require_tls(self, identity: Identity, clients_of: Authority | None = None) -> None:
         files = {"cert_file": str(identity.certificate), "key_file": str(identity.key)}
         # The default of two seconds is too few on a busy machine.
@@ -80,8 +88,17 @@ class NatsServer(Broker):
     def consumers(self, stream: str) -> dict[str, Object]:
         return {each["name"]: each for each in self.ask(f"CONSUMER.LIST.{stream}")["consumers"]}
 
+    def count(self, stream: str) -> int:
+        return int(self.ask(f"STREAM.INFO.{stream}")["state"]["messages"])
+
     def create_topic(self, topic: str, partitions: int = 1, max_bytes: int | None = None) -> None:
         self.create_stream(stream_of(topic), topic, max_msg_size=max_bytes or -1)
+
+    def delete_topic(self, topic: str) -> None:
+        self.ask(f"STREAM.DELETE.{stream_of(topic)}")
+
+    def has_topic(self, topic: str) -> bool:
+        return bool(self.ask("STREAM.NAMES", {"subject": topic})["streams"])
 
     def publish(self, topic: str, bodies: Iterable[bytes], headers: Headers = ()) -> None:
         remaining = iter(bodies)
@@ -94,22 +111,23 @@ class NatsServer(Broker):
 
     def records(self, topic: str) -> list[Record]:
         stream = stream_of(topic)
+        numbers = iter(range(1, self.count(stream) + 1))
+        stored: list[Object] = []
         with self.connect() as client:
-            count = _accepted(client.request(f"$JS.API.STREAM.INFO.{stream}"))["state"]["messages"]
-            answers = [
-                _accepted(client.request(f"$JS.API.STREAM.MSG.GET.{stream}", {"seq": number + 1}))
-                for number in range(count)
-            ]
+            while batch := [b'{"seq": %d}' % number for number in islice(numbers, BATCH)]:
+                subject = f"$JS.API.STREAM.MSG.GET.{stream}"
+                client.send(b"".join(frame(subject, each, reply=client.inbox) for each in batch))
+                stored += [_accepted(client.answer())["message"] for _ in batch]
         return [
-            record(*(base64.b64decode(each["message"].get(part, "")) for part in ("hdrs", "data")))
-            for each in answers
+            record(*(base64.b64decode(each.get(part, "")) for part in ("hdrs", "data")))
+            for each in sorted(stored, key=itemgetter("seq"))
         ]
 
     def unacknowledged(self, topic: str, consumer: str) -> int:
         stream = stream_of(topic)
         if state := self.consumers(stream).get(consumer):
             return int(state["num_pending"] + state["num_ack_pending"])
-        return int(self.ask(f"STREAM.INFO.{stream}")["state"]["messages"])
+        return self.count(stream)
 
     def _command(self) -> list[str]:
         assert EXECUTABLE.exists(), "there is no nats-server: run scripts/setup --dev"

@@ -8,10 +8,11 @@
   <packaging>pom</packaging>
 
   <dependencies>
+    <!-- Kafka 4 refuses the SCRAM of a librdkafka before 2.6.1, such as Debian 12's. -->
     <dependency>
       <groupId>org.apache.kafka</groupId>
       <artifactId>kafka_2.13</artifactId>
-      <version>4.4.0</version>
+      <version>3.9.1</version>
     </dependency>
     <!-- Without a logger, a broker that fails to start would not say why. -->
     <dependency>
