@@ -13,6 +13,8 @@ COMMANDS = {
     "pkg": ["create", "update", "getdeploy", "info", "list", "delete", "wait"],
     "fn": ["create", "update", "get", "getmeta", "list", "delete", "wait", "logs", "test"],
     "route": ["create", "update", "get", "list", "delete", "wait"],
+    "timer": ["create", "update", "list", "delete", "wait", "showschedule"],
+    "watch": ["create", "list", "delete", "wait"],
 }
 RESOURCES = "MINCPU MAXCPU MINMEMORY MAXMEMORY"
 COLUMNS = {

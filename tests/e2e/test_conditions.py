@@ -3,18 +3,9 @@
 import pytest
 
 from harness import resources
-from harness.api import Collection
 from harness.executors import scale
 from harness.resources import function, package, strategy, trigger
 from harness.waiting import settles
-
-TO_HELLO = {"functionref": {"type": "name", "name": "hello"}}
-STORED_ONLY = {
-    "TimeTrigger": {"cron": "@every 1h", **TO_HELLO},
-    "KubernetesWatchTrigger": {"type": "pod", **TO_HELLO},
-    "MessageQueueTrigger": {"messageQueueType": "kafka", "topic": "orders", **TO_HELLO},
-    "CanaryConfig": {"trigger": "hello", "newfunction": "new", "oldfunction": "hello"},
-}
 
 
 def route(**spec):
@@ -119,19 +110,15 @@ def test_the_warning_goes_with_the_unsupported_field(space):
     assert space.triggers.condition("route", "Supported").get("status") != "False"
 
 
-@pytest.mark.parametrize("kind", STORED_ONLY)
-def test_a_kind_that_is_stored_but_not_run_says_so(space, kind):
-    path = f"/apis/fission.io/v1/namespaces/{space.namespace}/{kind.lower()}s"
-    collection = Collection(space.api, path)
-    spec = STORED_ONLY[kind]
-    if kind == "KubernetesWatchTrigger":
-        spec = {**spec, "namespace": space.namespace}
-    resource = {"apiVersion": "fission.io/v1", "kind": kind, "metadata": {"name": "later"}}
+def test_a_canary_says_that_it_is_stored_but_not_run(space):
+    canaries = space.api.collection("canaryconfigs", space.namespace)
+    spec = {"trigger": "hello", "newfunction": "new", "oldfunction": "hello"}
+    canary = {"apiVersion": "fission.io/v1", "kind": "CanaryConfig", "metadata": {"name": "later"}}
 
-    collection.create({**resource, "spec": spec})
+    canaries.create({**canary, "spec": spec})
 
-    settles(lambda: collection.verdict("later", "Ready"), ("False", "Unsupported"))
-    assert collection.condition("later", "Ready")["message"]
-    assert collection.get("later")["spec"].items() >= spec.items()
-    collection.delete("later")
-    assert collection.names() == []
+    settles(lambda: canaries.verdict("later", "Ready"), ("False", "Unsupported"))
+    assert canaries.condition("later", "Ready")["message"]
+    assert canaries.get("later")["spec"].items() >= spec.items()
+    canaries.delete("later")
+    assert canaries.names() == []

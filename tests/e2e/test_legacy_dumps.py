@@ -168,7 +168,8 @@ def tpr_state(space, deployment=None):
     calls = {"functionref": {"type": "name", "name": "hello"}}
     route = {"host": "", "relativeurl": space.path("/hello"), "method": "GET"}
     queue = {"messageQueueType": "nats-streaming", "topic": "in", "contentType": "text/plain"}
-    watch = {"namespace": "default", "type": "pod", "labelselector": None}
+    # Not pods: on a cluster, the function's own would have it called again and again.
+    watch = {"namespace": "default", "type": "job", "labelselector": None}
     docs = {"documentationurl": "http://docs.invalid"}
     return {
         "packages": [tpr_package(code["name"], deployment or resources.literal(saying("hello")))],
@@ -181,7 +182,7 @@ def tpr_state(space, deployment=None):
         "httptriggers": [tpr("Httptrigger", "hello", **route, **calls)],
         "mqtriggers": [tpr("Messagequeuetrigger", "queue", **queue, **calls)],
         "timetriggers": [tpr("Timetrigger", "five", cron="0 30 * * *", **calls)],
-        "watches": [tpr("Kuberneteswatchtrigger", "pods", **watch, **calls)],
+        "watches": [tpr("Kuberneteswatchtrigger", "jobs", **watch, **calls)],
     }
 
 

@@ -86,10 +86,9 @@ def test_a_repository_with_a_source_package_serves_and_a_second_apply_changes_no
 
 def test_every_kind_is_marked_as_owned_and_applied_only_once(repo, space):
     repo.add_puppet()
-    repo.declare("triggers", *inventory.dormant_objects("hello", "hello", space.namespace))
+    repo.declare("triggers", *inventory.quiet_objects("hello", "hello", space.namespace))
     # The CRD has defaults for what this one leaves out.
-    calls = {"cron": "@hourly", "functionref": {"type": "name", "name": "hello"}}
-    repo.declare("bare", {**resources.trigger("bare"), "kind": "TimeTrigger", "spec": calls})
+    repo.declare("bare", resources.timer("bare", "@yearly"))
 
     repo.apply()
 

@@ -10,6 +10,8 @@ from harness.waiting import eventually, settles
 
 SINGLETONS = ["store", "watcher", "peers", "router", "pool-manager"]
 SURVIVABLE = [*SINGLETONS, "pool", "function"]
+# Other tests' triggers may have brought these about.
+OF_TRIGGERS = {"positions", "timer", "watch", "queue"}
 
 
 def kinds(*names):
@@ -45,9 +47,9 @@ def test_the_admin_view_lists_every_actor_with_its_state(installation, space, he
     assert installation.actor("function", hello.qualified_name) == {}
     hello.call().ok()
 
-    listed = {actor["kind"] for actor in installation.actors()}
+    listed = {actor["kind"] for actor in installation.actors()} - OF_TRIGGERS
     on_a_cluster = ["ingress", "membership"] if isinstance(installation, Cluster) else []
-    assert listed == {"supervisor", "launcher", "builder", *SURVIVABLE, *on_a_cluster}
+    assert listed == {"supervisor", "launcher", "builder", "triggers", *SURVIVABLE, *on_a_cluster}
     state = hello.state()
     assert (state["lookups"], state["coldStarts"], state["loadFailures"]) == (1, 1, 0)
     [lease] = state["leases"]

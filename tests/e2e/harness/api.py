@@ -11,14 +11,14 @@ from harness.client import Response, connection_to, request, with_query
 Object = dict[str, Any]
 
 # In an order in which they can be deleted without leaving a reference dangling.
-# Stored and moved like the others, but not run.
-DORMANT = ("canaryconfigs", "messagequeuetriggers", "timetriggers", "kuberneteswatchtriggers")
-FISSION = (*DORMANT, "httptriggers", "functions", "packages", "environments")
+_TRIGGERS = ("messagequeuetriggers", "timetriggers", "kuberneteswatchtriggers", "httptriggers")
+FISSION = ("canaryconfigs", *_TRIGGERS, "functions", "packages", "environments")
 PLURALS = (*FISSION, "secrets", "configmaps")
 # Where each kind is served, unless that is /api/v1.
 _GROUPS = {
     **dict.fromkeys(FISSION, "fission.io"),
     "deployments": "apps",
+    "jobs": "batch",
     "leases": "coordination.k8s.io",
     "ingresses": "networking.k8s.io",
     "customresourcedefinitions": "apiextensions.k8s.io",

@@ -14,7 +14,10 @@ from harness.waiting import eventually, settles
 # The release, and the namespace that it is in.
 NAME = "troupe"
 # The actors that only the holder of a role runs.
-_ROLE_OF = {"launcher": "pool", "pool-manager": "pool", "pool": "pool", "ingress": "triggers"}
+_ROLE_OF = {
+    **dict.fromkeys(("launcher", "pool-manager", "pool"), "pool"),
+    **dict.fromkeys(("ingress", "triggers", "positions", "timer", "watch", "queue"), "triggers"),
+}
 
 
 class Cluster(Installation):

@@ -1,6 +1,7 @@
 """Everything that a namespace holds, in forms that can be compared."""
 
 from harness.api import PLURALS, Collection, Object
+from harness.resources import calling
 from harness.space import Space
 from harness.waiting import settles
 
@@ -42,15 +43,15 @@ def versions(space: Space) -> dict[str, str]:
     return {name: item["metadata"]["resourceVersion"] for name, item in objects(space).items()}
 
 
-def dormant_objects(function: str, route: str, namespace: str) -> list[Object]:
-    """One of each kind that is stored, but not run."""
-    calls = {"functionref": {"type": "name", "name": function}}
+def quiet_objects(function: str, route: str, namespace: str) -> list[Object]:
+    """A timer, a queue trigger, a watch and a canary, none of which has cause to call."""
+    calls = calling(function)
     queue = {"mqtkind": "fission", "messageQueueType": "kafka", "topic": "orders"}
     canary = {"trigger": route, "newfunction": function, "oldfunction": function}
     specs = {
-        ("TimeTrigger", "nightly"): {"cron": "@daily", "method": "PUT", "subpath": "/a", **calls},
+        ("TimeTrigger", "yearly"): {"cron": "@yearly", "method": "PUT", "subpath": "/a", **calls},
         ("MessageQueueTrigger", "orders"): queue | calls,
-        ("KubernetesWatchTrigger", "pods"): {"namespace": namespace, "type": "pod", **calls},
+        ("KubernetesWatchTrigger", "jobs"): {"namespace": namespace, "type": "job", **calls},
         ("CanaryConfig", "careful"): {"weightincrement": 10, "duration": "2m", **canary},
     }
     return [
@@ -64,5 +65,6 @@ def _is_judged(item: Object) -> bool:
     generation = item["metadata"].get("generation")
     return "spec" not in item or any(
         (each["type"], each.get("observedGeneration")) == ("Ready", generation)
+        and each["status"] != "Unknown"
         for each in conditions
     )

@@ -34,6 +34,11 @@ class NodeNetwork:
             found[ours, theirs] = int(sent[1]) if sent else 0
         return found
 
+    def close_connections(self, port: int) -> None:
+        """Aborts the node's connections to that TCP port."""
+        closed = self._run("ss", "-HtnK", "state", "established", f"dport = :{port}").stdout
+        assert closed, "the node has no such connection, or the kernel cannot abort one"
+
     @contextmanager
     def cut(self, port: int | None = None) -> Iterator[None]:
         """Silently drops all packets meanwhile, or those from and to a TCP port."""

@@ -1,7 +1,8 @@
 """A runtime whose every move the test dictates. It runs as an environment's custom command.
 
 Its "code" is a JSON object: `version` is reported in answers, and `load_gate` is visited during
-the load, where the verdict `fail` fails it, and `die`, `refuse` or `jam` run that action.
+the load, where the verdict `fail` fails it, and `die`, `refuse` or `jam` run that action. With a
+`call_gate`, calls are reported there instead of described, since a trigger's calls have no orders.
 
 A call's query holds its orders. `visit` and `afterwards` name gates to visit before and after
 acting, and `do` picks the action from `ACTIONS`. It uses no HTTP library, so that it starts
@@ -20,7 +21,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import parse_qsl, quote, urlsplit
 
 CHUNKED_HEAD = b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"
 
@@ -104,6 +105,15 @@ def describe(call: Connection) -> None:
         "sha256": hashlib.sha256(body).hexdigest(),
     }
     call.answer(int(call.orders.get("status", 200)), json.dumps(account).encode())
+
+
+def report(call: Connection) -> None:
+    """Takes the request to the `call_gate`, whose verdict is a status, `ok` or `die`."""
+    request = [call.method, call.target, call.fields, call.body().decode()]
+    verdict = visit(CODE["call_gate"], quote(json.dumps(request)))
+    if verdict == "die":
+        die(call)
+    call.answer(int(verdict) if verdict.isdigit() else 200)
 
 
 def echo(call: Connection) -> None:
@@ -210,7 +220,7 @@ def jam(call: Connection) -> None:
     call.answer(200, close=True)
 
 
-ANSWERS = (describe, echo, recite, flood, linger, spawn, read, write, say)
+ANSWERS = (describe, report, echo, recite, flood, linger, spawn, read, write, say)
 FAULTS = (die, hoard, refuse, jam)
 ACTIONS: dict[str, Callable[[Connection], None]] = {
     action.__name__: action for action in (*ANSWERS, *FAULTS)
@@ -239,7 +249,7 @@ def perform(call: Connection) -> None:
         visit(call.orders["visit"])
     outcome = "cut"
     try:
-        ACTIONS[call.orders.get("do", "describe")](call)
+        ACTIONS[call.orders.get("do", "report" if CODE.get("call_gate") else "describe")](call)
         outcome = "complete"
     finally:
         if "afterwards" in call.orders:

@@ -20,9 +20,12 @@ IMAGES = {
 METHODS = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"]
 
 
-def puppet(version: str = "1", load_gate: Gate | None = None) -> bytes:
+def puppet(
+    version: str = "1", load_gate: Gate | None = None, call_gate: Gate | None = None
+) -> bytes:
     """Code for the puppet runtime."""
-    return json.dumps({"version": version, "load_gate": load_gate and load_gate.url}).encode()
+    gates = {"load_gate": load_gate and load_gate.url, "call_gate": call_gate and call_gate.url}
+    return json.dumps({"version": version, **gates}).encode()
 
 
 def zipped(files: Mapping[str | zipfile.ZipInfo, str | bytes]) -> bytes:
@@ -82,8 +85,21 @@ def function(name: str, env: str = "puppet", entry: str = "", **spec: object) ->
 
 
 def trigger(name: str, function: str = "hello", **spec: object) -> Object:
-    defaults = {"methods": ["GET"], "functionref": {"type": "name", "name": function}}
-    return _fission("HTTPTrigger", name, {**defaults, **spec})
+    return _fission("HTTPTrigger", name, {"methods": ["GET"], **calling(function), **spec})
+
+
+def timer(name: str, cron: str = "@every 1s", function: str = "hello", **spec: object) -> Object:
+    return _fission("TimeTrigger", name, {"cron": cron, **calling(function), **spec})
+
+
+def watch(name: str, namespace: str, function: str = "hello", **spec: object) -> Object:
+    defaults = {"namespace": namespace, "type": "service", **calling(function)}
+    return _fission("KubernetesWatchTrigger", name, {**defaults, **spec})
+
+
+def calling(function: str) -> Object:
+    """The part of a trigger's spec that names its function."""
+    return {"functionref": {"type": "name", "name": function}}
 
 
 def secret(name: str, **values: str) -> Object:

@@ -26,7 +26,7 @@ def furnish(space: Space) -> None:
     space.deploy("stored", resources.stored(space.api.upload(large_puppet("stored"))))
     metadata = {"labels": {"team": "shop"}, "annotations": {"note": "two\nlines"}}
     space.functions.patch("inline", {"metadata": metadata})
-    inventory.create(space, *inventory.dormant_objects("inline", "inline", space.namespace))
+    inventory.create(space, *inventory.quiet_objects("inline", "inline", space.namespace))
 
 
 def add_built_function(space: Space) -> Function:

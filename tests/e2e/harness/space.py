@@ -24,6 +24,8 @@ class Space:
         self.packages = objects.collection("packages", self.namespace)
         self.functions = objects.collection("functions", self.namespace)
         self.triggers = objects.collection("httptriggers", self.namespace)
+        self.timers = objects.collection("timetriggers", self.namespace)
+        self.watches = objects.collection("kuberneteswatchtriggers", self.namespace)
         self.secrets = objects.collection("secrets", self.namespace)
         self.config_maps = objects.collection("configmaps", self.namespace)
         self._wires: list[Wire] = []
@@ -73,6 +75,10 @@ class Space:
 
     def route(self, name: str, function: str = "hello", **spec: object) -> Object:
         return self.triggers.create(resources.trigger(name, function, **spec))
+
+    def state(self, kind: str, name: str) -> Object:
+        """That of the actor for one of its objects, or an empty dictionary."""
+        return self.installation.state(kind, f"{self.namespace}/{name}")
 
     def outlast_idle_timeout(self, seconds: int) -> None:
         """Returns once a worker that was used after this moment has been reaped for idleness."""
