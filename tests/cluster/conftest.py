@@ -11,10 +11,12 @@ import pytest
 from harness.cluster import Cluster
 from harness.cluster_session import ClusterSession
 from harness.cluster_space import ClusterSpace
+from harness.nats_server import NatsServer
 from harness.release import replicas
 from harness.witness import Witness
 from kubeconfigs import Kubeconfigs
 from outside_node import OutsideNode
+from running_triggers import TOPIC, RunningTriggers
 
 
 def pytest_configure(config):
@@ -55,6 +57,18 @@ def witness(cluster):
     witness = Witness(cluster.witness_host)
     yield witness
     witness.close()
+
+
+@pytest.fixture
+def broker(lab, tmp_path):
+    with NatsServer(tmp_path / "nats", lab.host) as server:
+        server.create_topic(TOPIC)
+        yield server
+
+
+@pytest.fixture
+def triggers(space, witness, broker):
+    return RunningTriggers(space, witness.counter(), broker)
 
 
 @pytest.fixture

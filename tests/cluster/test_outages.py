@@ -32,9 +32,8 @@ def history_is_gone(collection, version):
     return collection.api.request("GET", with_query(collection.path, query)).status == 410
 
 
-@pytest.mark.parametrize("compacted", [False, True], ids=["restarted", "compacted"])
 def test_warm_functions_outlast_the_api_server_and_changes_are_caught_up(
-    cluster, lab, space, compacted
+    cluster, lab, space, triggers
 ):
     steady, changed, deleted = (space.deploy(name) for name in ("steady", "changed", "deleted"))
     worker = steady.worker()
@@ -52,11 +51,11 @@ def test_warm_functions_outlast_the_api_server_and_changes_are_caught_up(
         space.functions.delete("deleted")
         space.triggers.delete("exposed")
         space.triggers.create(resources.trigger("new", "steady", relativeurl=space.path("/new")))
-        if compacted:
-            # With a restart, since the API server keeps recent history in memory too.
-            with api_stopped(lab):
-                lab.control("compact")
-            eventually(lambda: history_is_gone(space.functions, version), "a 410")
+        triggers.give_work()
+        # With a restart, since the API server keeps recent history in memory too.
+        with api_stopped(lab):
+            lab.control("compact")
+        eventually(lambda: history_is_gone(space.functions, version), "a 410")
         assert (deleted.call().status, space.get("/new").status) == (200, 404)
 
     settles(lambda: (space.get("/new").status, space.get("/exposed").status), (200, 404))
@@ -64,6 +63,7 @@ def test_warm_functions_outlast_the_api_server_and_changes_are_caught_up(
     settles(lambda: changed.describe()["version"], "2")
     settles(lambda: space.pods_of(deleted) + space.ingresses(), [])
     assert steady.worker() == worker
+    triggers.assert_nothing_lost_or_repeated()
 
 
 def test_with_a_long_grace_period_a_first_call_does_not_wait_for_its_relabel(lab, space):

@@ -8,6 +8,7 @@ from harness.pods import NODE
 from harness.release import ROLES
 from harness.space import Function
 from harness.waiting import eventually, settles
+from watched import Place
 
 ENVIRONMENTS, PACKAGES, FUNCTIONS = POOLS_KINDS = [
     f"{kind}.fission.io" for kind in ("environments", "packages", "functions")
@@ -18,10 +19,13 @@ TRIGGERS = [
 ]
 KINDS = [*POOLS_KINDS, *TRIGGERS, "secrets", "configmaps"]
 READING = {("watch", kind) for kind in KINDS}
+WATCHABLE = ["pods", "services", "replicationcontrollers", "jobs.batch"]
 NEEDED = {
     "router": READING,
     "api": READING,
-    "triggers": READING | {("patch", f"{kind}/status") for kind in TRIGGERS},
+    "triggers": READING
+    | {("patch", f"{kind}/status") for kind in TRIGGERS}
+    | {("watch", kind) for kind in WATCHABLE},
     "pool": READING
     | {("patch", f"{kind}/status") for kind in POOLS_KINDS}
     | {("update", PACKAGES), ("update", f"{PACKAGES}/status"), ("patch", FUNCTIONS)}
@@ -32,6 +36,8 @@ NEEDLESS = {
     *((verb, kind) for verb in ("create", "update", "delete") for kind in KINDS),
     ("patch", ENVIRONMENTS),
     ("patch", "secrets"),
+    ("create", "services"),
+    ("create", "jobs.batch"),
     ("create", "pods/exec"),
     ("create", "serviceaccounts/token"),
     ("create", "rolebindings.rbac.authorization.k8s.io"),
@@ -60,6 +66,7 @@ def test_for_all_namespaces_a_role_has_the_rights_that_it_needs_and_no_more(clus
     assert granted(cluster, role, ALL_NEEDED | NEEDLESS, "default") == NEEDED[role]
     assert granted(cluster, role, CLUSTER_WIDE) == set()
     assert may("create", "ingresses.networking.k8s.io") == (role == "triggers")
+    assert may("update", "configmaps") == (role == "triggers")
     for lease in ("pool", "triggers"):
         assert may("update", "leases.coordination.k8s.io", name=f"{NAME}-{lease}") == (
             role == lease
@@ -108,15 +115,8 @@ def test_a_node_runs_without_root(cluster):
     assert status["NoNewPrivs"] == "1"
 
 
-@pytest.mark.exclusive
-@pytest.mark.parametrize(
-    ("count", "single"), [(1, True), (2, False)], ids=["one, by a single node", "several"]
-)
-def test_nodes_for_some_namespaces_serve_those_and_can_see_no_other(
-    request, cluster, new_space, count, single
-):
+def check_nodes_for_some_namespaces(cluster, new_space, count, single):
     served, other = [new_space() for _ in range(count)], new_space()
-    request.addfinalizer(cluster.install)
     cluster.install(namespaces=[space.namespace for space in served], singleNode=single)
     assert (len(cluster.nodes) == 1) == single
     other.apply(
@@ -127,12 +127,15 @@ def test_nodes_for_some_namespaces_serve_those_and_can_see_no_other(
     )
 
     for space in served:
-        space.deploy()
+        space.deploy(requestsPerPod=30)
+        space.watches.create(resources.watch("pods", space.namespace, type="pod"))
         space.route("exposed", relativeurl=space.path("/a"), createingress=True)
         space.cli("fn", "test", "--name", "hello", "-q", "do=say", "-q", "text=served")
         logs = ["fn", "logs", "--name", "hello"]
         settles(lambda: space.cli(*logs).stdout, "served\n")  # noqa: B023
         eventually(space.ingresses, "an Ingress")
+        eventually(lambda: space.state("watch", "pods").get("delivered"), "an event")  # noqa: B023
+        eventually(Place(space, space.watches.get("pods")).read, "a stored place")
         needed = ALL_NEEDED if single else NEEDED["pool"]
         assert granted(cluster, "pool", ALL_NEEDED | NEEDLESS, space.namespace) == needed
 
@@ -143,3 +146,12 @@ def test_nodes_for_some_namespaces_serve_those_and_can_see_no_other(
         assert granted(cluster, role, ALL_NEEDED | CLUSTER_WIDE) == set()
         assert granted(cluster, role, {("list", "secrets"), ("get", "secrets")}, NAME) == set()
     other.clear()
+
+
+@pytest.mark.exclusive
+def test_nodes_for_some_namespaces_serve_those_and_can_see_no_other(request, cluster, new_space):
+    # One test, since going back to the usual nodes takes as long as either case.
+    request.addfinalizer(cluster.install)
+
+    check_nodes_for_some_namespaces(cluster, new_space, count=1, single=True)
+    check_nodes_for_some_namespaces(cluster, new_space, count=2, single=False)

@@ -8,7 +8,9 @@ from harness.waiting import eventually
 
 
 @pytest.mark.exclusive
-def test_an_upgrade_that_replaces_every_node_fails_no_call_and_keeps_warm_pods(cluster, space):
+def test_an_upgrade_that_replaces_every_node_fails_no_call_and_keeps_warm_pods(
+    cluster, space, triggers
+):
     release, url = cluster.release, cluster.release.service_url()
     warm, unshared = space.deploy(requestsPerPod=30), space.deploy("unshared", concurrency=2)
     cold = space.deploy("cold", resources.stored(space.api.upload(resources.puppet("stored"))))
@@ -24,6 +26,7 @@ def test_an_upgrade_that_replaces_every_node_fails_no_call_and_keeps_warm_pods(c
         others.await_answers()
         old_pods = set(warm.workers() + unshared.workers())
         cluster.begin_upgrade(podAnnotations={"upgraded-for": space.namespace})
+        triggers.give_work()
         eventually(lambda: old_api.name not in release.pods.names(), "the API node to go")
         # Its code is on the volume, which no node serves just now.
         assert cold.begin_at(url).read_response().ok().json()["version"] == "stored"
@@ -36,3 +39,4 @@ def test_an_upgrade_that_replaces_every_node_fails_no_call_and_keeps_warm_pods(c
     assert len(space.pods_of(warm)) == 1
     assert old_pods <= {pod.name for pod in space.live_pods("managed=false")}
     assert (release.secret("link"), release.secret("keys")) == keys
+    triggers.assert_nothing_lost_or_repeated()
