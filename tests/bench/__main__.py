@@ -16,10 +16,12 @@ from bench.measures import (
     cold,
     crowd,
     idle,
+    jetstream,
     large_package,
     scale_out,
     split,
     stream,
+    timers,
     warm,
 )
 from bench.report import Row
@@ -35,6 +37,8 @@ MEASURES: dict[str, Callable[[Trial], Iterator[Row]]] = {
     "stream": stream.measure,
     "large-package": large_package.measure,
     "apply": apply.measure,
+    "jetstream": jetstream.measure,
+    "timers": timers.measure,
     "cluster": cluster.measure,
     "split": split.measure,
     "build": build.measure,
