@@ -11,11 +11,6 @@ add_executable(troupe
   objects/archives.cpp objects/builds.cpp objects/references.cpp objects/rollout.cpp
   specs/apply.cpp specs/commit_label.cpp specs/folder.cpp specs/validation.cpp specs/writer.cpp)
 
-# Nothing here is on a call's path, so compiling it quickly matters more.
-if(NOT TROUPE_SANITIZE)
-  target_compile_options(troupe PRIVATE -O1)
-endif()
-
 # Spec files are read by the CRDs' schemas, so that there is one list of fields.
 file(GLOB crds CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/deploy/crds/*.yaml)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${crds})

@@ -11,3 +11,5 @@ add_library(k8s STATIC
 target_link_libraries(k8s
   PUBLIC messages net workers
   PRIVATE OpenSSL::Crypto PkgConfig::re2 simdjson::simdjson spdlog::spdlog yaml-cpp)
+# GCC 12 warns of its own std::stop_source when it optimizes for size.
+set_source_files_properties(agent/agent.cpp PROPERTIES COMPILE_OPTIONS -Wno-maybe-uninitialized)

@@ -11,6 +11,8 @@ target_link_libraries(messages
   PUBLIC CAF::core Boost::json cctz
   PRIVATE simdjson::simdjson OpenSSL::Crypto PkgConfig::re2)
 
+optimize_for_speed(digest.cpp path_template.cpp text.cpp)
+
 function(read_commit format variable)
   execute_process(COMMAND git log -1 --format=${format} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
     OUTPUT_VARIABLE value OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)

@@ -154,13 +154,13 @@ void event_stream::read_event(std::vector<object_event>& events) {
 }
 
 void follow(const api_client& api, const collection& followed, const follower& tell) {
-  std::optional<store_version> position;
+  store_version position = 0;
   back_off pauses;
   for (auto is_in_trouble = false;;) {
     try {
-      if (!position)
+      if (position == 0)
         position = list_all(api, followed, tell);
-      event_stream stream{api, followed, *position};
+      event_stream stream{api, followed, position};
       is_in_trouble = false;
       while (!stream.has_ended()) {
         auto batch = stream.next(0s);
@@ -172,7 +172,7 @@ void follow(const api_client& api, const collection& followed, const follower& t
       if (!api.pause(pauses.next()))
         return;
       if (failure_of(thrown).code == errc::history_expired)
-        position.reset();
+        position = 0;
       else if (!std::exchange(is_in_trouble, true))
         spdlog::warn("cannot follow {}: {}", followed.plural, thrown.what());
     }
