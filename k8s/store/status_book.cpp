@@ -1,5 +1,7 @@
 #include "k8s/store/status_book.hpp"
 
+#include <utility>
+
 namespace troupe::k8s {
 
 void status_book::saw(kind what, const object_key& key, store_version version,
@@ -12,9 +14,14 @@ void status_book::saw(kind what, const object_key& key, store_version version,
     one = {};
     one.uid = std::move(uid);
   }
-  if (version >= one.version) {
-    one.version = version;
-    one.stored = json::serialize(members_at(object, {"status"}));
+  if (version < one.version)
+    return;
+  one.version = version;
+  auto before = std::exchange(one.stored, json::serialize(members_at(object, {"status"})));
+  // A deposed node's write can land after ours. Only once, or two writers would never stop.
+  if (one.wanted.empty() && one.stored != before && std::exchange(one.is_defended, false)) {
+    one.wanted = std::move(before);
+    enqueue({what, key}, one);
   }
 }
 
@@ -31,6 +38,7 @@ void status_book::report(const status_report& fresh) {
   if (found == entries_.end() || found->second.uid != fresh.uid)
     return;
   auto& one = found->second;
+  one.is_defended = fresh.what != kind::package; // The builder writes those by itself.
   const auto before = parse_json(one.wanted.empty() ? one.stored : one.wanted).as_object();
   auto after = before;
   apply_report(fresh, after);

@@ -47,6 +47,7 @@ private:
     std::string wanted; ///< Empty unless it is yet to be written.
     std::uint64_t ticket = 0;
     bool is_being_written = false;
+    bool is_defended = false; ///< If somebody else changes `stored`, it is written again.
   };
 
   void enqueue(const address& where, entry& one);

@@ -163,6 +163,20 @@ CAF_TEST(a_status_that_cannot_be_written_holds_up_no_flush_and_is_not_lost) {
   CAF_CHECK(contains(book.next().value().status, "First"));
 }
 
+CAF_TEST(a_status_that_another_node_overwrites_is_restored_once) {
+  status_book book;
+  book.saw(kind::http_trigger, {"default", "t"}, 1, trigger_with("{}"));
+  book.report(ready_report("Ours"));
+  for (const store_version version : {2U, 4U}) {
+    const auto write = book.next().value();
+    CAF_CHECK(contains(write.status, "Ours"));
+    book.saw(kind::http_trigger, write.key, version, trigger_with(write.status));
+    book.ended(write, false);
+    book.saw(kind::http_trigger, write.key, version + 1, trigger_with("{}"));
+  }
+  CAF_CHECK(!book.next());
+}
+
 CAF_TEST(whatever_kubernetes_can_store_is_readable) {
   for (const auto& odd :
        {std::string{"100000000000000000000"}, std::string(99, '[') + std::string(99, ']'),
