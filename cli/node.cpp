@@ -172,7 +172,7 @@ bool drain(net::server& server, const api::node_client& node, const stop_signals
   const auto deadline = steady_clock::now() + patience;
   while (server.open_connections() + triggers > 0 && steady_clock::now() < deadline &&
          !signals.arrives_within(10ms))
-    triggers = triggers > 0 ? node.retire_triggers() : 0;
+    triggers = node.retire_triggers(); // Even after none: a standby may become active.
   const auto open = server.open_connections();
   if (open > 0)
     spdlog::warn("cutting off {} open connections", open);

@@ -1,8 +1,8 @@
 add_library(net STATIC
   blocking/byte_stream.cpp blocking/client.cpp blocking/download.cpp blocking/http_stream.cpp
   blocking/tls.cpp blocking/websocket.cpp
-  brokers/driver.cpp brokers/jetstream.cpp brokers/kafka.cpp brokers/kafka_client.cpp
-  brokers/nats_link.cpp
+  brokers/driver.cpp brokers/jetstream.cpp brokers/jetstream_consumer.cpp brokers/kafka.cpp
+  brokers/kafka_client.cpp brokers/nats_link.cpp
   http/parser.cpp
   io/event_loop.cpp io/files.cpp io/sockets.cpp
   links/links.cpp links/secure_socket.cpp
@@ -13,6 +13,10 @@ target_link_libraries(net
   PUBLIC messages dispatch
   PRIVATE Boost::headers CAF::io CAF::openssl OpenSSL::SSL PkgConfig::nats PkgConfig::rdkafka
     spdlog::spdlog)
+optimize_for_speed(
+  http/parser.cpp io/event_loop.cpp proxy/call.cpp proxy/connection.cpp proxy/exchange.cpp
+  proxy/forwarding.cpp proxy/idle_connections.cpp proxy/inside_calls.cpp proxy/io_thread.cpp
+  proxy/relay.cpp proxy/routing.cpp)
 # Beast asserts that a last chunk has five bytes before it has checked, which input can violate.
 set_source_files_properties(blocking/websocket.cpp http/parser.cpp io/event_loop.cpp PROPERTIES
   COMPILE_DEFINITIONS BOOST_DISABLE_ASSERTS SKIP_PRECOMPILE_HEADERS ON)

@@ -8,10 +8,9 @@ namespace troupe::actors {
 
 void outbox::add(event fresh) {
   const auto id = fresh.id;
-  const auto is_first_in_lane = [&](std::int32_t lane) {
-    return lanes_.insert({lane, id}).first == lanes_.lower_bound({lane, 0});
-  };
-  if (!fresh.lane || is_first_in_lane(*fresh.lane))
+  if (fresh.lane)
+    lanes_.insert({*fresh.lane, id});
+  if (!fresh.lane || lanes_.lower_bound({*fresh.lane, 0})->second == id)
     ready_.insert(id);
   bytes_ += fresh.call.body.size();
   entries_.emplace(id, entry{std::move(fresh)});
@@ -58,6 +57,12 @@ void outbox::close() {
     recall((next++)->first);
 }
 
+void outbox::overrule(std::string cause) {
+  --delivered_;
+  ++failed_;
+  last_error_ = std::move(cause);
+}
+
 std::vector<outbox::effect> outbox::advance(time_point now) {
   while (!pausing_.empty() && pausing_.begin()->first <= now) {
     const auto id = pausing_.extract(pausing_.begin()).value().second;
@@ -81,6 +86,8 @@ void outbox::call_for(entry& one) {
 
 void outbox::end(event_id id, outcome how, call_result last) {
   auto one = std::move(entries_.extract(id).mapped());
+  if (how != outcome::abandoned)
+    ++(how == outcome::delivered ? delivered_ : failed_);
   ready_.erase(id);
   pausing_.erase({one.paused_until, id});
   bytes_ -= one.held.call.body.size();

@@ -58,12 +58,17 @@ public:
   /// Recalls every event, those yet to come too.
   void close();
 
+  /// An event that was delivered has turned out to be a failure.
+  void overrule(std::string cause);
+
   [[nodiscard]] std::vector<effect> advance(time_point now);
 
   [[nodiscard]] bool is_closed() const { return is_closed_; }
   [[nodiscard]] std::size_t backlog() const { return entries_.size(); }
   [[nodiscard]] std::size_t backlog_bytes() const { return bytes_; }
   [[nodiscard]] std::size_t in_flight() const { return calling_.size(); }
+  [[nodiscard]] std::uint64_t delivered() const { return delivered_; }
+  [[nodiscard]] std::uint64_t failed() const { return failed_; }
   [[nodiscard]] const std::string& last_error() const { return last_error_; }
 
 private:
@@ -87,6 +92,8 @@ private:
   std::set<std::pair<time_point, event_id>> pausing_;
   std::size_t bytes_ = 0;
   bool is_closed_ = false;
+  std::uint64_t delivered_ = 0;
+  std::uint64_t failed_ = 0;
   std::string last_error_;
   std::vector<effect> effects_;
 };

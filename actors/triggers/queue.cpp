@@ -5,6 +5,7 @@
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
+#include <atomic>
 
 namespace troupe::actors {
 
@@ -12,16 +13,17 @@ namespace {
 
 constexpr std::size_t max_default_calls = 32;
 constexpr std::size_t truncated_bytes = 1024;
+constexpr queue_headers fissions_headers{
+    "X-Fission-MQTrigger-Topic", "X-Fission-MQTrigger-RespTopic", "X-Fission-MQTrigger-ErrorTopic"};
 
 header_list headers_of(const trigger_plan& plan, const queue_spec& spec) {
-  header_list headers{{"X-Fission-MQTrigger-Topic", spec.topic},
-                      {"X-Fission-MQTrigger-RespTopic", spec.response_topic},
-                      {"X-Fission-MQTrigger-ErrorTopic", spec.error_topic}};
-  if (spec.is_keda) {
-    headers.emplace_back("", plan.meta().key.name);
-    for (std::size_t i = 0; i < headers.size(); ++i)
-      headers[i].first = find_broker(spec.broker)->keda_headers.at(i);
-  }
+  const auto& names = spec.is_keda ? find_broker(spec.broker)->keda_headers : fissions_headers;
+  header_list headers;
+  headers.emplace_back(names.topic, spec.topic);
+  headers.emplace_back(names.response_topic, spec.response_topic);
+  headers.emplace_back(names.error_topic, spec.error_topic);
+  if (!names.trigger.empty())
+    headers.emplace_back(names.trigger, plan.meta().key.name);
   if (!spec.content_type.empty())
     headers.emplace_back("Content-Type", spec.content_type);
   return headers;
@@ -33,15 +35,23 @@ bool is_same_header(std::string_view one, std::string_view other) {
   return std::ranges::equal(one, other, {}, plain, plain);
 }
 
+/// What a trigger shares with its replies, which are made on the broker's thread.
+struct reply_context {
+  trigger_plan plan;
+  std::function<void(const std::string& cause)> overrule;
+  std::atomic<std::size_t> failures = 0;
+};
+
 /// The records to try for one message, each for a broker that found the one before too large.
 class replies {
 public:
-  replies(trigger_plan plan, outbox::ended event, std::size_t failures)
-      : plan_{std::move(plan)}, event_{std::move(event)}, failures_{failures},
+  replies(std::shared_ptr<reply_context> context, outbox::ended event)
+      : context_{std::move(context)}, event_{std::move(event)},
         next_{event_.how == outbox::outcome::delivered ? form::response : form::error} {}
 
   std::optional<queue_record> operator()() {
-    const auto& spec = std::get<queue_spec>(plan_.trigger->spec.source);
+    const auto& plan = context_->plan;
+    const auto& spec = std::get<queue_spec>(plan.trigger->spec.source);
     auto& answer = event_.last;
     if (next_ == form::response) {
       next_ = form::refused_response;
@@ -51,12 +61,14 @@ public:
     }
     if (next_ == form::refused_response) {
       answer.cause = "the answer is too large for the broker";
-      spdlog::warn("{}: a call failed: {}", plan_.title(), answer.cause);
-      ++failures_;
+      spdlog::warn("{}: a call failed: {}", plan.title(), answer.cause);
+      context_->overrule(answer.cause);
       next_ = form::error;
     }
+    if (next_ == form::error)
+      ordinal_ = ++context_->failures;
     if (next_ == form::none || spec.error_topic.empty()) {
-      spdlog::warn("{} dropped a message of {} bytes: {}", plan_.title(), event_.call.body.size(),
+      spdlog::warn("{} dropped a message of {} bytes: {}", plan.title(), event_.call.body.size(),
                    next_ == form::none ? "the broker takes no error record"
                                        : "it has no errorTopic");
       return std::nullopt;
@@ -65,7 +77,7 @@ public:
     next_ = is_truncated ? form::none : form::short_error;
     return queue_record{
         spec.error_topic,
-        {{"MessageSource", spec.topic}, {"RecycleCounter", std::to_string(failures_)}},
+        {{"MessageSource", spec.topic}, {"RecycleCounter", std::to_string(ordinal_)}},
         json::serialize(error_record(is_truncated))};
   }
 
@@ -97,9 +109,9 @@ private:
     return record;
   }
 
-  trigger_plan plan_;
+  std::shared_ptr<reply_context> context_;
   outbox::ended event_;
-  std::size_t failures_;
+  std::size_t ordinal_ = 0; ///< Among the trigger's failures.
   form next_;
 };
 
@@ -110,6 +122,10 @@ public:
       : plan_{plan}, spec_{std::get<queue_spec>(plan.trigger->spec.source)}, events_{events},
         suppliers_{suppliers}, on_actor_{std::move(on_actor)}, headers_{headers_of(plan, spec_)} {
     events_.set_rules({spec_.is_keda ? 299 : 200, spec_.max_retries});
+    reply_context_->plan = plan;
+    reply_context_->overrule = [this, on_actor = on_actor_](const std::string& cause) {
+      on_actor([this, cause] { events_.overrule(cause); });
+    };
   }
 
   void start(const json::value& /*position*/, moment /*now*/) override {
@@ -135,12 +151,10 @@ public:
 
   void ended(outbox::ended event) override {
     const auto id = event.id;
-    if (event.how == outbox::outcome::failed)
-      ++failures_;
     if (event.how == outbox::outcome::delivered && spec_.response_topic.empty())
       subscription_->settle(id, nullptr);
     else if (event.how != outbox::outcome::abandoned)
-      subscription_->settle(id, replies{{plan_.what, plan_.trigger}, std::move(event), failures_});
+      subscription_->settle(id, replies{reply_context_, std::move(event)});
   }
 
   time_point advance(moment /*now*/) override {
@@ -189,7 +203,7 @@ private:
   header_list headers_;
   std::size_t max_calls_ = 0;
   std::size_t window_ = 0;
-  std::size_t failures_ = 0;
+  std::shared_ptr<reply_context> reply_context_ = std::make_shared<reply_context>();
   std::optional<std::string> trouble_;
   bool is_closed_ = false;
   std::unique_ptr<subscription> subscription_;

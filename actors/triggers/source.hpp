@@ -58,11 +58,11 @@ public:
   /// Follows whatever has happened. Returns when to call it again in any case.
   [[nodiscard]] virtual time_point advance(moment now) = 0;
 
-  /// What should be stored now, until `position_saved` says that the last one given has been.
+  /// What should be stored now, until `position_written` says that the last one given has been.
   [[nodiscard]] virtual std::optional<json::object> unsaved_position(time_point /*now*/) {
     return std::nullopt;
   }
-  virtual void position_saved() {}
+  virtual void position_written(bool /*has_succeeded*/) {}
 
   /// Whether the actor may end, once the outbox is closed and empty.
   [[nodiscard]] virtual bool has_let_go() const { return true; }

@@ -78,7 +78,10 @@ public:
         {"cron", spec_.cron}, {"last", precise_timestamp(place_.last)}, {"missed", place_.missed}};
   }
 
-  void position_saved() override { stored_ = saving_; }
+  void position_written(bool has_succeeded) override {
+    if (has_succeeded)
+      stored_ = saving_;
+  }
 
   void describe(json::object& state) const override {
     state["next"] = precise_timestamp(phase_ == phase::claimed ? place_.last : next());

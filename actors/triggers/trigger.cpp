@@ -94,15 +94,21 @@ private:
     has_started_ = true;
   }
 
-  void settle() {
-    for (auto has_news = has_started_; has_news;) {
-      alarm_.set(self_, source_->advance(now()));
-      has_news = false;
-      for (auto& effect : events_.advance(now().steady)) {
-        has_news |= std::holds_alternative<outbox::ended>(effect);
-        std::visit([this](auto& one) { this->perform(std::move(one)); }, effect);
-      }
+  /// Returns whether an event has ended.
+  bool work_outbox() {
+    auto has_any_ended = false;
+    for (auto& effect : events_.advance(now().steady)) {
+      has_any_ended |= std::holds_alternative<outbox::ended>(effect);
+      std::visit([this](auto& one) { this->perform(std::move(one)); }, effect);
     }
+    return has_any_ended;
+  }
+
+  void settle() {
+    // First, or the source would take an empty outbox to mean that it has heard of every end.
+    work_outbox();
+    for (auto has_news = has_started_; has_news; has_news = work_outbox())
+      alarm_.set(self_, source_->advance(now()));
     use_store();
     if (trigger_health health{plan_.meta().uid, source_->trouble(), position_trouble_};
         health != reported_)
@@ -121,12 +127,8 @@ private:
   void perform(wake_at wake) { alarm_.set(self_, wake.when); }
 
   void perform(outbox::ended event) {
-    if (event.how == outbox::outcome::delivered) {
-      ++delivered_;
-    } else if (event.how == outbox::outcome::failed) {
-      ++failed_;
+    if (event.how == outbox::outcome::failed)
       spdlog::warn("{}: a call failed: {}", plan_.title(), event.last.cause);
-    }
     source_->ended(std::move(event));
   }
 
@@ -170,7 +172,7 @@ private:
 
   void store_answered(done /*reply*/) {
     store_pauses_.reset();
-    source_->position_saved();
+    source_->position_written(true);
   }
 
   void store_answered(const stored_position& stored) {
@@ -183,6 +185,8 @@ private:
   }
 
   void store_failed(std::string why) {
+    if (has_started_)
+      source_->position_written(false);
     position_trouble_ = std::move(why);
     store_at_ = now().steady + store_pauses_.next();
     alarm_.set(self_, store_at_);
@@ -190,8 +194,8 @@ private:
 
   [[nodiscard]] description describe_self() const {
     json::object state{{"function", plan_.trigger->spec.function},
-                       {"delivered", delivered_},
-                       {"failed", failed_},
+                       {"delivered", events_.delivered()},
+                       {"failed", events_.failed()},
                        {"backlog", events_.backlog()},
                        {"inFlight", events_.in_flight()},
                        {"lastError", valid_utf8(events_.last_error())}};
@@ -215,8 +219,6 @@ private:
   std::string position_trouble_;
 
   trigger_health reported_;
-  std::uint64_t delivered_ = 0;
-  std::uint64_t failed_ = 0;
   alarm_clock alarm_;
 };
 

@@ -1,8 +1,10 @@
 #include "actors/triggers/source.hpp"
 #include "messages/text.hpp"
 
+#include <algorithm>
 #include <array>
 #include <deque>
+#include <utility>
 
 namespace troupe::actors {
 
@@ -15,7 +17,7 @@ constexpr std::size_t max_backlog_bytes = 16U << 20U;
 
 // A position names every object, so a large one is written less often.
 constexpr duration min_save_pause = 200ms;
-constexpr duration save_pause_per_object = 500us;
+constexpr duration save_pause_per_object = 200us;
 
 struct known_object {
   std::string uid;
@@ -62,14 +64,23 @@ public:
   void ended(outbox::ended event) override {
     if (event.how == outbox::outcome::abandoned)
       return;
-    record(untold_.front().change, told_);
-    told_version_ = untold_.front().resume_at;
+    const auto told = std::move(untold_.front());
     untold_.pop_front();
+    record(told.change, told_);
+    told_version_ = told.resume_at;
     ++edits_;
+    if (told.change.happened == change_type::deleted)
+      if (const auto namesake = std::ranges::find_if(
+              untold_, [&](const step& next) { return next.change.name == told.change.name; });
+          namesake != untold_.end())
+        foretell(namesake->change);
   }
 
   time_point advance(moment now) override {
-    if (!events_.is_closed() && events_.backlog() < max_backlog &&
+    if (written_edits_ >= awaited_edit_)
+      for (auto& event : std::exchange(held_back_, {}))
+        events_.add(std::move(event));
+    if (!events_.is_closed() && held_back_.empty() && events_.backlog() < max_backlog &&
         events_.backlog_bytes() < max_backlog_bytes && std::exchange(is_feed_waiting_, false))
       feed_->proceed();
     return edits_ != saved_edits_ && now.steady < next_save_ ? next_save_ : never;
@@ -89,7 +100,12 @@ public:
                         {"objects", std::move(objects)}};
   }
 
-  void position_saved() override { saved_edits_ = saving_edits_; }
+  void position_written(bool has_succeeded) override {
+    // A store that fails must not stop the events.
+    written_edits_ = saving_edits_;
+    if (has_succeeded)
+      saved_edits_ = saving_edits_;
+  }
 
   [[nodiscard]] std::optional<std::string> trouble() const override { return trouble_; }
 
@@ -144,12 +160,16 @@ private:
     return {change_type::deleted, gone.uid, name, gone.version, to_pretty_json(stub) + '\n'};
   }
 
+  /// An object is stored before its first call, so that a successor who finds it gone says so.
+  void foretell(const object_change& change) {
+    if (told_.try_emplace(change.name, known_object{change.uid}).second)
+      awaited_edit_ = ++edits_;
+  }
+
   void announce(object_change change, store_version resume_at) {
     constexpr std::array type_names{"ADDED", "MODIFIED", "DELETED"};
     record(change, read_);
-    // Stored ahead of its call, so that a successor who finds it gone announces that.
-    if (told_.try_emplace(change.name, known_object{change.uid}).second)
-      ++edits_;
+    foretell(change);
     auto call = plan_.blank_call();
     call.headers = {
         {"Content-Type", "application/json"},
@@ -157,7 +177,7 @@ private:
         {"X-Kubernetes-Object-Type", std::string{spec_.watched.name}}};
     call.body = std::exchange(change.body, {});
     untold_.push_back({std::move(change), resume_at});
-    events_.add({++last_event_, std::move(call)});
+    held_back_.push_back({++last_event_, std::move(call)});
   }
 
   const trigger_plan& plan_;
@@ -167,15 +187,18 @@ private:
   actor_executor on_actor_;
 
   objects_by_name read_;
-  objects_by_name unlisted_; ///< Those that a list under way has not shown yet.
-  std::deque<step> untold_;  ///< One for each event in the outbox.
+  objects_by_name unlisted_;             ///< Those that a list under way has not shown yet.
+  std::deque<step> untold_;              ///< One for each event in the outbox, or held back.
+  std::vector<outbox::event> held_back_; ///< Until the write of `awaited_edit_`.
   objects_by_name told_;
   store_version told_version_ = 0;
   event_id last_event_ = 0;
 
   std::uint64_t edits_ = 0;
   std::uint64_t saving_edits_ = 0;
+  std::uint64_t written_edits_ = 0;
   std::uint64_t saved_edits_ = 0;
+  std::uint64_t awaited_edit_ = 0;
   time_point next_save_;
 
   std::optional<std::string> trouble_;

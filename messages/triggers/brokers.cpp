@@ -3,7 +3,10 @@
 #include "messages/text.hpp"
 #include "messages/time.hpp"
 
+#include <re2/re2.h>
+
 #include <algorithm>
+#include <array>
 
 namespace troupe {
 
@@ -43,9 +46,17 @@ word complaint_about_subject(word subject, bool is_consumed) {
 bool subject_covers(word pattern, word subject) {
   const auto wanted = split(pattern, '.');
   const auto found = split(subject, '.');
-  const auto [left, right] = std::ranges::mismatch(
-      wanted, found, [](word one, word other) { return one == "*" || one == other; });
+  const auto [left, right] = std::ranges::mismatch(wanted, found, [](word one, word other) {
+    return (one == "*" && other != ">") || one == other;
+  });
   return right == found.end() ? left == wanted.end() : left != wanted.end() && *left == ">";
+}
+
+/// Otherwise a piece of a password could be taken for an address, and be shown as one.
+bool are_nats_urls(word list) {
+  static const RE2 url{R"(((nats|tls)://([^@\s]+@)?)?([\w.-]+|\[[[:xdigit:]:.]+\])(:\d{1,5})?/?)"};
+  return std::ranges::all_of(split(list, ','),
+                             [](word one) { return RE2::FullMatch(std::string{trim(one)}, url); });
 }
 
 constexpr auto kafka_settings = std::to_array<word>({"consumergroup", "offsetresetpolicy", "sasl"});
@@ -121,6 +132,9 @@ std::string complaint_about_setting(std::string_view canonical, std::string_view
   if (const auto count = parse_integer<std::size_t>(value).value_or(0);
       canonical == "concurrent" && (count == 0 || count > max_concurrent_messages))
     return "must be a number from 1 to " + std::to_string(max_concurrent_messages);
+  if (canonical == "natsserver" && !are_nats_urls(value))
+    return "must be URLs such as nats://HOST:PORT or tls://HOST:PORT, between commas; a password "
+           "with ',' or '@' goes in the setting 'password'";
   if (canonical == "ackwait" && parse_duration(value).value_or(0s) < 1s)
     return "must be a duration of at least 1s";
   if (is_among(canonical, {"tls", "unsafessl"}) && !is_enabled(value) &&

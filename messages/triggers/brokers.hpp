@@ -2,7 +2,6 @@
 
 #include "messages/kinds.hpp"
 
-#include <array>
 #include <span>
 #include <string>
 #include <string_view>
@@ -12,13 +11,20 @@ namespace troupe {
 
 inline constexpr std::size_t max_concurrent_messages = 1000;
 
+/// The names of the headers that tell a function of its trigger.
+struct queue_headers {
+  std::string_view topic;
+  std::string_view response_topic;
+  std::string_view error_topic;
+  std::string_view trigger = {};
+};
+
 struct broker_kind {
   std::string_view name;
   std::string_view server_setting;
   std::span<const std::string_view> own_settings;
 
-  /// Those for the topic, the response topic, the error topic and the trigger's name.
-  std::array<std::string_view, 4> keda_headers;
+  queue_headers keda_headers;
 
   /// Empty if it is a topic that can be consumed, or published to.
   std::string_view (*complaint_about_topic)(std::string_view topic, bool is_consumed);

@@ -12,13 +12,14 @@ struct publish_result {
   std::optional<failure> problem = {}; ///< After any but `too_large`, it is published again.
 };
 
-struct broker_news : queue_news {
+struct broker_news {
+  queue_news messages = {};
   std::vector<publish_result> published = {};
 };
 
 /// What is particular to one kind of broker. Only a subscription's own thread uses it, so it may
-/// block for a few seconds. To add one, write its file, and list it in driver.cpp and in
-/// messages/triggers/brokers.cpp.
+/// block for a few seconds. A new one needs its file, a row in `make_broker`, and a row with its
+/// settings in messages/triggers/brokers.cpp.
 class broker {
 public:
   /// Asks for a `poll`. For any thread, and for as long as a copy lives.
@@ -33,12 +34,13 @@ public:
   /// alive. It is called at least four times a second.
   virtual void poll(std::size_t window, broker_news& news) = 0;
 
-  /// The reply to that message. Its result must come, here or in a later `poll` or `connect`.
+  /// The reply to that message. Its result must come, here or in a later `poll`, unless one throws.
   virtual void publish(message_id id, const queue_record& record, broker_news& news) = 0;
 
   virtual void acknowledge(message_id id) = 0;
 
-  /// Makes sure of the acknowledgements, and gives back the other messages. May throw.
+  /// Makes sure of the acknowledgements, and gives back the other messages. It throws if the broker
+  /// does not answer in time.
   virtual void leave() = 0;
 };
 

@@ -4,9 +4,11 @@
 #include "messages/triggers/brokers.hpp"
 #include "net/brokers/broker.hpp"
 
+#include <pthread.h>
 #include <spdlog/spdlog.h>
 
 #include <condition_variable>
+#include <utility>
 
 namespace troupe::net {
 
@@ -108,15 +110,17 @@ private:
     } catch (const std::exception& thrown) {
       is_connected_ = false;
       connect_at_ = steady_clock::now() + pauses_.next();
-      news.trouble = thrown.what();
+      news.messages.trouble = thrown.what();
+      for (auto& [id, one] : replies_)
+        one.publish_at = {};
     }
-    for (const auto id : news.recalled)
+    for (const auto id : news.messages.recalled)
       replies_.erase(id);
     for (const auto& result : news.published)
       note(result);
     if (is_connected_ && !news.published.empty())
       box_.change([](orders&) {});
-    report(std::move(news));
+    report(std::move(news.messages));
   }
 
   void exchange(std::size_t window, broker_news& news) {
@@ -201,6 +205,7 @@ std::unique_ptr<subscription> subscribe(task_group& threads, subscription_plan p
                                         std::function<void(queue_news)> tell) {
   auto made = std::make_unique<driven_subscription>();
   threads.run([box = made->box, plan = std::move(plan), tell = std::move(tell)] {
+    pthread_setname_np(pthread_self(), "troupe-queue");
     try {
       driver{plan, box, tell}.run();
     } catch (const std::exception& thrown) {

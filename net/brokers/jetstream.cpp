@@ -1,23 +1,20 @@
-#include "messages/digest.hpp"
 #include "messages/text.hpp"
-#include "net/brokers/nats_link.hpp"
+#include "net/brokers/jetstream_consumer.hpp"
 
 #include <algorithm>
 #include <deque>
-#include <set>
+#include <utility>
 
 namespace troupe::net {
 
 namespace {
 
-constexpr duration default_ack_wait = 30s;
 constexpr duration pull_lifetime = 5s;
 constexpr duration answer_limit = 5s;
 /// A server that crashes forgets its latest acknowledgements.
 constexpr std::size_t remembered_acknowledgements = 4096;
 
 // JetStream's `err_code`.
-constexpr std::int64_t consumer_not_found = 10'014;
 constexpr std::int64_t message_too_large = 10'054;
 constexpr std::int64_t headers_too_large = 10'097;
 
@@ -34,92 +31,6 @@ std::string identity_of(std::string_view ack_subject) {
   return std::string{tokens.at(sequence)}.append("-").append(tokens.at(sequence + 2));
 }
 
-/// Finds or makes the trigger's durable pull consumer.
-class consumer_setup {
-public:
-  consumer_setup(nats_link& link, const subscription_plan& plan) : link_{link}, plan_{plan} {
-    for (const auto& topic : plan.reply_topics)
-      (void)stream_holding(topic);
-    stream = setting(plan, "stream").empty() ? stream_holding(plan.topic) : setting(plan, "stream");
-    name = setting(plan, "consumer").empty() ? default_name() : setting(plan, "consumer");
-    auto info = find();
-    json::object start{{"deliver_policy", "all"}};
-    if (!text_at(info, {"config", "deliver_subject"}).empty()) {
-      start = {{"deliver_policy", "by_start_sequence"},
-               {"opt_start_seq", number_at(info, {"ack_floor", "stream_seq"}) + 1}};
-      name += "-pull";
-      info = find();
-    }
-    config = info.is_null() ? create(std::move(start)) : adopt(members_at(info, {"config"}));
-  }
-
-  std::string stream;
-  std::string name;
-  json::object config;
-
-private:
-  json::value ask(const std::string& subject, const json::object& request) {
-    auto answer = json_or_null(link_.request("$JS.API." + subject, json::serialize(request)));
-    if (number_at(answer, {"error", "err_code"}) == consumer_not_found)
-      return nullptr;
-    if (const auto refusal = text_at(answer, {"error", "description"}); !refusal.empty())
-      throw error{errc::unavailable, "JetStream refuses " + subject + ": " + refusal};
-    return answer;
-  }
-
-  std::string stream_holding(const std::string& topic) {
-    const auto answer = ask("STREAM.NAMES", {{"subject", topic}});
-    const auto& names = items_at(answer, {"streams"});
-    if (names.size() != 1)
-      throw error{errc::unavailable,
-                  names.empty()
-                      ? "no stream holds the subject " + topic + "; create one"
-                      : "several streams hold " + topic + "; name one in metadata.stream"};
-    return text_at(names.front(), {});
-  }
-
-  [[nodiscard]] std::string default_name() const {
-    const auto& [ns, trigger] = plan_.trigger;
-    auto readable = "troupe_" + ns + '_' + trigger.substr(0, 63) + '_';
-    std::ranges::replace(readable, '.', '_');
-    return readable + sha256{}.add_parts({ns, trigger, plan_.topic}).hex().substr(0, 8);
-  }
-
-  json::value find() { return ask("CONSUMER.INFO." + stream + '.' + name, {}); }
-
-  json::object put(json::object wanted) {
-    return members_at(ask("CONSUMER.DURABLE.CREATE." + stream + '.' + name,
-                          {{"stream_name", stream}, {"config", std::move(wanted)}}),
-                      {"config"});
-  }
-
-  json::object create(json::object wanted) {
-    wanted["durable_name"] = name;
-    wanted["filter_subject"] = plan_.topic;
-    wanted["ack_policy"] = "explicit";
-    wanted["ack_wait"] =
-        parse_duration(setting(plan_, "ackwait")).value_or(default_ack_wait).count();
-    wanted["max_ack_pending"] = -1;
-    return put(std::move(wanted));
-  }
-
-  json::object adopt(json::object found) {
-    const auto filter = text_at(found, {"filter_subject"});
-    if (text_at(found, {"ack_policy"}) != "explicit" || (!filter.empty() && filter != plan_.topic))
-      throw error{errc::unavailable, "the consumer " + name +
-                                         " must have explicit acknowledgement and the subject " +
-                                         plan_.topic + "; change it, or name another"};
-    const auto ack_wait = parse_duration(setting(plan_, "ackwait"));
-    if (!ack_wait || ack_wait->count() == number_at(found, {"ack_wait"}))
-      return found;
-    found["ack_wait"] = ack_wait->count();
-    return put(std::move(found));
-  }
-
-  nats_link& link_;
-  const subscription_plan& plan_;
-};
-
 /// Pulls by the protocol itself, since the library's fetch would block the thread that must
 /// acknowledge. A message's claim outlasts a connection.
 class jetstream final : public broker {
@@ -127,12 +38,14 @@ public:
   jetstream(subscription_plan plan, waker wake) : plan_{std::move(plan)}, wake_{std::move(wake)} {}
 
   void connect(broker_news& news) override {
-    for (const auto& [id, since] : std::exchange(unconfirmed_, {}))
-      news.published.push_back({id, failure{errc::unavailable, "the connection was lost"}});
+    unconfirmed_.clear();
     link_.reset();
     link_ = std::make_unique<nats_link>(plan_, wake_);
-    const consumer_setup consumer{*link_, plan_};
-    consumer_ = consumer.stream + '.' + consumer.name;
+    const auto consumer = establish_consumer(*link_, plan_);
+    consumer_ = consumer.path;
+    // Whoever deletes a consumer wants its messages again.
+    if (std::exchange(consumer_created_, consumer.created) != consumer.created)
+      remember_at_most(0);
     const auto limit = [&](const char* key, std::int64_t ours) {
       const auto theirs = number_at(consumer.config, {key});
       return theirs > 0 ? std::min(theirs, ours) : ours;
@@ -142,7 +55,7 @@ public:
     max_batch_ = static_cast<std::size_t>(limit("max_batch", 1'000'000));
     asked_ = 0;
     renew_at_ = {};
-    news.trouble = "";
+    news.messages.trouble = "";
   }
 
   void poll(std::size_t window, broker_news& news) override {
@@ -169,14 +82,16 @@ public:
 
   void publish(message_id id, const queue_record& record, broker_news& news) override {
     nats_message message{record.topic, link_->inbox() + '.' + std::to_string(id), {}, record.body};
-    // The server would obey these.
+    // The library misreads an empty value, and the server would obey its own headers.
     for (const auto& header : record.headers)
-      if (!equal_ignoring_case(std::string_view{header.first}.substr(0, 5), "Nats-"))
+      if (!header.second.empty() &&
+          !equal_ignoring_case(std::string_view{header.first}.substr(0, 5), "Nats-"))
         message.headers.push_back(header);
     // So that the stream drops a repeat.
-    message.headers.emplace_back("Nats-Msg-Id", consumer_ + '-' + held_.at(id).identity + '-' +
-                                                    record.topic + '-' +
-                                                    std::to_string(record.body.size()));
+    message.headers.emplace_back("Nats-Msg-Id",
+                                 join({consumer_, consumer_created_, held_.at(id).identity,
+                                       record.topic, std::to_string(record.body.size())},
+                                      "-"));
     try {
       link_->publish(message);
       unconfirmed_[id] = steady_clock::now();
@@ -192,10 +107,7 @@ public:
     link_->publish({.subject = found->second.ack_subject, .body = "+ACK"});
     acknowledged_.push_back(std::move(found->second.identity));
     held_.erase(found);
-    if (acknowledged_.size() > remembered_acknowledgements) {
-      known_.erase(acknowledged_.front());
-      acknowledged_.pop_front();
-    }
+    remember_at_most(remembered_acknowledgements);
   }
 
   void leave() override {
@@ -212,6 +124,11 @@ private:
     std::string identity;
     std::string ack_subject;
   };
+
+  void remember_at_most(std::size_t count) {
+    for (; acknowledged_.size() > count; acknowledged_.pop_front())
+      known_.erase(acknowledged_.front());
+  }
 
   void pull(std::size_t count) {
     link_->publish(
@@ -248,7 +165,8 @@ private:
     const auto [place, is_new] = known_.try_emplace(identity, last_id_ + 1);
     if (is_new) {
       held_[++last_id_] = {std::move(identity), std::move(message.reply_to)};
-      news.arrived.push_back({last_id_, {}, std::move(message.headers), std::move(message.body)});
+      news.messages.arrived.push_back(
+          {last_id_, {}, std::move(message.headers), std::move(message.body)});
     } else if (!held_.contains(place->second)) {
       link_->publish({.subject = message.reply_to, .body = "+ACK"});
     }
@@ -271,6 +189,7 @@ private:
   waker wake_;
   std::unique_ptr<nats_link> link_;
   std::string consumer_; ///< With its stream.
+  std::string consumer_created_;
   duration renew_every_{};
   duration pull_lifetime_{};
   std::size_t max_batch_ = 1;

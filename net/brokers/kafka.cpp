@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <deque>
 #include <span>
+#include <utility>
 
 namespace troupe::net {
 
@@ -12,6 +13,11 @@ namespace {
 
 constexpr int answer_limit_ms = 5000;
 constexpr duration commit_pause = 250ms;
+/// What the messages in flight get when their partitions are to go. The whole group waits
+/// meanwhile.
+constexpr duration revocation_limit = 30s;
+/// An error that lasts is reported again within this.
+constexpr duration fetch_error_lifetime = 5s;
 
 std::span<rd_kafka_topic_partition_t> items_of(const rd_kafka_topic_partition_list_t& list) {
   return {list.elems, static_cast<std::size_t>(list.cnt)};
@@ -28,6 +34,8 @@ string_map consumer_properties(const subscription_plan& plan) {
           {"enable.auto.offset.store", "false"},
           {"auto.offset.reset", "earliest"},
           {"queued.max.messages.kbytes", "4096"},
+          {"queued.min.messages", "5000"},
+          {"max.partition.fetch.bytes", "262144"},
           {"topic.metadata.refresh.interval.ms", "30000"}};
 }
 
@@ -74,7 +82,9 @@ public:
         RD_KAFKA_CONSUMER, plan_, consumer_properties(plan_),
         kafka_client::listeners{
             [this](bool is_assigned, const auto& list) {
-              rebalance_.emplace(is_assigned ? rd_kafka_topic_partition_list_copy(&list) : nullptr);
+              rebalance_ = {is_assigned,
+                            kafka_partitions{rd_kafka_topic_partition_list_copy(&list)},
+                            steady_clock::now()};
             },
             [this](auto code, const auto* offsets) { committed(code, offsets); }},
         wake_);
@@ -94,21 +104,23 @@ public:
     if (producer_)
       producer_->poll();
     std::ranges::move(std::exchange(published_, {}), std::back_inserter(news.published));
-    if (const auto change = std::exchange(rebalance_, std::nullopt))
-      *change ? take_up(**change) : give_up(news);
+    if (rebalance_)
+      follow_rebalance(*rebalance_, news);
     if (const auto offsets = finished_offsets();
         offsets->cnt > 0 && !is_committing_ && steady_clock::now() >= commit_at_) {
       check_kafka(rd_kafka_commit(consumer_->get(), offsets.get(), 1), "cannot commit");
       is_committing_ = true;
     }
-    consume(window, news);
+    consume(rebalance_ ? 0 : window, news);
+    if (steady_clock::now() > fetch_failed_at_ + fetch_error_lifetime)
+      fetch_error_.clear();
     if (consumer_->has_had_errors() && steady_clock::now() >= probe_at_) {
       outage_ = consumer_->obstacle_to(plan_.topic);
       probe_at_ = steady_clock::now() + 1s;
     }
     for (const auto& trouble : {outage_, consumer_->group_error(), fetch_error_, commit_error_}) {
       if (is_assigned_ || !trouble.empty())
-        news.trouble = trouble;
+        news.messages.trouble = trouble;
       if (!trouble.empty())
         break;
     }
@@ -144,10 +156,7 @@ public:
         one.is_finished |= one.id == id;
   }
 
-  void leave() override {
-    if (const auto offsets = finished_offsets(); offsets->cnt > 0)
-      check_kafka(rd_kafka_commit(consumer_->get(), offsets.get(), 0), "cannot commit");
-  }
+  void leave() override { check_kafka(commit_and_wait(*finished_offsets()), "cannot commit"); }
 
 private:
   struct taken {
@@ -160,6 +169,41 @@ private:
     kafka_queue records;
     std::deque<taken> in_flight = {};
   };
+
+  struct rebalance {
+    bool is_assignment = false; ///< Otherwise all are revoked.
+    kafka_partitions partitions;
+    time_point since;
+  };
+
+  /// The library's own wait has no limit.
+  [[nodiscard]] rd_kafka_resp_err_t
+  commit_and_wait(const rd_kafka_topic_partition_list_t& offsets) const {
+    if (offsets.cnt == 0)
+      return RD_KAFKA_RESP_ERR_NO_ERROR;
+    const kafka_queue answers{rd_kafka_queue_new(consumer_->get())};
+    if (const auto code =
+            rd_kafka_commit_queue(consumer_->get(), &offsets, answers.get(), nullptr, nullptr))
+      return code;
+    const c_pointer<rd_kafka_event_t, rd_kafka_event_destroy> answer{
+        rd_kafka_queue_poll(answers.get(), answer_limit_ms)};
+    return answer ? rd_kafka_event_error(answer.get()) : RD_KAFKA_RESP_ERR__TIMED_OUT;
+  }
+
+  void follow_rebalance(const rebalance& change, broker_news& news) {
+    if (change.is_assignment) {
+      take_up(*change.partitions);
+    } else {
+      const auto are_still_ours = rd_kafka_assignment_lost(consumer_->get()) == 0;
+      if (are_still_ours && !held_.empty() && steady_clock::now() < change.since + revocation_limit)
+        return;
+      if (are_still_ours)
+        (void)commit_and_wait(*finished_offsets()); // Otherwise the next owner repeats them.
+      recall_all(news);
+      check_kafka(rd_kafka_assign(consumer_->get(), nullptr), "cannot give up partitions");
+    }
+    rebalance_.reset();
+  }
 
   void take_up(rd_kafka_topic_partition_list_t& assigned) {
     if (assigned.cnt > 0 && !equal_ignoring_case(setting(plan_, "offsetresetpolicy"), "earliest"))
@@ -200,21 +244,12 @@ private:
       if (one.offset < 0)
         one.offset = ends.at(one.partition);
     }
-    check_kafka(rd_kafka_commit(client, fresh.get(), 0), "cannot commit");
-  }
-
-  void give_up(broker_news& news) {
-    // If this fails, the next owner repeats them.
-    if (const auto offsets = finished_offsets();
-        offsets->cnt > 0 && rd_kafka_assignment_lost(consumer_->get()) == 0)
-      rd_kafka_commit(consumer_->get(), offsets.get(), 0);
-    recall_all(news);
-    check_kafka(rd_kafka_assign(consumer_->get(), nullptr), "cannot give up partitions");
+    check_kafka(commit_and_wait(*fresh), "cannot commit");
   }
 
   void recall_all(broker_news& news) {
     for (const auto& [id, number] : std::exchange(held_, {}))
-      news.recalled.push_back(id);
+      news.messages.recalled.push_back(id);
     partitions_.clear();
     commit_error_.clear();
     fetch_error_.clear();
@@ -247,12 +282,13 @@ private:
       return false;
     if (record->err != RD_KAFKA_RESP_ERR_NO_ERROR) {
       fetch_error_ = std::string{"cannot fetch: "} + rd_kafka_err2str(record->err);
+      fetch_failed_at_ = steady_clock::now();
       return false;
     }
     fetch_error_.clear();
     held_[++last_id_] = record->partition;
     from.in_flight.push_back({last_id_, record->offset});
-    news.arrived.push_back(copy_of(*record, last_id_));
+    news.messages.arrived.push_back(copy_of(*record, last_id_));
     return true;
   }
 
@@ -297,7 +333,7 @@ private:
   std::unique_ptr<kafka_client> producer_;       ///< Null until there is a reply.
   std::map<std::int32_t, partition> partitions_; ///< After the client, which must outlive them.
   std::map<message_id, std::int32_t> held_;      ///< Not acknowledged yet, with their partitions.
-  std::optional<kafka_partitions> rebalance_;    ///< Null revokes all.
+  std::optional<rebalance> rebalance_;
   std::vector<publish_result> published_;
   message_id last_id_ = 0;
   std::int32_t last_served_ = 0;
@@ -305,6 +341,7 @@ private:
   bool is_committing_ = false;
   time_point commit_at_;
   time_point probe_at_;
+  time_point fetch_failed_at_;
   std::string outage_;
   std::string fetch_error_;
   std::string commit_error_;

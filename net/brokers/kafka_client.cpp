@@ -43,6 +43,16 @@ string_map connection_properties(const subscription_plan& plan) {
   return properties;
 }
 
+std::string explain(std::string_view reason) {
+  // The rest has times, which would make each error look new.
+  std::string text{reason.substr(0, reason.find(" (after "))};
+  constexpr int first_with_correct_nonce = 0x020601ff;
+  if (text.find("SCRAM") != std::string::npos && rd_kafka_version() < first_with_correct_nonce)
+    text.append("; for SCRAM, Kafka 4 also needs librdkafka 2.6.1, and this is ")
+        .append(rd_kafka_version_str());
+  return text;
+}
+
 kafka_client& client_at(void* opaque) {
   return *static_cast<kafka_client*>(opaque);
 }
@@ -136,8 +146,8 @@ void kafka_client::note_error(int code, std::string_view reason) {
   has_had_errors_ = true;
   if (code == RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN)
     are_all_down_ = true;
-  else // The rest has times, which would make each error look new.
-    connection_error_ = reason.substr(0, reason.find(" (after "));
+  else
+    connection_error_ = explain(reason);
 }
 
 std::string kafka_client::obstacle_to(const std::string& topic) {

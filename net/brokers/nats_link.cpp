@@ -7,6 +7,7 @@
 
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <mutex>
 #include <utility>
 
@@ -134,7 +135,9 @@ c_pointer<natsOptions, natsOptions_Destroy> nats_link::options_of(const subscrip
   const natsErrHandler ignore = [](natsConnection*, natsSubscription*, natsStatus, void*) {};
   set("options", natsOptions_SetErrorHandler, ignore, nullptr);
 
-  if (wants_tls(plan))
+  // The library pays no attention to the scheme.
+  if (wants_tls(plan) ||
+      std::ranges::any_of(urls, [](const std::string& url) { return url.starts_with("tls://"); }))
     set("tls", natsOptions_SetSecure, true);
   if (text("ca") != nullptr)
     set("ca", natsOptions_SetCATrustedCertificates, text("ca"));
