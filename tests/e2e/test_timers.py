@@ -39,7 +39,7 @@ def create_with_one_slot(space, name):
     space.timers.create(timer(name, "@yearly"))
 
     def aim():
-        slot = (now() + 1.5 * SECOND).replace(microsecond=0)
+        slot = (now() + 2 * SECOND).replace(microsecond=0)
         cron = f"TZ=UTC {slot:%S %M %H %d %m} *"
         space.timers.patch(name, {"spec": {"cron": cron}})
         # On a busy machine it may pass before the timer has heard of it.
@@ -153,13 +153,12 @@ def test_a_slot_is_sent_again_while_its_function_fails_to_load(space, witness):
 @alike_on_a_cluster
 def test_a_slot_that_has_not_arrived_gives_way_to_the_next(space, witness):
     space.timers.create(timer("early"))
-    await_time(next_slot(space, "early") + SECOND)
+    first = next_slot(space, "early")
     eventually(lambda: space.state("timer", "early")["missed"], "a missed slot")
-    deployed = now()
 
     inbox = Inbox(space, witness.counter())
 
-    assert inbox.call().slot > deployed - 2 * SECOND
+    assert inbox.call().slot > first
 
 
 def test_a_deleted_timer_lets_its_call_finish_and_starts_no_other(space, witness):
