@@ -124,6 +124,17 @@ def test_a_message_is_acknowledged_once_its_answer_is_published(queue):
     assert (response.header("Content-Type"), response.header("Bill-Number")) == ("text/plain", "17")
 
 
+def test_an_answers_empty_header_is_not_published_to_jetstream(nats_queue):
+    nats_queue.callee.react = lambda call: call.answer(headers={"Empty": "", "Kept": "yes"})
+    nats_queue.keep_responses()
+    nats_queue.subscribe()
+
+    nats_queue.deliver(b"order")
+
+    [response] = nats_queue.responses()
+    assert (response.header("Empty"), response.header("Kept")) == (None, "yes")
+
+
 @pytest.mark.parametrize(("kind", "successes"), [("fission", [200]), ("keda", [200, 201, 299])])
 def test_the_triggers_kind_decides_which_status_is_a_success(nats_queue, kind, successes):
     statuses = {200, 201, 299, 302, 404, 429, 503}

@@ -5,8 +5,9 @@ from collections import Counter
 import pytest
 
 from harness.callee import hold
+from harness.host import Process
 from harness.kafka_server import KafkaServer
-from harness.nats_server import NatsServer
+from harness.nats_server import NatsServer, stream_of
 from harness.queues import UNAVAILABLE, numbered
 from harness.waiting import eventually
 
@@ -119,6 +120,34 @@ def test_a_broker_that_is_down_does_not_hold_up_a_stop(own_broker, own_space, ne
     assert "cutting off" not in queue.space.installation.log()
 
 
+def test_a_kafka_that_never_confirms_an_offset_holds_up_neither_a_stop_nor_an_update(
+    nats, own_space, new_queue, tmp_path
+):
+    with KafkaServer(tmp_path) as kafka:
+        stopped = new_queue(kafka, within=own_space()).prepare()
+        updated = new_queue(kafka).prepare()
+        for queue in (stopped, updated):
+            queue.callee.react = hold
+            queue.publish(b"from Kafka")
+            queue.subscribe()
+        calls = [queue.callee.call() for queue in (stopped, updated)]
+        nats.create_topic(updated.topic)
+        nats.publish(updated.topic, [b"from NATS"])
+        settings = dict.fromkeys(updated.settings) | {"natsServer": nats.address}
+        node = stopped.space.installation
+
+        with Process.find(kafka.pid).paused():
+            for call in calls:
+                call.answer()
+            node.terminate()
+            move = {"messageQueueType": nats.type, "metadata": settings}
+            updated.triggers.patch(updated.name, {"spec": move})
+
+            node.wait()
+            assert "cutting off" not in node.log()
+            assert updated.callee.call(2).body == b"from NATS"
+
+
 def test_a_missing_topic_is_waited_for_and_not_created(broker, new_queue):
     queue = new_queue(broker)
     queue.callee.deploy()
@@ -147,3 +176,14 @@ def test_a_stream_that_is_deleted_and_made_again_is_consumed_again(nats, nats_qu
 
     nats_queue.deliver(b"new")
     assert nats_queue.callee.bodies == [b"old", b"new"]
+
+
+def test_deleting_the_consumer_replays_the_stream(nats, nats_queue):
+    stream = stream_of(nats_queue.topic)
+    nats_queue.subscribe()
+    nats_queue.deliver(b"order")
+
+    nats.ask(f"CONSUMER.DELETE.{stream}.{nats_queue.consumer}")
+
+    nats_queue.drain()
+    assert nats_queue.callee.bodies == [b"order", b"order"]

@@ -140,6 +140,27 @@ def test_a_call_longer_than_the_ack_wait_runs_once_and_so_does_the_next(nats, na
     assert consumer_of(nats_queue)["delivered"]["consumer_seq"] == 2
 
 
+def test_a_rebalance_lets_the_running_call_finish_once(kafka, nats, kafka_queue, new_queue):
+    newcomer = new_queue(kafka, "newcomer").prepare()
+    newcomer.settings["consumerGroup"] = kafka_queue.consumer
+    kafka_queue.callee.react = hold
+    kafka_queue.keep_responses()
+    kafka_queue.subscribe()
+    kafka_queue.publish(b"during")
+    kafka_queue.callee.call()
+
+    newcomer.subscribe()
+    settles(lambda: kafka.count_members(kafka_queue.consumer), 2)
+    # A member hears of it with its next heartbeat, within 3 s, and shows nothing.
+    outlast_ack_wait(nats, f"{kafka_queue.topic}.clock", seconds=4)
+    kafka_queue.callee.open()
+
+    newcomer.await_verdict()
+    kafka_queue.deliver(b"after")
+    responses = [record.body for record in kafka_queue.responses()]
+    assert kafka_queue.callee.bodies == responses == [b"during", b"after"]
+
+
 def test_a_slow_function_holds_up_no_other_trigger(broker, new_queue):
     slow, quick = (new_queue(broker, name).prepare() for name in ("slow", "quick"))
     slow.callee.react = hold

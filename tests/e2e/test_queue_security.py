@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from harness.api import refusal
 from harness.certificates import Authority
 from harness.kafka_server import PASSWORD, USER
 from harness.waiting import settles
@@ -121,6 +122,28 @@ def test_nats_takes_a_clients_certificate(own_nats, authority, new_queue):
 def test_a_trigger_that_wants_tls_does_not_fall_back_to_the_clear(nats_queue):
     wrong, right = {"tls": "enable"}, {"tls": "disable"}
     assert_refused_until_the_secret_changes(nats_queue, wrong, [*DISTRUSTED, "secure"], right)
+
+
+def test_a_tls_url_always_uses_tls(nats, nats_queue):
+    wrong = {"natsServer": nats.address.replace("nats:", "tls:"), "tls": "disable"}
+    assert_refused_until_the_secret_changes(nats_queue, wrong, [*DISTRUSTED, "secure"], {})
+
+
+def test_a_url_whose_password_has_a_comma_is_refused_and_not_shown(node, nats, nats_queue):
+    # Were it split at the comma, the first piece would pass for a host and a port.
+    pieces = (f"{nats.host}:{nats.port}", "tail-of-the-password")
+    url = f"nats://{','.join(pieces)}@{nats.host}:{nats.port}"
+    logged = len(node.log())
+
+    refused = refusal(nats_queue.subscribe, metadata={"natsServer": url})["message"]
+    nats_queue.keep_secret({"natsServer": url})
+    nats_queue.subscribe(metadata={})
+
+    settles(lambda: nats_queue.triggers.verdict(nats_queue.name, "Ready")[0], "False")
+    reported = nats_queue.triggers.condition(nats_queue.name, "Ready")["message"]
+    assert "'password'" in refused
+    assert "'password'" in reported
+    assert [piece for piece in pieces if piece in refused + reported + node.log()[logged:]] == []
 
 
 def test_a_certificate_that_is_not_pem_is_reported(queue):

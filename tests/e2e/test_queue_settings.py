@@ -109,6 +109,30 @@ def test_an_existing_consumer_keeps_its_place_and_its_ack_wait(nats, nats_queue)
     assert nats.consumers(stream)[nats_queue.consumer]["config"]["ack_wait"] == 77e9
 
 
+@pytest.mark.parametrize(
+    ("share", "config", "lack"),
+    [
+        pytest.param("eu", {}, "filter", id="another filter"),
+        pytest.param(None, {}, "filter", id="no filter"),
+        pytest.param("*", {"ack_policy": "none"}, "acknowledgement", id="no acknowledgement"),
+        pytest.param("*", {"max_deliver": 3}, "max_deliver", id="max_deliver"),
+    ],
+)
+def test_an_existing_consumer_that_does_not_suit_is_refused(nats, new_queue, share, config, lack):
+    queue = new_queue(nats)
+    queue.callee.deploy()
+    stream = stream_of(queue.topic)
+    nats.create_stream(stream, f"{queue.topic}.>")
+    nats.publish(f"{queue.topic}.eu", [b"order"])
+    subject = f"{queue.topic}.{share}" if share else ""
+    nats.create_consumer(stream, queue.consumer, filter_subject=subject, **config)
+
+    queue.subscribe(topic=f"{queue.topic}.*")
+
+    assert queue.consumer in queue.await_trouble(lack)
+    assert queue.callee.calls == []
+
+
 def test_a_push_consumer_is_continued_from_its_place_in_a_new_one(nats, nats_queue):
     stream, pushed = stream_of(nats_queue.topic), nats_queue.consumer
     nats_queue.publish(*numbered(5))
@@ -124,6 +148,34 @@ def test_a_push_consumer_is_continued_from_its_place_in_a_new_one(nats, nats_que
     nats_queue.drain()
     assert sorted(nats_queue.callee.bodies) == numbered(3, first=2)
     assert nats.consumers(stream).keys() == {pushed, nats_queue.consumer}
+
+
+def test_a_push_consumer_of_new_messages_is_continued_without_the_older_ones(nats, nats_queue):
+    stream, pushed = stream_of(nats_queue.topic), nats_queue.consumer
+    nats_queue.publish(b"older")
+    nats.create_consumer(stream, pushed, deliver_subject="nobody", deliver_policy="new")
+    nats_queue.publish(b"newer")
+
+    nats_queue.subscribe()
+
+    nats_queue.consumer = f"{pushed}-pull"
+    nats_queue.drain()
+    assert nats_queue.callee.bodies == [b"newer"]
+
+
+def test_a_push_consumer_on_a_work_queue_must_be_deleted(nats, new_queue):
+    queue = new_queue(nats)
+    queue.callee.deploy()
+    stream = stream_of(queue.topic)
+    nats.create_stream(stream, queue.topic, retention="workqueue")
+    nats.create_consumer(stream, queue.consumer, deliver_subject="nobody")
+    queue.publish(b"order")
+    queue.subscribe()
+    assert queue.consumer in queue.await_trouble("delete")
+
+    nats.ask(f"CONSUMER.DELETE.{stream}.{queue.consumer}")
+
+    assert queue.callee.call().body == b"order"
 
 
 def test_a_server_that_is_down_is_passed_over_in_a_list(queue, own_nats):

@@ -125,6 +125,10 @@ class KafkaServer(Broker):
         listing = self._admin.list_consumer_groups().result(PATIENCE)
         return {group.group_id for group in listing.valid}
 
+    def count_members(self, group: str) -> int:
+        """Including those that wait for a rebalance to admit them."""
+        return len(self._admin.describe_consumer_groups([group])[group].result(PATIENCE).members)
+
     def create_topic(self, topic: str, partitions: int = 1, max_bytes: int | None = None) -> None:
         config = {"max.message.bytes": str(max_bytes)} if max_bytes else {}
         wanted = NewTopic(topic, partitions, config=config)
