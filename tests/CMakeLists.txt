@@ -1,6 +1,6 @@
 set(suites
-  admission api builds catalog http kubernetes links mesh node pools resources roster routes
-  scheduler serialization store)
+  admission api builds catalog delivery http kubernetes links mesh node pools resources roster
+  routes schedule scheduler serialization store triggers)
 
 list(TRANSFORM suites REPLACE ".+" "unit/\\0.cpp" OUTPUT_VARIABLE suite_sources)
 add_executable(troupe-tests unit/main.cpp unit/samples.cpp ${suite_sources})

@@ -34,8 +34,12 @@ struct fixture : test_coordinator_fixture<> {
                                           lease_resized{who, 1, -9},
                                           slots_wanted{who, "revision", 2, 5s}};
 
+  const std::vector<link_message> samples_since_2{
+      function_call{1, "ns", "f", "PUT", "/path", {{"a", "b"}}, "body", true},
+      call_result{1, call_fate::failed, "why", 500, {{"a", "b"}}, "body"}, call_withdrawn{1}};
+
   template <class Message>
-  std::string digest_of(Message message) {
+  std::string digest_of(const Message& message) {
     const auto bytes = serialize(message);
     return sha256{}.add_parts({{bytes.data(), bytes.size()}}).hex().substr(0, 16);
   }
@@ -46,9 +50,11 @@ struct fixture : test_coordinator_fixture<> {
 CAF_TEST_FIXTURE_SCOPE(serialization_tests, fixture)
 
 CAF_TEST(every_message_survives_the_wire) {
-  CAF_REQUIRE_EQUAL(samples.size(), caf::detail::tl_size<link_message::types>::value);
-  for (std::size_t i = 0; i < samples.size(); ++i) {
-    parcel sent{7, samples[i]};
+  auto all = samples;
+  all.insert(all.end(), samples_since_2.begin(), samples_since_2.end());
+  CAF_REQUIRE_EQUAL(all.size(), caf::detail::tl_size<link_message::types>::value);
+  for (std::size_t i = 0; i < all.size(); ++i) {
+    parcel sent{7, all[i]};
     auto arrived = roundtrip(sent);
     CAF_CHECK(arrived.content.index() == i);
     CAF_CHECK(caf::deep_to_string(arrived) == caf::deep_to_string(sent));
@@ -65,6 +71,11 @@ CAF_TEST(hello_never_changes) {
 CAF_TEST(the_messages_of_protocol_1_never_change) {
   const auto digest = digest_of(samples);
   CAF_CHECK_EQUAL(digest, "7f3d34e6335c5e20");
+}
+
+CAF_TEST(the_messages_of_protocol_2_never_change) {
+  const auto digest = digest_of(samples_since_2);
+  CAF_CHECK_EQUAL(digest, "6ad4544b62b6fc45");
 }
 
 CAF_TEST_FIXTURE_SCOPE_END()
