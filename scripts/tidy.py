@@ -24,7 +24,7 @@ ROOT = Path(__file__).resolve().parent.parent
 DATABASE = ROOT / "build" / "lint" / "compile_commands.json"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "troupe" / "clang-tidy"
 
-CLANG_TIDY = "clang-tidy-16"
+CLANG_TIDY = "clang-tidy-22"
 INCLUDE = re.compile(rb'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
 INCLUDE_FOLDER_FLAGS = ("-I", "-iquote", "-isystem")
 
@@ -39,7 +39,12 @@ class Unit:
 
     def command(self) -> list[str]:
         options = ["--quiet", "--warnings-as-errors=*"]
-        tolerance = ["-Wno-unknown-warning-option", "-Wno-ignored-optimization-argument"]
+        # GCC 12's own stable_sort uses something deprecated. The compiler still reports our uses.
+        tolerance = [
+            "-Wno-deprecated-declarations",
+            "-Wno-unknown-warning-option",
+            "-Wno-ignored-optimization-argument",
+        ]
         return [CLANG_TIDY, *options, str(self.source), "--", *self.flags, *tolerance]
 
     @functools.cached_property

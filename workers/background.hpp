@@ -73,7 +73,7 @@ public:
                                                 caf::make_error(caf::sec::request_receiver_down));
                                           delete unanswered;
                                         }};
-    run(std::move(work), [kept, look](outcome<reply> result) {
+    run(std::move(work), [kept, look = std::move(look)](outcome<reply> result) {
       if (const auto* why = std::get_if<failure>(&result)) {
         kept->deliver(to_error(*why));
         return;

@@ -30,7 +30,7 @@ std::vector<std::string> strings_from(Get get) {
   int count = 0;
   if (get(&items, &count) != NATS_OK)
     return {};
-  const c_pointer<const char*, std::free> owned{items};
+  const c_pointer<void, std::free> owned{static_cast<void*>(items)};
   return {items, items + count};
 }
 

@@ -45,7 +45,7 @@ struct watched_socket {
   void close() {
     owner = nullptr;
     error_code ignored;
-    socket.close(ignored);
+    socket.close(ignored); // NOLINT(bugprone-unused-return-value): it is the same error.
   }
 };
 

@@ -120,7 +120,7 @@ CAF_TEST(a_conflict_and_a_missing_function_are_reported_until_they_end) {
 }
 
 CAF_TEST(a_persistent_map_agrees_with_a_plain_one_and_leaves_its_copies_alone) {
-  std::mt19937 random{1}; // NOLINT(cert-msc*): a failure must repeat.
+  std::mt19937 random{1}; // NOLINT(*-generator-seed): a failure must repeat.
   dispatch::persistent_map<std::shared_ptr<int>> map;
   std::map<std::string, std::shared_ptr<int>> plain;
   std::vector<std::pair<decltype(map), decltype(plain)>> snapshots;
