@@ -44,7 +44,7 @@ public:
     const auto consumer = establish_consumer(*link_, plan_);
     consumer_ = consumer.path;
     // Whoever deletes a consumer wants its messages again.
-    if (std::exchange(consumer_created_, consumer.created) != consumer.created)
+    if (std::exchange(consumer_created_, consumer.created) != consumer.created || consumer.is_new)
       remember_at_most(0);
     const auto limit = [&](const char* key, std::int64_t ours) {
       const auto theirs = number_at(consumer.config, {key});

@@ -101,7 +101,8 @@ jetstream_consumer establish_consumer(nats_link& link, const subscription_plan& 
     name += "-pull";
     info = find();
   }
-  if (info.is_null()) {
+  const auto is_new = info.is_null();
+  if (is_new) {
     wanted["durable_name"] = name;
     wanted["filter_subject"] = plan.topic;
     wanted["ack_policy"] = "explicit";
@@ -121,7 +122,8 @@ jetstream_consumer establish_consumer(nats_link& link, const subscription_plan& 
                {{"stream_name", stream}, {"config", std::move(wanted)}});
   // In whole seconds, since a restart of the server may change the rest.
   const auto created = text_at(info, {"created"});
-  return {stream + '.' + name, created.substr(0, created.find('.')), members_at(info, {"config"})};
+  return {stream + '.' + name, created.substr(0, created.find('.')), members_at(info, {"config"}),
+          is_new};
 }
 
 } // namespace troupe::net

@@ -10,6 +10,7 @@ struct jetstream_consumer {
   std::string path;    ///< `STREAM.NAME`.
   std::string created; ///< Tells it from an earlier one of that name.
   json::object config;
+  bool is_new = false;
 };
 
 /// Finds or makes the trigger's durable pull consumer. Throws, with the way out, if a stream is
