@@ -11,7 +11,10 @@ from harness.waiting import PATIENCE
 REPOSITORY = Path(__file__).resolve().parents[3]
 BINARY = Path(os.environ.get("TROUPE_BINARY", REPOSITORY / "build" / "troupe")).resolve()
 
-_SETTINGS = ("TROUPE_", "ROUTER_", "FISSION_", "DEBUG_ENV", "USE_ENCODED_PATH", "KUBECONFIG")
+_SETTINGS = (
+    *("TROUPE_", "ROUTER_", "FISSION_", "DEBUG_ENV", "USE_ENCODED_PATH", "KUBECONFIG"),
+    *("MESSAGE_QUEUE_", "TLS_ENABLED", "INSECURE_SKIP_VERIFY", "AUTH_", "JWT_SIGNING_KEY"),
+)
 _SANITIZER_REPORT = re.compile(r"(ERROR|WARNING|SUMMARY): \w+Sanitizer|:\d+:\d+: runtime error: ")
 
 
