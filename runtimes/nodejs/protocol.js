@@ -12,6 +12,7 @@ const { loadFunction } = require("./loader.js");
 const MAX_HEAD_BYTES = 1024 * 1024;
 // Variables may come from several secrets, each of up to 1 MiB.
 const MAX_LOAD_BYTES = 64 * 1024 * 1024;
+const NOT_LOADED = "no function is loaded";
 
 /** @returns {http.Server} a generic runtime that is not yet listening */
 function createRuntime() {
@@ -48,11 +49,15 @@ function createRuntime() {
   app.use((request, response) => {
     if (userFunction) return callFunction(userFunction, request, response);
     if (request.path === "/healthz") return answerText(response, 200, "");
-    return answerText(response, 500, "no function is loaded");
+    return answerText(response, 500, NOT_LOADED);
   });
   app.use(refuseRequest);
 
   const server = http.createServer({ maxHeaderSize: MAX_HEAD_BYTES }, app);
+  server.on("upgrade", (request, socket, head) => {
+    if (!userFunction) return refuseUpgrade(socket);
+    require("./websocket.js").serveWebSocket(userFunction, request, socket, head);
+  });
   // The router owns every deadline, and could not tell an idle close from a crash.
   server.keepAliveTimeout = server.headersTimeout = server.requestTimeout = 0;
   return server;
@@ -79,6 +84,16 @@ function bodyParsers() {
 function refuseRequest(error, _, response, next) {
   if (response.headersSent) next(error);
   else answerText(response, error.status ?? 500, error.message);
+}
+
+/** @param {import("node:stream").Duplex} socket */
+function refuseUpgrade(socket) {
+  socket.on("error", () => socket.destroy());
+  socket.end(
+    "HTTP/1.1 500 Internal Server Error\r\nConnection: close\r\n" +
+      `Content-Length: ${NOT_LOADED.length}\r\n\r\n${NOT_LOADED}`,
+    () => socket.destroy(),
+  );
 }
 
 /**

@@ -9,6 +9,8 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
+from websockets.sync import client
+
 REPOSITORY = Path(__file__).resolve().parents[2]
 INSTALLED = Path(os.environ.get("TROUPE_RUNTIMES_DIR", REPOSITORY / "build/runtimes")).resolve()
 PATIENCE_SECONDS = 30
@@ -112,6 +114,9 @@ class RuntimeProcess:
 
     def call(self, *arguments, **options):
         return self.connect().call(*arguments, **options)
+
+    def websocket(self, path="/", **options):
+        return client.connect(f"ws://localhost{path}", sock=self.connect().sock, **options)
 
     def try_load(self, code, entry_point=""):
         """`code` is a single file's content, or a dict of a folder's files."""

@@ -30,3 +30,22 @@ def test_shout(binary):
     binary.load((EXAMPLES / "binary/shout.sh").read_bytes())
     assert binary.call("POST", body="quiet").text == "QUIET"
     assert binary.log == "POST with 5 bytes\n"
+
+
+@pytest.mark.parametrize(("name", "file"), [("python", "chat.py"), ("nodejs", "chat.mjs")])
+def test_chat(start, name, file):
+    runtime = start(name).load((EXAMPLES / name / file).read_bytes())
+    with runtime.websocket() as speaker, runtime.websocket("/any/path?a=1") as listener:
+        for message in ("héllo", b"\xff\x00", ""):
+            speaker.send(message)
+            assert (speaker.recv(), listener.recv()) == (message, message)
+    assert runtime.log == ""
+
+
+@pytest.mark.parametrize(
+    ("name", "file"), [("python", "countdown.py"), ("nodejs", "countdown.mjs")]
+)
+def test_countdown(start, name, file):
+    answer = start(name).load((EXAMPLES / name / file).read_bytes()).call(path="/?from=0")
+    assert answer.headers.get_content_type() == "text/event-stream"
+    assert answer.text == "data: liftoff\n\n"

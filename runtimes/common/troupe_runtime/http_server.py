@@ -24,11 +24,14 @@ from troupe_runtime.request_headers import MAX_HEAD_BYTES, RequestHeaders
 HEADERS_KEY = "troupe.headers"  # The RequestHeaders.
 TARGET_KEY = "REQUEST_URI"  # The path and query as they were sent.
 DISCARD_BODY_KEY = "troupe.discard_body"  # Call it to skip what is left of the request's body.
+TAKE_OVER_KEY = "troupe.take_over"  # Call it to get the socket. The server then sends nothing.
 
 SHORTAGE_PAUSE_SECONDS = 0.05
 SMALL_BODY_BYTES = 64 * 1024
 
 pywsgi.MAX_REQUEST_LINE = MAX_HEAD_BYTES
+
+_PlainSocket = socket.socket
 
 Dispatcher = Callable[[Callable[[], Any]], Any]
 
@@ -45,7 +48,10 @@ class HttpServer:
     def serve_forever(self, listener: socket.socket) -> NoReturn:
         while True:
             try:
-                start_new_thread(self.serve_connection, listener.accept())
+                accepted, address = listener.accept()
+                # After gevent's patches, `accept` makes sockets that only this thread may use.
+                connection = _PlainSocket(fileno=accepted.detach())
+                start_new_thread(self.serve_connection, (connection, address))
             except (OSError, RuntimeError) as shortage:
                 print(f"cannot take a connection: {shortage}", file=sys.stderr)
                 time.sleep(SHORTAGE_PAUSE_SECONDS)
@@ -81,6 +87,7 @@ class HttpServer:
 class _Handler(pywsgi.WSGIHandler):
     response_headers: list[tuple[bytes, bytes]]
     _held_back: bytearray | None = None
+    _taken_over = False
 
     def MessageClass(self, stream: BinaryIO, *_: object) -> RequestHeaders:  # noqa: N802
         return RequestHeaders(stream)
@@ -90,12 +97,21 @@ class _Handler(pywsgi.WSGIHandler):
         environ[HEADERS_KEY] = self.headers
         environ[TARGET_KEY] = self.path
         environ[DISCARD_BODY_KEY] = self.wsgi_input._discard
+        environ[TAKE_OVER_KEY] = self._take_over
         # An Upgrade header would otherwise hand the application the raw connection.
         environ["wsgi.input"] = self.wsgi_input
         if not self.wsgi_input.chunked_input:
             # Werkzeug then wraps the input in a complete file object.
             del environ["wsgi.input_terminated"]
         return environ
+
+    def _take_over(self) -> socket.socket:
+        self.wsgi_input._discard()
+        # While its file is open, closing a socket has no effect.
+        self.rfile.close()
+        self._taken_over = self.headers_sent = True
+        connection: socket.socket = self.socket
+        return connection
 
     def run_application(self) -> None:
         # A streamed answer is begun on one thread and read on another; Flask's `request` follows.
@@ -120,6 +136,8 @@ class _Handler(pywsgi.WSGIHandler):
             self.response_use_chunked = False
 
     def process_result(self) -> None:
+        if self._taken_over:
+            return
         if self.command == "HEAD":
             self.write(b"")
         else:

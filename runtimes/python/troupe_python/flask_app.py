@@ -13,15 +13,16 @@ from troupe_runtime.http_server import DISCARD_BODY_KEY
 from werkzeug.exceptions import InternalServerError
 from werkzeug.routing import Rule
 
-from troupe_python.loader import load_function
+from troupe_python.loader import accepts, load_function
 
 
 class FunctionApp(Flask):
     def __init__(self) -> None:
         super().__init__("function", static_folder=None, root_path=os.getcwd())
         # Rules without `methods` match every method.
-        self.url_map.add(Rule("/", endpoint="function"))
-        self.url_map.add(Rule("/<path:path>", endpoint="function"))
+        for path in ("/", "/<path:path>"):
+            self.url_map.add(Rule(path, endpoint="function"))
+            self.url_map.add(Rule(path, endpoint="websocket", websocket=True))
         self.url_map.update()
         self._log_to_stdout()
 
@@ -29,7 +30,9 @@ class FunctionApp(Flask):
         # Functions may use `current_app` while they are imported.
         with self.app_context():
             function = load_function(path, entry_point)
-        self.view_functions["function"] = lambda **_: _call(function)
+        plain = function if accepts(function, 0) else _demand_upgrade
+        self.view_functions["function"] = lambda **_: _call(plain)
+        self.view_functions["websocket"] = lambda **_: _upgrade(function)
         return self
 
     def make_response(self, rv: Any) -> Response:
@@ -53,8 +56,28 @@ class FunctionApp(Flask):
         self.logger.propagate = False
 
 
-def _call(function: Callable[[], Any]) -> Any:
-    answer = function()
+def _demand_upgrade() -> Response:
+    cause = (
+        "A function with two parameters serves only WebSockets, as (ws, clients)."
+        " For other requests it must take none\n"
+    )
+    print(cause, end="", file=sys.stderr)
+    return Response(cause, 426, {"Upgrade": "websocket"}, mimetype="text/plain")
+
+
+def _upgrade(function: Callable[..., Any]) -> Response:
+    from troupe_python.websocket import serve_websocket
+
+    def converse(*arguments: object) -> None:
+        if not accepts(function, len(arguments)):
+            raise TypeError("to serve a WebSocket, the function must take (ws, clients)")
+        _call(function, *arguments)
+
+    return serve_websocket(converse)
+
+
+def _call(function: Callable[..., Any], *arguments: object) -> Any:
+    answer = function(*arguments)
     if isinstance(answer, CoroutineType):
         import asyncio  # Slow to import, and few functions need it.
 

@@ -20,7 +20,7 @@ from troupe_python.own_packages import prefer_own_packages
 SINGLE_FILE_MODULE = "mod"
 
 
-def load_function(path: str, entry_point: str) -> Callable[[], Any]:
+def load_function(path: str, entry_point: str) -> Callable[..., Any]:
     code, entry = Path(path), EntryPoint(entry_point)
     _forget_missing_folders()
     try:
@@ -39,13 +39,28 @@ def load_function(path: str, entry_point: str) -> Callable[[], Any]:
     function: object = getattr(module, entry.function, None)
     if not callable(function):
         raise LoadError(file, entry.explain(f"no function named '{entry.function}'", code))
-    if required := _required_parameters(function):
+    if not (accepts(function, 0) or accepts(function, 2)):
+        required = _required_parameters(function)
         raise LoadError(
             file,
             f"{entry.function}({', '.join(required)}) is called without arguments."
-            " Remove its parameters, and read the request with 'from flask import request'",
+            " Remove its parameters, and read the request with 'from flask import request'."
+            " Only a WebSocket's function has any: (ws, clients)",
         )
     return function
+
+
+def accepts(function: Callable[..., Any], arguments: int) -> bool:
+    try:
+        # A decorator may supply the arguments of the function that it wraps.
+        signature = inspect.signature(function, follow_wrapped=False)
+    except (TypeError, ValueError):  # Compiled functions may have none.
+        return True
+    try:
+        signature.bind(*range(arguments))
+    except TypeError:
+        return False
+    return True
 
 
 def _add_to_path(root: Path, entry: EntryPoint) -> None:
@@ -72,11 +87,7 @@ def _is_missing(module: str, error: BaseException) -> bool:
 
 
 def _required_parameters(function: Callable[..., Any]) -> list[str]:
-    try:
-        # A decorator may supply the arguments of the function that it wraps.
-        signature = inspect.signature(function, follow_wrapped=False)
-    except (TypeError, ValueError):  # Compiled functions may have none.
-        return []
+    signature = inspect.signature(function, follow_wrapped=False)
     return [
         name
         for name, parameter in signature.parameters.items()
