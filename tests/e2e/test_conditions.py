@@ -80,7 +80,6 @@ def test_a_function_is_not_ready_without_what_it_refers_to(space, hello, plural,
             marks=pytest.mark.local("a pod has one"),
         ),
         pytest.param(function("f", tool={"description": "A tool"}), id="MCP tool"),
-        pytest.param(route(corsConfig={"allowOrigins": ["*"]}), id="CORS"),
         pytest.param(
             route(createingress=True), id="Ingress", marks=pytest.mark.local("a cluster has them")
         ),
@@ -102,23 +101,40 @@ def test_an_unsupported_field_is_accepted_with_a_warning_and_a_condition(space, 
 
 
 def test_the_warning_goes_with_the_unsupported_field(space):
-    space.triggers.create(route(corsConfig={"allowOrigins": ["*"]}))
+    space.functions.create(function("f", tool={"description": "A tool"}))
 
-    response = space.api.send("PUT", f"{space.triggers.path}/route", route()).ok()
+    response = space.api.send("PUT", f"{space.functions.path}/f", function("f")).ok()
 
     assert "Warning" not in response.headers
-    assert space.triggers.condition("route", "Supported").get("status") != "False"
+    assert space.functions.condition("f", "Supported").get("status") != "False"
 
 
-def test_a_canary_says_that_it_is_stored_but_not_run(space):
+@pytest.mark.parametrize(
+    "resource",
+    [
+        pytest.param(route(corsConfig={"allowOrigins": ["*"]}), id="CORS"),
+        pytest.param(function("f", streaming={"protocol": "websocket"}), id="WebSocket"),
+    ],
+)
+def test_a_supported_field_brings_no_warning(space, resource):
+    collection = space.api.collection(resource["kind"].lower() + "s", space.namespace)
+
+    response = space.api.send("POST", collection.path, resource).ok()
+
+    assert "Warning" not in response.headers
+    assert collection.condition(resource["metadata"]["name"], "Supported").get("status") != "False"
+
+
+def test_a_canary_says_that_it_waits_for_its_route(space):
     canaries = space.api.collection("canaryconfigs", space.namespace)
-    spec = {"trigger": "hello", "newfunction": "new", "oldfunction": "hello"}
+    spec = {"trigger": "absent", "newfunction": "new", "oldfunction": "hello"}
+    spec |= {"weightincrement": 10, "duration": "2m"}
     canary = {"apiVersion": "fission.io/v1", "kind": "CanaryConfig", "metadata": {"name": "later"}}
 
     canaries.create({**canary, "spec": spec})
 
-    settles(lambda: canaries.verdict("later", "Ready"), ("False", "Unsupported"))
-    assert canaries.condition("later", "Ready")["message"]
+    settles(lambda: canaries.verdict("later", "Ready"), ("False", "TriggerNotFound"))
+    assert "absent" in canaries.condition("later", "Ready")["message"]
     assert canaries.get("later")["spec"].items() >= spec.items()
     canaries.delete("later")
     assert canaries.names() == []

@@ -1,6 +1,7 @@
 """What a function receives, and what its caller gets back."""
 
 import hashlib
+import ipaddress
 import uuid
 
 import pytest
@@ -88,19 +89,9 @@ def test_the_original_host_and_the_clients_address_are_forwarded(installation, h
     assert headers["Host"] not in (None, "shop.test")
     assert headers["X-Forwarded-Host"] == "shop.test"
     assert headers["Forwarded"] == "host=shop.test;"
-    earlier, client = ", ".join(headers.get_all("X-Forwarded-For")).split(", ")
-    assert earlier == "192.0.2.1"
-    assert client[0].isdigit()
-
-
-@pytest.mark.parametrize(
-    ("sent", "absent"), [("Forwarded", "X-Forwarded-Host"), ("X-Forwarded-Host", "Forwarded")]
-)
-def test_an_earlier_proxys_account_of_the_host_stands(installation, hello, sent, absent):
-    headers = received_headers(installation.get(hello.path, {sent: "host=edge.test"}))
-
-    assert headers.get_all(sent) == ["host=edge.test"]
-    assert absent not in headers
+    assert headers["X-Forwarded-Proto"] == "http"
+    [client] = headers.get_all("X-Forwarded-For")
+    assert ipaddress.ip_address(client) != ipaddress.ip_address("192.0.2.1")
 
 
 def test_end_to_end_headers_pass_and_hop_by_hop_headers_do_not(space, hello):
