@@ -1,5 +1,6 @@
 add_library(actors STATIC
   builder/build_plan.cpp builder/builder.cpp builder/package_writes.cpp
+  canary/canary.cpp canary/judgement.cpp
   function/admission.cpp function/function.cpp
   peers/call_relay.cpp peers/mesh.cpp peers/peers.cpp
   pool/pool.cpp pool/stock.cpp

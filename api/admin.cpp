@@ -33,7 +33,7 @@ void serve_admin(const context& api, request& call) {
   const auto& segments = call.segments();
   const auto path = join({segments.begin() + 1, segments.end()}, "/");
   const auto is_log = segments.size() == 4 && (segments[1] == "logs" || segments[1] == "builds");
-  constexpr std::array plain_paths{"actors", "actors/restart", "nodes", "sync", "logs"};
+  constexpr std::array plain_paths{"actors", "actors/restart", "calls", "nodes", "sync", "logs"};
   if (!is_log && std::find(plain_paths.begin(), plain_paths.end(), path) == plain_paths.end())
     call.refuse_path();
   if (call.method() != (path == "actors/restart" ? "POST" : "GET"))
@@ -58,6 +58,9 @@ void serve_admin(const context& api, request& call) {
   else if (path == "nodes")
     result["nodes"] =
         is_own ? json::array(1, describe_own_node(api.node)) : describe_nodes(api.node);
+  else if (path == "calls")
+    result = api.config.count_calls({call.parameter("namespace"), call.parameter("trigger")},
+                                    call.parameter("function"));
   else if (path == "sync")
     await_change(api, call, !is_own);
   else

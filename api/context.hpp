@@ -24,6 +24,10 @@ struct api_config {
   std::vector<std::string> namespaces = {""};
   duration prune_after{};                     ///< Zero keeps every archive.
   std::vector<std::string> fission_keys = {}; ///< For the signatures of Fission's CLI.
+
+  /// The calls that a weighted route has passed to one of its functions here.
+  std::function<json::object(const object_key& trigger, const std::string& function)> count_calls =
+      {};
 };
 
 /// What every handler has.

@@ -1,10 +1,11 @@
 add_executable(troupe
   client.cpp command.cpp main.cpp node.cpp output.cpp parser.cpp seams.cpp target.cpp
-  commands/archive.cpp commands/check.cpp commands/code.cpp commands/configuration.cpp
+  commands/archive.cpp commands/canary.cpp commands/check.cpp commands/code.cpp commands/configuration.cpp
   commands/container.cpp commands/dump.cpp commands/environment.cpp commands/function.cpp
   commands/function_calls.cpp commands/function_settings.cpp commands/ingress.cpp commands/nodes.cpp
   commands/package.cpp commands/pods.cpp commands/restore.cpp commands/route.cpp commands/serve.cpp
-  commands/shared.cpp commands/spec.cpp commands/triggers.cpp commands/version.cpp
+  commands/serve_edge.cpp commands/shared.cpp commands/spec.cpp commands/token.cpp
+  commands/triggers.cpp commands/version.cpp
   dumps/fission.cpp dumps/legacy.cpp dumps/snapshot.cpp dumps/v1_state.cpp
   files/document.cpp files/env_file.cpp files/path_patterns.cpp files/schemas.cpp
   files/text_file.cpp files/yaml.cpp

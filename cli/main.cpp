@@ -13,19 +13,31 @@ troupe::cli::command all_commands() {
       .help =
           "Troupe runs Python, Node.js and shell functions for routes, timers, queues and watches.",
       .options = target_flags(),
-      .children = {serve_command(), environment_command(), function_command(), package_command(),
-                   route_command(), timer_command(), watch_command(), queue_command(),
+      .children = {serve_command(),
+                   environment_command(),
+                   function_command(),
+                   package_command(),
+                   route_command(),
+                   timer_command(),
+                   watch_command(),
+                   queue_command(),
+                   canary_command(),
+                   token_command(),
                    configuration_command(troupe::kind::secret),
-                   configuration_command(troupe::kind::config_map), archive_command(),
-                   spec_command(), dump_command(), restore_command(), check_command(),
-                   nodes_command(), version_command(), agent_command()},
+                   configuration_command(troupe::kind::config_map),
+                   archive_command(),
+                   spec_command(),
+                   dump_command(),
+                   restore_command(),
+                   check_command(),
+                   nodes_command(),
+                   version_command(),
+                   agent_command()},
       .example = "troupe serve &\n"
                  "  troupe env create --name python --image ghcr.io/fission/python-env\n"
                  "  troupe fn create --name hello --env python --code hello.py --url /hello\n"
                  "  curl localhost:8888/hello"};
-  root.children.push_back(unsupported_command(
-      "canary,canary-config", "specs can store this kind, but nothing runs it yet"));
-  for (const auto* names : {"token", "tenant", "support"})
+  for (const auto* names : {"tenant", "support"})
     root.children.push_back(
         unsupported_command(names, "see troupe --help for this release's commands"));
   return root;

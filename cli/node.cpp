@@ -5,6 +5,7 @@
 #include "net/brokers/driver.hpp"
 #include "net/io/sockets.hpp"
 #include "net/links/links.hpp"
+#include "net/proxy/gatekeeper.hpp"
 #include "net/proxy/server.hpp"
 
 #include <caf/actor_system.hpp>
@@ -68,11 +69,30 @@ net::file_descriptor open_listener(const std::string& address, const char* flag_
   }
 }
 
-std::string url_of(const net::file_descriptor& listener) {
+/// Each call needs a second descriptor, for its worker. So clients wait to be accepted, instead of
+/// taking all there are and then failing.
+net::client_limits within_descriptor_limit(net::client_limits limits) {
+  constexpr rlim_t reserved = 256;
+  rlimit files{};
+  if (getrlimit(RLIMIT_NOFILE, &files) != 0)
+    return limits;
+  const std::size_t room = (files.rlim_cur - std::min(reserved, files.rlim_cur / 2)) / 2;
+  if (room < limits.max_connections)
+    spdlog::info("taking at most {} connections, since the node may open {} files", room,
+                 files.rlim_cur);
+  limits.max_connections = std::min(limits.max_connections, room);
+  return limits;
+}
+
+std::string url_of(const endpoint& where, bool is_secure) {
+  return (is_secure ? "https://" : "http://") + net::authority_of(where);
+}
+
+endpoint way_to(const net::file_descriptor& listener) {
   auto where = net::local_endpoint(listener.get());
   if (where.address == "0.0.0.0" || where.address == "::")
     where.address = where.address == "::" ? "::1" : "127.0.0.1";
-  return "http://" + net::authority_of(where);
+  return where;
 }
 
 /// The actor system with its supervisor and links. Its destructor ends every actor, and so every
@@ -195,14 +215,18 @@ void run_node(const node_settings& settings) {
                              ? open_listener(settings.listen, "--listen")
                              : net::file_descriptor{};
   auto admin_listener = open_listener(settings.admin_listen, "--admin-listen");
-  const local::node_address address{public_listener ? url_of(public_listener) : "",
-                                    url_of(admin_listener)};
-  const auto bound = [](const net::file_descriptor& listener) {
-    return "http://" + net::authority_of(net::local_endpoint(listener.get()));
-  };
+  const auto is_secure = settings.public_identity != nullptr;
+  const auto is_admin_secure = settings.admin_identity != nullptr;
+  const local::node_address address{public_listener ? url_of(way_to(public_listener), is_secure)
+                                                    : "",
+                                    url_of(way_to(admin_listener), is_admin_secure)};
   const auto greeting =
-      "serving " + (public_listener ? "on " + bound(public_listener) : "no routes") +
-      ", with the admin API on " + bound(admin_listener) + " and data in " + data.root().string();
+      "serving " +
+      (public_listener ? "on " + url_of(net::local_endpoint(public_listener.get()), is_secure)
+                       : "no routes") +
+      ", with the admin API on " +
+      url_of(net::local_endpoint(admin_listener.get()), is_admin_secure) + " and data in " +
+      data.root().string();
   const auto parts = reaper ? on_one_machine(settings, data, *reaper)
                             : on_a_cluster(settings, data, address.admin_url);
 
@@ -216,8 +240,10 @@ void run_node(const node_settings& settings) {
   if (settings.links && settings.roles.has(role::router) &&
       !await_pool_manager(actors.client(), signals))
     return;
-  net::server server{{settings.router, settings.clients, settings.io_threads, parts.admin_token,
-                      parts.plan.routes, [&] { return api.open(); }},
+  net::server server{{settings.router, within_descriptor_limit(settings.clients),
+                      settings.io_threads, parts.admin_token, parts.plan.routes,
+                      [&] { return api.open(); }, settings.public_identity, settings.admin_identity,
+                      settings.auth ? std::make_shared<net::gatekeeper>(*settings.auth) : nullptr},
                      std::move(public_listener),
                      std::move(admin_listener)};
   const auto called = actors.share(server);

@@ -2,6 +2,7 @@
 
 #include "k8s/installation.hpp"
 #include "k8s/launcher/pod_settings.hpp"
+#include "net/io/tls_session.hpp"
 #include "net/proxy/settings.hpp"
 #include "workers/zip.hpp"
 
@@ -50,6 +51,9 @@ struct node_settings {
   workers::unpack_limits unpacking;
   net::client_limits clients;
   net::router_settings router;
+  std::shared_ptr<net::server_identity> public_identity; ///< Null for plain HTTP.
+  std::shared_ptr<net::server_identity> admin_identity;
+  std::optional<net::auth_settings> auth;
   std::string queue_type;
   string_map queue_settings; ///< Empty if the node has no broker of its own.
 };

@@ -55,6 +55,15 @@ seams common_parts(const node_settings& settings, const local::data_dir& data) {
   parts.api = {data.archives(), data.run(), settings.unpacking.max_archive_bytes};
   parts.api.prune_after = settings.prune_after;
   parts.api.fission_keys = settings.fission_keys;
+  parts.api.count_calls = [routes = parts.plan.routes](const auto& trigger, const auto& function) {
+    const auto tally = routes->load()->tally(trigger, function);
+    if (!tally)
+      return json::object{{"tally", ""}, {"calls", 0}, {"failures", 0}};
+    // In this order, so that there are never more failures than calls.
+    return json::object{{"tally", std::to_string(tally->id)},
+                        {"failures", tally->failures.load()},
+                        {"calls", tally->calls.load()}};
+  };
   parts.api.has_api_role = settings.roles.has(role::api);
   return parts;
 }

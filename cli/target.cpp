@@ -17,13 +17,8 @@ constexpr std::size_t max_response_bytes = 1U << 30U;
 
 class node_target final : public target {
 public:
-  node_target(std::string url, std::string token)
-      : url_{std::move(url)}, server_{url_}, token_{std::move(token)} {
-    if (server_.is_tls)
-      refuse(
-          "https is not supported yet; reach the admin listener through a tunnel such as ssh -L");
-    addresses_ = net::resolve(server_.authority);
-  }
+  node_target(listener_client admin, std::string token)
+      : admin_{std::move(admin)}, token_{std::move(token)} {}
 
   [[nodiscard]] platform where() const override { return platform::machine; }
   [[nodiscard]] std::string default_namespace() const override { return "default"; }
@@ -34,14 +29,7 @@ public:
 
   net::http_stream ask_node(net::client_request request, time_point deadline) override {
     request.headers.emplace_back("Authorization", "Bearer " + token_);
-    try {
-      return net::send_request(net::socket_stream::connect(addresses_, deadline), server_.authority,
-                               request);
-    } catch (const error& problem) {
-      if (problem.code() != errc::worker_lost && problem.code() != errc::unavailable)
-        throw;
-      throw error{errc::unavailable, "no answer from " + url_ + ": " + problem.what()};
-    }
+    return admin_.send(request, deadline);
   }
 
   std::string finish(net::http_stream response) override {
@@ -51,18 +39,17 @@ public:
   [[nodiscard]] error refusal_of(int status, const std::string& body) const override {
     if (status == 401)
       return {errc::forbidden,
-              url_ + " refuses the token; it must be the one in the node's file admin-token"};
+              admin_.url() +
+                  " refuses the token; it must be the one in the node's file admin-token"};
     if (!body.starts_with('{'))
-      return {errc::bad_request, url_ + " answered " + std::to_string(status) +
+      return {errc::bad_request, admin_.url() + " answered " + std::to_string(status) +
                                      "; is that the node's admin listener?"};
     return k8s::refusal_of(status, body);
   }
 
 private:
-  std::string url_;
-  net::server_url server_;
+  listener_client admin_;
   std::string token_;
-  std::vector<endpoint> addresses_;
 };
 
 class cluster_target final : public target {
@@ -109,7 +96,7 @@ std::unique_ptr<target> at_server(const std::string& url) {
   auto token = variable("TROUPE_TOKEN");
   if (token.empty())
     refuse(url + " needs the node's token in TROUPE_TOKEN; it is in its data folder's admin-token");
-  return std::make_unique<node_target>(url, std::move(token));
+  return std::make_unique<node_target>(listener_client{url}, std::move(token));
 }
 
 std::unique_ptr<target> in_data_dir(const fs::path& root) {
@@ -118,7 +105,8 @@ std::unique_ptr<target> in_data_dir(const fs::path& root) {
     refuse("no node is running in " + root.string() +
            "; start one with 'troupe serve', or name another with TROUPE_DATA_DIR, --server or "
            "--kube-context");
-  return std::make_unique<node_target>(node->admin_url, local::data_dir::read_admin_token(root));
+  return std::make_unique<node_target>(listener_client{node->admin_url, true},
+                                       local::data_dir::read_admin_token(root));
 }
 
 std::unique_ptr<target> in_context(const std::string& name, const fs::path& kubeconfig = {}) {
@@ -126,6 +114,31 @@ std::unique_ptr<target> in_context(const std::string& name, const fs::path& kube
 }
 
 } // namespace
+
+listener_client::listener_client(std::string url, bool is_local)
+    : url_{std::move(url)}, server_{url_}, addresses_{net::resolve(server_.authority)} {
+  if (const auto file = variable("TROUPE_CA"); server_.is_tls)
+    tls_.emplace(
+        net::tls_options{file.empty() || is_local ? "" : read_file(file), "", "", is_local});
+}
+
+net::http_stream listener_client::send(const net::client_request& request,
+                                       time_point deadline) const {
+  try {
+    std::unique_ptr<net::byte_stream> connection =
+        net::socket_stream::connect(addresses_, deadline);
+    if (tls_)
+      connection = tls_->secure(std::move(connection), server_.host);
+    return net::send_request(std::move(connection), server_.authority, request);
+  } catch (const error& problem) {
+    if (problem.code() == errc::forbidden)
+      throw error{errc::forbidden,
+                  url_ + ": " + problem.what() + "; name its authority's file in TROUPE_CA"};
+    if (problem.code() != errc::worker_lost && problem.code() != errc::unavailable)
+      throw;
+    throw error{errc::unavailable, "no answer from " + url_ + ": " + problem.what()};
+  }
+}
 
 flags target_flags() {
   return {{"namespace,n", takes::text,

@@ -3,11 +3,29 @@
 #include "cli/command.hpp"
 #include "messages/kinds.hpp"
 #include "net/blocking/client.hpp"
+#include "net/blocking/tls.hpp"
 
 namespace troupe::cli {
 
 /// The flags that choose a target and a namespace.
 [[nodiscard]] flags target_flags();
+
+/// Reaches one of a node's listeners by its `http` or `https` URL.
+class listener_client {
+public:
+  /// A local node's certificate need not name the address at which its data folder says it listens.
+  explicit listener_client(std::string url, bool is_local = false);
+
+  [[nodiscard]] const std::string& url() const { return url_; }
+  [[nodiscard]] net::http_stream send(const net::client_request& request,
+                                      time_point deadline) const;
+
+private:
+  std::string url_;
+  net::server_url server_;
+  std::vector<endpoint> addresses_;
+  std::optional<net::tls_client> tls_;
+};
 
 /// What a command talks to. A node serves objects and all else itself; in a cluster the objects are
 /// Kubernetes' to serve.

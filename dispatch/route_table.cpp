@@ -4,7 +4,7 @@
 
 namespace troupe::dispatch {
 
-const board_ptr& route::pick(std::uint64_t random) const {
+std::size_t route::pick(std::uint64_t random) const {
   const auto& functions = trigger->spec.functions;
   std::uint64_t total = 0;
   for (const auto& candidate : functions)
@@ -12,7 +12,7 @@ const board_ptr& route::pick(std::uint64_t random) const {
   std::size_t chosen = 0;
   for (auto point = random % total; point >= functions[chosen].weight; ++chosen)
     point -= functions[chosen].weight;
-  return boards[chosen];
+  return chosen;
 }
 
 bool is_older(const http_trigger& a, const http_trigger& b) {
@@ -98,6 +98,8 @@ route_table::node_ptr route_table::toggled(const node_ptr& old,
 void route_table::toggle(const route_ptr& target, bool present) {
   const auto& spec = target->trigger->spec;
   hosts_.set(spec.host, toggled(hosts_.find(spec.host), spec.path.steps(), target, present));
+  if (!target->tallies.empty())
+    weighted_.set(target->trigger->meta.key.text(), present ? target : nullptr);
 }
 
 void route_table::add(const route_ptr& added) {
@@ -123,6 +125,15 @@ route_match route_table::match(std::string_view host, const request_path& path,
 
 const board_ptr& route_table::function(const object_key& key) const {
   return functions_.find(key.text());
+}
+
+std::shared_ptr<const call_tally> route_table::tally(const object_key& trigger,
+                                                     const std::string& function) const {
+  const auto& found = weighted_.find(trigger.text());
+  for (std::size_t i = 0; found && i < found->tallies.size(); ++i)
+    if (found->trigger->spec.functions[i].name == function)
+      return found->tallies[i];
+  return nullptr;
 }
 
 } // namespace troupe::dispatch

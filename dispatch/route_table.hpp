@@ -2,17 +2,30 @@
 
 #include "dispatch/persistent_map.hpp"
 #include "dispatch/slot_board.hpp"
+#include "messages/digest.hpp"
 #include "messages/resources.hpp"
 
+#include <atomic>
+
 namespace troupe::dispatch {
+
+/// The calls that a route has passed to one of its functions on this node.
+struct call_tally {
+  const std::uint64_t id = random_number(); ///< Counts can only be compared under the same one.
+  std::atomic<std::uint64_t> calls = 0;
+  std::atomic<std::uint64_t> failures = 0;
+};
 
 /// A trigger whose functions all exist.
 struct route {
   std::shared_ptr<const http_trigger> trigger;
   std::vector<board_ptr> boards; ///< One for each of the trigger's functions.
 
-  /// Chooses by weight.
-  [[nodiscard]] const board_ptr& pick(std::uint64_t random) const;
+  /// Likewise, for canaries to judge by. Empty unless there are several.
+  std::vector<std::shared_ptr<call_tally>> tallies = {};
+
+  /// Chooses an index by weight.
+  [[nodiscard]] std::size_t pick(std::uint64_t random) const;
 };
 
 using route_ptr = std::shared_ptr<const route>;
@@ -44,6 +57,10 @@ public:
   /// Null if there is no such function.
   [[nodiscard]] const board_ptr& function(const object_key& key) const;
 
+  /// Null unless that trigger is served, and has that function among several.
+  [[nodiscard]] std::shared_ptr<const call_tally> tally(const object_key& trigger,
+                                                        const std::string& function) const;
+
   template <class Visit>
   void for_each_function(Visit visit) const {
     functions_.for_each(visit);
@@ -59,6 +76,7 @@ private:
 
   persistent_map<node_ptr> hosts_; ///< The empty name stands for any host.
   persistent_map<board_ptr> functions_;
+  persistent_map<route_ptr> weighted_;
 };
 
 } // namespace troupe::dispatch

@@ -60,6 +60,8 @@ void apply_report(const status_report& report, json::object& status) {
   } else if (!report.is_on_ingress) {
     status["observedGeneration"] = report.generation;
   }
+  if (!report.canary_status.empty())
+    status["status"] = report.canary_status;
   status["conditions"] = std::move(conditions);
 }
 

@@ -31,6 +31,7 @@ struct status_report {
   std::vector<condition> conditions;
   std::string build_status;   ///< Packages only.
   bool is_on_ingress = false; ///< It sets or removes `ingress_condition`, and nothing else.
+  std::string canary_status = {};
 };
 
 /// Starts a report, with a `Supported` condition if the object asks for something that we lack.

@@ -25,14 +25,6 @@ void fill_randomly(void* bytes, std::size_t size) {
     throw_errno("cannot read random bytes");
 }
 
-std::string hmac_sha256(std::string_view key, std::string_view message) {
-  hash_bytes hash{};
-  HMAC(EVP_sha256(), key.data(), static_cast<int>(key.size()),
-       reinterpret_cast<const unsigned char*>(message.data()), message.size(), hash.data(),
-       nullptr);
-  return {hash.begin(), hash.end()};
-}
-
 } // namespace
 
 sha256::sha256() : context_{EVP_MD_CTX_new(), EVP_MD_CTX_free} {
@@ -59,6 +51,14 @@ std::string sha256::hex() {
 
 bool is_sha256_hex(std::string_view text) {
   return text.size() == 64 && text.find_first_not_of("0123456789abcdef") == std::string_view::npos;
+}
+
+std::string hmac_sha256(std::string_view key, std::string_view message) {
+  hash_bytes hash{};
+  HMAC(EVP_sha256(), key.data(), static_cast<int>(key.size()),
+       reinterpret_cast<const unsigned char*>(message.data()), message.size(), hash.data(),
+       nullptr);
+  return {hash.begin(), hash.end()};
 }
 
 std::string hmac_sha256_hex(std::string_view key, std::string_view message) {

@@ -29,6 +29,7 @@ private:
 
 [[nodiscard]] bool is_sha256_hex(std::string_view text);
 
+[[nodiscard]] std::string hmac_sha256(std::string_view key, std::string_view message);
 [[nodiscard]] std::string hmac_sha256_hex(std::string_view key, std::string_view message);
 
 /// RFC 5869 with no salt: 32 bytes, not in hex.

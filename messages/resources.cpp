@@ -119,7 +119,7 @@ any_resource parse_resource(kind what, std::string_view json, platform where) {
     return parse_with(
         [&](auto&& object, auto&&) { return specs::read_trigger(object["spec"], where); });
   case kind::canary:
-    return parse_with([](auto&& object, auto&&) { return specs::read_canary(object["spec"]); });
+    return parse_with(specs::read_canary);
   default:
     return parse_with([&](auto&& object, auto&& meta) {
       return specs::read_event_trigger(what, object["spec"], meta, where);

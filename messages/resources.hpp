@@ -153,6 +153,13 @@ struct ingress_rule {
   string_map annotations;
 };
 
+/// Headers are whole lines, without the origin's.
+struct cors_policy {
+  std::vector<std::string> origins; ///< May hold `*`.
+  std::string preflight_headers;
+  std::string response_headers;
+};
+
 struct trigger_spec {
   path_template path;
   bool keep_prefix = false;
@@ -160,10 +167,18 @@ struct trigger_spec {
   std::string host;
   std::vector<weighted_function> functions;
   std::shared_ptr<const ingress_rule> ingress; ///< Null unless it wants an Ingress.
+  std::shared_ptr<const cors_policy> cors;     ///< Null leaves CORS to the function.
 };
 
-/// It is stored, applied and dumped, but not run.
-struct canary_spec {};
+struct canary_spec {
+  std::string trigger;
+  std::string new_function;
+  std::string old_function;
+  std::uint32_t step = 0;
+  duration interval{};
+  std::uint32_t tolerated_percent = 0;
+  bool has_ended = false; ///< By its status, which the watcher does not follow.
+};
 
 /// The content of a Secret or a ConfigMap.
 struct file_set_spec {

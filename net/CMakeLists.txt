@@ -4,9 +4,10 @@ add_library(net STATIC
   brokers/driver.cpp brokers/jetstream.cpp brokers/jetstream_consumer.cpp brokers/kafka.cpp
   brokers/kafka_client.cpp brokers/nats_link.cpp
   http/parser.cpp
-  io/event_loop.cpp io/files.cpp io/sockets.cpp
+  io/event_loop.cpp io/files.cpp io/sockets.cpp io/tls_session.cpp
   links/links.cpp links/secure_socket.cpp
-  proxy/answers.cpp proxy/call.cpp proxy/connection.cpp proxy/exchange.cpp proxy/forwarding.cpp
+  proxy/addresses.cpp proxy/answers.cpp proxy/call.cpp proxy/connection.cpp proxy/cors.cpp
+  proxy/exchange.cpp proxy/forwarding.cpp proxy/gatekeeper.cpp
   proxy/idle_connections.cpp proxy/inside_calls.cpp proxy/io_thread.cpp proxy/relay.cpp
   proxy/routing.cpp proxy/server.cpp proxy/settings.cpp)
 target_link_libraries(net

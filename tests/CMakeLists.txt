@@ -1,5 +1,5 @@
 set(suites
-  admission api builds catalog delivery http kubernetes links mesh node pools resources roster
+  admission api builds catalog delivery edge http kubernetes links mesh node pools resources roster
   routes schedule scheduler serialization store triggers)
 
 list(TRANSFORM suites REPLACE ".+" "unit/\\0.cpp" OUTPUT_VARIABLE suite_sources)

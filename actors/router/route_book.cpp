@@ -48,12 +48,6 @@ route_book::outcome route_book::apply(const changes& batch) {
   for (const auto& [key, trigger] : batch.triggers)
     set_trigger(key, trigger);
 
-  for (const auto& [key, object] : batch.canaries)
-    if (const auto* blocker = object ? object->blocker() : nullptr)
-      result.reports.emplace_back(report_on(kind::canary, *object))
-          .conditions.push_back(
-              {"Ready", condition::truth::no, reason_for(*blocker), blocker->text()});
-
   for (const auto& key : std::exchange(to_report_, {}))
     if (const auto known = triggers_.find(key); known != triggers_.end())
       result.reports.push_back(report(known->second));
@@ -121,6 +115,8 @@ void route_book::serve(entry& known) {
   for (const auto& function : trigger.spec.functions)
     if (!route.boards.emplace_back(table_.function({trigger.meta.key.ns, function.name})))
       return;
+  while (route.boards.size() > 1 && route.tallies.size() < route.boards.size())
+    route.tallies.push_back(std::make_shared<dispatch::call_tally>());
   known.served = std::make_shared<const dispatch::route>(std::move(route));
   table_.add(known.served);
   auto& rivals = served_at_[address_of(trigger.spec)];
@@ -143,6 +139,8 @@ condition route_book::admission_of(const entry& known) const {
   };
   const auto& trigger = *known.trigger;
   if (const auto* blocker = trigger.blocker()) {
+    if (blocker->field.starts_with("spec.corsConfig"))
+      return refused("InvalidCorsConfig", blocker->text());
     const auto is_path = blocker->field == "spec.relativeurl" || blocker->field == "spec.prefix";
     return refused(is_path ? "InvalidRouteTemplate" : reason_for(*blocker), blocker->text());
   }

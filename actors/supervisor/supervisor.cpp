@@ -1,5 +1,6 @@
 #include "actors/supervisor/supervisor.hpp"
 
+#include "actors/canary/canary.hpp"
 #include "actors/peers/peers.hpp"
 #include "actors/pool_manager/pool_manager.hpp"
 #include "actors/router/router.hpp"
@@ -27,11 +28,13 @@ enum class post : std::uint8_t {
   builder,
   router,
   triggers,
+  canary,
   ingress
 };
 
-constexpr std::array kinds{"store",        "watcher", "peers",  "membership", "launcher",
-                           "pool-manager", "builder", "router", "triggers",   "ingress"};
+constexpr std::array kinds{"store",    "watcher",      "peers",   "membership",
+                           "launcher", "pool-manager", "builder", "router",
+                           "triggers", "canary",       "ingress"};
 
 /// Those that hold its handle.
 std::vector<post> dependents_of(post which) {
@@ -39,9 +42,10 @@ std::vector<post> dependents_of(post which) {
   case post::store:
     return {post::watcher};
   case post::watcher:
-    return {post::pool_manager, post::builder, post::router, post::triggers, post::ingress};
+    return {post::pool_manager, post::builder, post::router,
+            post::triggers,     post::canary,  post::ingress};
   case post::peers:
-    return {post::membership, post::pool_manager, post::router, post::triggers};
+    return {post::membership, post::pool_manager, post::router, post::triggers, post::canary};
   case post::launcher:
     return {post::pool_manager, post::builder};
   default:
@@ -106,6 +110,7 @@ private:
     case post::router:
       return plan_.identity.roles.calls_functions();
     case post::triggers:
+    case post::canary:
       return triggers_term_ != 0;
     case post::ingress:
       return plan_.spawn_ingress && triggers_term_ != 0;
@@ -145,6 +150,8 @@ private:
                   [open = plan_.open_positions, tenure = triggers_term_] { return open(tenure); },
                   known.store,
                   known.watcher});
+    case post::canary:
+      return spawn_canary(system, {plan_.scope.where, known.store, known.watcher, known.peers});
     default:
       return plan_.spawn_ingress(system, known, triggers_term_);
     }
@@ -165,6 +172,7 @@ private:
     if (which == role::pool)
       return stop(post::launcher);
     stop(post::triggers);
+    stop(post::canary);
     stop(post::ingress);
     stop(post::router); // Its successor writes every trigger's conditions, or none.
   }
@@ -186,7 +194,8 @@ private:
     if (triggers_term_ == 0)
       directory_.triggers = nullptr;
     directory_.listeners.clear();
-    for (const auto which : {post::builder, post::pool_manager, post::router, post::triggers})
+    for (const auto which :
+         {post::builder, post::pool_manager, post::router, post::triggers, post::canary})
       if (const auto& listener = child(which).handle)
         directory_.listeners.push_back(caf::actor_cast<change_listener>(listener));
     plan_.directory->store(directory_);

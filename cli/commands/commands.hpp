@@ -12,6 +12,8 @@ namespace troupe::cli {
 [[nodiscard]] command timer_command();
 [[nodiscard]] command watch_command();
 [[nodiscard]] command queue_command();
+[[nodiscard]] command canary_command();
+[[nodiscard]] command token_command();
 [[nodiscard]] command archive_command();
 /// For secrets, or for config maps.
 [[nodiscard]] command configuration_command(kind what);

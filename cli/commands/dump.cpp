@@ -4,6 +4,7 @@
 #include "cli/objects/rollout.hpp"
 #include "cli/output.hpp"
 #include "messages/archive_url.hpp"
+#include "messages/resources.hpp"
 
 #include <algorithm>
 
@@ -54,7 +55,9 @@ void read_installation(const arguments& args, const client& node, snapshot& resu
   for (const auto& info : all_kinds)
     if (info.has_status())
       for (const auto& object : list_for_dump(args, node, info.id))
-        result.objects.emplace_back(info.id, as_authored(info.id, object.as_object()));
+        if (info.id != kind::canary ||
+            !std::get<canary>(parse_resource(info.id, json::serialize(object))).spec.has_ended)
+          result.objects.emplace_back(info.id, as_authored(info.id, object.as_object()));
   for (const auto& [what, object] : result.objects)
     for (const auto* part : {"ingressconfig", "routeConfig"})
       if (const auto name = text_at(object, {"spec", part, "tls"}); !name.empty())

@@ -32,7 +32,7 @@ flags setting_flags() {
                {"executortype", takes::text, "poolmgr, or newdeploy for workers of its own",
                 "poolmgr", strategy + "ExecutorType"},
                {"streaming", takes::nothing, "Limit silence instead of the whole call's length"},
-               {"streamingprotocol", takes::text, "auto, sse or chunked", "",
+               {"streamingprotocol", takes::text, "auto, sse, chunked or websocket", "",
                 "spec.streaming.protocol"},
                {"streamingidletimeout", takes::number, "Seconds that a stream may be silent [60]",
                 "", "spec.streaming.idleTimeoutSeconds"},

@@ -1,4 +1,5 @@
 #include "cli/commands/commands.hpp"
+#include "cli/commands/serve_edge.hpp"
 #include "cli/commands/shared.hpp"
 #include "cli/node.hpp"
 #include "k8s/agent/agent.hpp"
@@ -97,7 +98,7 @@ flags serve_flags() {
           {"queue-secrets", takes::text, "A folder with a file for each further setting"},
           {"log-level", takes::text, "debug, info, warn or error", "info"},
           {"roles", takes::text, "Some of router,pool,triggers,api, for a node with links [all]"}} +
-      cluster_flags();
+      edge_flags() + cluster_flags();
   for (auto& one : all) {
     one.variable = "TROUPE_" + one.name();
     std::transform(one.variable.begin(), one.variable.end(), one.variable.begin(),
@@ -289,6 +290,7 @@ node_settings read_settings(const arguments& args) {
     if (const auto* key = std::getenv(name); key != nullptr && *key != '\0')
       settings.fission_keys.emplace_back(key);
   read_own_broker(args, settings);
+  read_edge_settings(args, settings);
   settings.log_level = choice(args, "log-level", {"debug", "info", "warn", "error"});
   settings.router = net::read_router_settings([](const char* name) { return std::getenv(name); });
   return settings;

@@ -59,7 +59,7 @@ void check_routes(spec_folder& specs) {
     const auto route = std::get<http_trigger>(read_spec(what, source.object, std::nullopt));
     if (route.blocker() != nullptr)
       continue;
-    const auto& [path, keep_prefix, methods, host, functions, ingress] = route.spec;
+    const auto& [path, keep_prefix, methods, host, functions, ingress, cors] = route.spec;
     auto& rivals = by_address[host + ' ' + std::to_string(static_cast<int>(path.reach())) +
                               path.shape() + ' ' + key_of(source.object).ns];
     for (const auto& [theirs, other] : rivals)

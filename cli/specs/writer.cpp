@@ -23,6 +23,8 @@ const char* file_stem_of(kind what) {
     return "timetrigger-";
   case kind::queue_trigger:
     return "mqtrigger-";
+  case kind::canary:
+    return "canary-";
   case kind::watch_trigger:
     return "kubewatch-";
   default:

@@ -70,6 +70,9 @@ private:
     const auto target = request.head().target;
     if (target == "/drain")
       return drain(request);
+    // Fission's runtimes report their WebSockets, of which our routers know already.
+    if (target.starts_with("/wsevent/"))
+      return {};
     const auto body = verifier_.read_signed(request, max_claim_bytes);
     if (target == "/build")
       return {.body = json::serialize(builds_.build(parse_json(body)))};

@@ -107,8 +107,8 @@ streaming_limits read_streaming(const field& json) {
   assign_if_positive(limits.total, json["maxDurationSeconds"]);
   if (limits.total > 0s && limits.total < limits.idle)
     json["maxDurationSeconds"].invalid("must be at least idleTimeoutSeconds");
-  if (json["protocol"].one_of({"auto", "sse", "chunked", "websocket"}) == "websocket")
-    json["protocol"].ignored_if_set("WebSockets are not supported yet");
+  // Each call shows by itself which it is.
+  (void)json["protocol"].one_of({"auto", "sse", "chunked", "websocket"});
   return limits;
 }
 

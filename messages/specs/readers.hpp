@@ -14,7 +14,7 @@ namespace troupe::specs {
 [[nodiscard]] file_set_spec read_config_map(const field& object);
 [[nodiscard]] event_trigger_spec read_event_trigger(kind what, const field& spec,
                                                     const object_meta& owner, platform where);
-[[nodiscard]] canary_spec read_canary(const field& spec);
+[[nodiscard]] canary_spec read_canary(const field& object, const object_meta& meta);
 
 /// Fills in `function.worker`. A container's secrets and config maps become variables.
 void read_worker(const field& spec, platform where, function_spec& function);
@@ -36,6 +36,9 @@ std::string read_reference(const field& reference, const object_meta& owner);
 /// Labels or annotations.
 [[nodiscard]] string_map read_tags(const field& json);
 [[nodiscard]] string_map read_labels(const field& json);
+
+/// `methods` are the trigger's.
+[[nodiscard]] std::shared_ptr<const cors_policy> read_cors(const field& config, method_set methods);
 
 /// Null unless the trigger wants an Ingress, and is on a cluster.
 [[nodiscard]] std::shared_ptr<const ingress_rule> read_ingress(const field& spec, platform where);

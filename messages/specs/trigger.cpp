@@ -75,7 +75,7 @@ trigger_spec read_trigger(const field& spec, platform where) {
   result.host = read_host(spec["host"]);
   result.functions = read_functions(spec["functionref"].required());
 
-  spec["corsConfig"].ignored_if_set("CORS is not supported yet");
+  result.cors = read_cors(spec["corsConfig"], result.methods);
   result.ingress = read_ingress(spec, where);
   return result;
 }

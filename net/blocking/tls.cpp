@@ -35,20 +35,6 @@ std::vector<owned<X509>> read_certificates(const std::string& pem, const std::st
   return all;
 }
 
-void use_identity(SSL_CTX* context, const tls_options& options) {
-  const auto chain = read_certificates(options.certificate, "the client certificate");
-  SSL_CTX_use_certificate(context, chain.front().get());
-  for (std::size_t i = 1; i < chain.size(); ++i)
-    SSL_CTX_add1_chain_cert(context, chain[i].get());
-  const auto no_passphrase = [](char*, int, int, void*) { return -1; };
-  const owned<EVP_PKEY> key{
-      PEM_read_bio_PrivateKey(reader_of(options.key).get(), nullptr, no_passphrase, nullptr),
-      EVP_PKEY_free};
-  if (!key || SSL_CTX_use_PrivateKey(context, key.get()) != 1 ||
-      SSL_CTX_check_private_key(context) != 1)
-    throw error{errc::bad_request, "the client key does not fit its certificate: " + last_error()};
-}
-
 /// OpenSSL works on memory, and we move its bytes, so that all waiting stays in the stream below.
 class tls_stream final : public byte_stream {
 public:
@@ -140,6 +126,23 @@ private:
 
 } // namespace
 
+void use_identity(SSL_CTX* context, const std::string& certificate, const std::string& key,
+                  const std::string& whose) {
+  const auto chain = read_certificates(certificate, whose + " certificate");
+  if (SSL_CTX_use_certificate(context, chain.front().get()) != 1)
+    throw error{errc::bad_request, whose + " certificate is refused: " + last_error()};
+  for (std::size_t i = 1; i < chain.size(); ++i)
+    SSL_CTX_add1_chain_cert(context, chain[i].get());
+  const auto no_passphrase = [](char*, int, int, void*) { return -1; };
+  const owned<EVP_PKEY> read{
+      PEM_read_bio_PrivateKey(reader_of(key).get(), nullptr, no_passphrase, nullptr),
+      EVP_PKEY_free};
+  if (!read)
+    throw error{errc::bad_request, whose + " key is not a key in PEM form, without a passphrase"};
+  if (SSL_CTX_use_PrivateKey(context, read.get()) != 1 || SSL_CTX_check_private_key(context) != 1)
+    throw error{errc::bad_request, whose + " key does not fit its certificate: " + last_error()};
+}
+
 tls_client::tls_client(const tls_options& options)
     : context_{SSL_CTX_new(TLS_client_method()), SSL_CTX_free} {
   auto* const context = context_.get();
@@ -155,7 +158,7 @@ tls_client::tls_client(const tls_options& options)
     for (const auto& one : read_certificates(options.authorities, "the certificate authority"))
       X509_STORE_add_cert(SSL_CTX_get_cert_store(context), one.get());
   if (!options.certificate.empty())
-    use_identity(context, options);
+    use_identity(context, options.certificate, options.key, "the client");
 }
 
 std::unique_ptr<byte_stream> tls_client::secure(std::unique_ptr<byte_stream> plain,

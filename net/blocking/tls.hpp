@@ -16,6 +16,10 @@ struct tls_options {
   bool operator==(const tls_options&) const = default;
 };
 
+/// Throws `errc::bad_request`, in words that begin with `whose`.
+void use_identity(ssl_ctx_st* context, const std::string& certificate, const std::string& key,
+                  const std::string& whose);
+
 /// Makes TLS connections. Safe to use from several threads.
 class tls_client {
 public:

@@ -111,6 +111,9 @@ private:
       return refuse("a request needs exactly one Host header", problem);
     head.keep_alive = this->keep_alive();
     head.has_body = !this->is_done();
+    head.is_websocket = this->upgrade() && head.is_http11 && !head.has_body &&
+                        (IsRequest ? head.method == "GET" : head.status == 101) &&
+                        equal_ignoring_case(head.find("Upgrade"), "websocket");
     if (const auto length = this->content_length())
       head.content_length = *length;
     if (names_headers_)

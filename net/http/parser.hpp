@@ -28,6 +28,7 @@ struct message_head {
   bool is_http11 = true;
   bool keep_alive = false;
   bool has_body = false;
+  bool is_websocket = false; ///< It asks for that upgrade, or agrees to it.
   std::optional<std::uint64_t> content_length;
   std::string_view expect;
   std::vector<header_line> headers;

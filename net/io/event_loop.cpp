@@ -1,5 +1,8 @@
 #include "net/io/event_loop.hpp"
 
+#include "net/io/sockets.hpp"
+#include "net/io/tls_session.hpp"
+
 #include <boost/asio/basic_waitable_timer.hpp>
 #include <boost/asio/executor_work_guard.hpp>
 #include <boost/asio/generic/stream_protocol.hpp>
@@ -92,6 +95,34 @@ struct channel::state : watched_socket {
   bool awaiting_room = false;
   int write_error = 0;
 
+  std::unique_ptr<tls_session> tls;
+
+  static void read_securely(const std::shared_ptr<state>& self) {
+    using enum tls_session::status;
+    if (!self->socket.is_open()) // Its number may be another's by now.
+      return;
+    const auto [status, bytes] =
+        self->tls->read({self->in.get() + self->end, self->capacity - self->end});
+    if (status == needs_input || status == needs_room)
+      self->socket.async_wait(status == needs_input ? stream_socket::wait_read
+                                                    : stream_socket::wait_write,
+                              [self](const error_code&) { read_securely(self); });
+    else if (status == moved)
+      self->finish_read({}, bytes);
+    else
+      self->finish_read(
+          status == closed ? error_code{asio::error::eof} : asio::error::connection_reset, 0);
+  }
+
+  /// As `send`.
+  ssize_t write(std::string_view bytes) {
+    if (!tls)
+      return send(socket.native_handle(), bytes.data(), bytes.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
+    const auto step = tls->write(bytes);
+    errno = step.is == tls_session::status::needs_room ? EAGAIN : EPIPE;
+    return step.is == tls_session::status::moved ? static_cast<ssize_t>(step.bytes) : -1;
+  }
+
   void finish_read(const error_code& problem, std::size_t bytes) {
     reading = false;
     end += bytes;
@@ -136,6 +167,14 @@ void channel::set_sleeper(sleeper* owner) {
   state_->owner = owner;
 }
 
+void channel::secure(server_identity& identity) {
+  state_->tls = std::make_unique<tls_session>(identity, state_->socket.native_handle());
+}
+
+void channel::probe_when_idle(duration interval) {
+  enable_tcp_keep_alive(state_->socket.native_handle(), interval);
+}
+
 std::string_view channel::input() const {
   return {state_->in.get() + state_->begin, state_->end - state_->begin};
 }
@@ -153,6 +192,8 @@ void channel::read_more(std::size_t limit) {
   // Asio tries a read at once, and we mostly ask just after writing, when it is sure to find
   // nothing. After the loop's other work it often finds the answer, and saves a system call.
   asio::post(s.socket.get_executor(), [self = state_]() mutable {
+    if (self->tls)
+      return state::read_securely(self);
     auto& socket = self->socket;
     const auto room = asio::buffer(self->in.get() + self->end, self->capacity - self->end);
     socket.async_read_some(room,
@@ -192,8 +233,7 @@ std::string& channel::output() {
 void channel::flush() {
   auto& s = *state_;
   while (s.write_error == 0 && !s.awaiting_room && unsent() > 0) {
-    const auto bytes = send(s.socket.native_handle(), s.out.data() + s.out_begin, unsent(),
-                            MSG_NOSIGNAL | MSG_DONTWAIT);
+    const auto bytes = s.write({s.out.data() + s.out_begin, unsent()});
     if (bytes >= 0) {
       s.out_begin += static_cast<std::size_t>(bytes);
       s.sent += static_cast<std::size_t>(bytes);
@@ -228,6 +268,8 @@ int channel::write_error() const {
 }
 
 void channel::end_output() {
+  if (state_->tls)
+    state_->tls->end_output();
   shutdown(state_->socket.native_handle(), SHUT_WR);
 }
 

@@ -15,6 +15,8 @@
 // or vanish at any moment: there is one place that decides, and no operation to cancel.
 namespace troupe::net {
 
+class server_identity;
+
 /// One thread's `io_context`. Only `post` and `stop` may be called from another thread.
 class event_loop {
 public:
@@ -54,6 +56,12 @@ public:
   ~channel();
 
   void set_sleeper(sleeper* owner);
+
+  /// Makes it the server's side of TLS. Must come before any other use.
+  void secure(server_identity& identity);
+
+  /// Has the kernel find out if the peer vanishes while nothing is sent.
+  void probe_when_idle(duration interval);
 
   [[nodiscard]] std::string_view input() const;
   void consume(std::size_t bytes);

@@ -235,6 +235,10 @@ std::pair<time_point, call_error> call::time_limit() const {
   if (!slot_ || phase_ends_ != never)
     return {phase_ends_, call_error::function_timeout};
   const auto& limits = slot_.function().source->spec.limits;
+  if (relay_.is_websocket())
+    return {limits.streaming && limits.streaming->total > 0s ? sent_at_ + limits.streaming->total
+                                                             : never,
+            call_error::stream_max_duration};
   if (!limits.streaming)
     return {sent_at_ + limits.timeout, call_error::function_timeout};
   const auto [idle, total] = *limits.streaming;
@@ -246,6 +250,8 @@ std::pair<time_point, call_error> call::time_limit() const {
 }
 
 void call::time_out(call_error limit, time_point now) {
+  if (relay_.is_websocket()) // Closing it is all that its worker needs.
+    return fail(limit, {}, now, worker_health::sound);
   // A slow client must not be able to get a worker killed.
   const auto is_clients_fault = phase_ends_ == never && client_.waits_for_client();
   if (!is_clients_fault || relay_.has_answer())

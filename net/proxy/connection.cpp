@@ -20,6 +20,8 @@ connection::connection(io_thread& home, file_descriptor socket, caller from)
     : home_{home}, socket_{*home.context().loop, std::move(socket)},
       timer_{*home.context().loop, *this}, from_{std::move(from)},
       idle_until_{steady_clock::now() + home.context().config.clients.header_timeout} {
+  if (const auto& config = home.context().config; from_.is_secure)
+    socket_.secure(from_.is_admin ? *config.admin_identity : *config.public_identity);
   socket_.set_sleeper(this);
 }
 
@@ -42,7 +44,7 @@ bool connection::advance(time_point now) {
   while (request_ || (!closing_ && !socket_.input().empty())) {
     if (!request_) {
       request_ = home_.take_request_state();
-      request_->client.begin(socket_, now);
+      request_->client.begin(socket_, now, !from_.is_admin && !from_.inside);
       request_->routed = false;
     }
     serve(now);
@@ -99,7 +101,11 @@ void connection::route() {
                         [&](dispatch::board_ptr& board) {
                           request.backend.start(std::move(board), *this, from_);
                         },
-                        [&](to_api&) { request.backend.start_api(*this); }},
+                        [&](to_api&) { request.backend.start_api(*this); },
+                        [&](awaits_body&) {
+                          request.client.invite_body();
+                          request.routed = false;
+                        }},
              where);
 }
 

@@ -10,6 +10,8 @@
 
 namespace troupe::net {
 
+class gatekeeper;
+
 struct server_config {
   router_settings router;
   client_limits clients;
@@ -19,6 +21,11 @@ struct server_config {
 
   /// Opens a connection to the management API for one request. Empty if it is too busy.
   std::function<file_descriptor()> open_api;
+
+  // Each is null unless it is turned on.
+  std::shared_ptr<server_identity> public_identity = {};
+  std::shared_ptr<server_identity> admin_identity = {};
+  std::shared_ptr<gatekeeper> gate = {};
 };
 
 /// What the calls on one I/O thread share. No other thread touches it.
@@ -55,6 +62,8 @@ struct caller {
   std::string address;
   bool is_admin = false;
   std::shared_ptr<inside_call> inside = {}; ///< Null unless it is a trigger.
+  bool is_trusted_proxy = false;
+  bool is_secure = false;
 };
 
 } // namespace troupe::net

@@ -10,6 +10,11 @@ namespace troupe::net {
 
 namespace {
 
+constexpr int caller_left = 499;
+
+/// So that a client which vanishes from a silent WebSocket frees its slot.
+constexpr duration websocket_probe_interval = 30s;
+
 std::string http_date() {
   const auto now = std::time(nullptr);
   std::tm parts{};
@@ -23,11 +28,15 @@ std::string http_date() {
 exchange::exchange(const client_limits& limits)
     : limits_{&limits}, parser_{http_parser::direction::requests, limits.max_header_bytes} {}
 
-void exchange::begin(channel& client, time_point now) {
+void exchange::begin(channel& client, time_point now, bool is_public) {
   client_ = &client;
   parser_.reset();
   body_.clear();
   request_id_.clear();
+  cors_headers_.reset();
+  tally_.reset();
+  max_body_bytes_ = is_public ? limits_->max_body_bytes : 0;
+  body_bytes_ = 0;
   request_ = request_phase::head;
   response_ = response_phase::none;
   keep_alive_ = true;
@@ -66,7 +75,8 @@ void exchange::read_head() {
   const auto& head = request();
   request_ = head.has_body ? request_phase::body : request_phase::complete;
   keep_alive_ = keep_alive_ && head.keep_alive;
-  if (head.expect.empty() || !head.is_http11)
+  if (refuse_if_too_large(head.content_length.value_or(0)) || head.expect.empty() ||
+      !head.is_http11)
     return;
   if (equal_ignoring_case(head.expect, "100-continue"))
     awaits_invitation_ = head.has_body;
@@ -80,14 +90,24 @@ void exchange::read_body() {
     body_.clear();
   if (request_ != request_phase::body || body_.size() >= body_window)
     return;
+  const auto held = body_.size();
   const auto [status, consumed] = parser_.read_body(client_->input(), body_);
   client_->consume(consumed);
+  if (refuse_if_too_large(body_bytes_ += body_.size() - held))
+    return;
   if (status == parse_status::complete)
     request_ = request_phase::complete;
   else if (status != parse_status::incomplete)
     refuse(400, parser_.complaint());
   else if (client_left())
     refuse(400, "the request ends inside its body");
+}
+
+bool exchange::refuse_if_too_large(std::uint64_t body_bytes) {
+  if (max_body_bytes_ == 0 || body_bytes <= max_body_bytes_)
+    return false;
+  refuse(413, "the request's body exceeds " + std::to_string(max_body_bytes_) + " bytes");
+  return true;
 }
 
 void exchange::pump(time_point now) {
@@ -135,10 +155,11 @@ void exchange::respond(const answer& whole) {
   message_head head;
   head.status = whole.status;
   head.reason = reason_phrase(whole.status);
-  write_response(head, request_id_, out);
+  begin_head(head);
   out += whole.headers;
   append_header(out, "Date", http_date());
-  write_content_length(whole.body.size(), out);
+  if (whole.status != 204)
+    write_content_length(whole.body.size(), out);
   // A client that was never invited may or may not send its body, so we cannot skip it.
   end_head(!awaits_invitation_);
   if (request().method != "HEAD")
@@ -148,7 +169,7 @@ void exchange::respond(const answer& whole) {
 
 void exchange::begin_response(const message_head& response) {
   auto& out = client_->output();
-  write_response(response, request_id_, out);
+  begin_head(response);
   if (response.content_length || !response.has_body) {
     response_ = response_phase::sized;
     if (response.content_length && response.status != 204)
@@ -175,6 +196,15 @@ void exchange::end_response() {
   response_ = response_phase::ended;
 }
 
+channel& exchange::begin_upgrade(const message_head& response) {
+  begin_head(response);
+  client_->output().append(websocket_headers).append("\r\n");
+  client_->probe_when_idle(websocket_probe_interval);
+  response_ = response_phase::until_close;
+  keep_alive_ = false;
+  return *client_;
+}
+
 void exchange::cut_off() {
   // Any other framing shows by itself that bytes are missing.
   hopeless_ = hopeless_ || response_ == response_phase::until_close;
@@ -192,6 +222,15 @@ void exchange::refuse(int status, std::string_view reason) {
   keep_alive_ = false;
   respond(text_answer(status, std::to_string(status) + ' ' + std::string{reason_phrase(status)} +
                                   ": " + std::string{reason}));
+}
+
+void exchange::begin_head(const message_head& response) {
+  write_response(response, request_id_, cors_headers_, client_->output());
+  if (tally_ && response.status != caller_left) {
+    ++tally_->calls;
+    if (response.status >= 400)
+      ++tally_->failures;
+  }
 }
 
 void exchange::end_head(bool can_keep_alive) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "dispatch/route_table.hpp"
 #include "net/http/parser.hpp"
 #include "net/io/event_loop.hpp"
 #include "net/proxy/answers.hpp"
@@ -16,7 +17,7 @@ public:
   explicit exchange(const client_limits& limits);
 
   /// `client` has input, and outlives this request.
-  void begin(channel& client, time_point now);
+  void begin(channel& client, time_point now, bool is_public);
 
   /// Reads what has come. Answers by itself if the request is malformed, too large or too slow.
   void read(time_point now);
@@ -54,6 +55,10 @@ public:
 
   [[nodiscard]] std::string& request_id() { return request_id_; }
 
+  // For whatever answers this request.
+  void replace_cors_headers(std::optional<std::string> lines) { cors_headers_ = std::move(lines); }
+  void count_in(std::shared_ptr<dispatch::call_tally> tally) { tally_ = std::move(tally); }
+
   /// Answers in full. If a response has already begun, it is cut off instead.
   void respond(const answer& whole);
 
@@ -63,6 +68,9 @@ public:
   void begin_response(const message_head& response);
   void continue_response(std::string_view bytes);
   void end_response();
+
+  /// Agrees to a WebSocket. The client's further bytes are to be taken from the result.
+  [[nodiscard]] channel& begin_upgrade(const message_head& response);
 
   /// Ends the connection so that the client cannot take the response for complete.
   void cut_off();
@@ -88,13 +96,19 @@ private:
   enum class response_phase : std::uint8_t { none, sized, chunked, until_close, ended };
 
   void read_head();
+  void begin_head(const message_head& response);
   void end_head(bool can_keep_alive);
+  [[nodiscard]] bool refuse_if_too_large(std::uint64_t body_bytes);
 
   const client_limits* limits_;
   channel* client_ = nullptr;
   http_parser parser_;
   std::string body_;
   std::string request_id_;
+  std::optional<std::string> cors_headers_;
+  std::shared_ptr<dispatch::call_tally> tally_;
+  std::uint64_t max_body_bytes_ = 0;
+  std::uint64_t body_bytes_ = 0;
   request_phase request_ = request_phase::head;
   response_phase response_ = response_phase::none;
   bool keep_alive_ = true;

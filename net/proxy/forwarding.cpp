@@ -36,6 +36,11 @@ bool is_routers_own(std::string_view name) {
          std::any_of(owned.begin(), owned.end(), [&](auto own) { return is_named(name, own); });
 }
 
+bool describes_origin(std::string_view name) {
+  return starts_like(name, "x-forwarded-") || is_named(name, "forwarded") ||
+         is_named(name, "x-real-ip");
+}
+
 void write_request_line(std::string_view method, std::string_view path, std::string_view query,
                         std::string& out) {
   out.append(method).append(" ").append(path).append(query).append(" HTTP/1.1\r\n");
@@ -118,19 +123,37 @@ std::string_view client_request_id(const message_head& request) {
   return id.size() <= 192 && std::all_of(id.begin(), id.end(), is_visible) ? id : "";
 }
 
+std::string_view original_client(const message_head& request, std::string_view peer,
+                                 const address_ranges& trusted) {
+  std::vector<std::string_view> hops;
+  for (const auto& header : request.headers)
+    if (equal_ignoring_case(header.name, "x-forwarded-for"))
+      for (const auto hop : split(header.value, ','))
+        hops.push_back(trim(hop));
+  for (; !hops.empty() && trusted.contains(peer); hops.pop_back())
+    peer = hops.back();
+  return peer;
+}
+
 void write_function_request(const forwarded_request& call, std::string& out) {
   write_request_line(call.request.method, call.path, call.target.query, out);
   bool names_its_host = false;
+  bool names_its_scheme = false;
   std::string earlier_hops;
   for (const auto& [name, value, is_hop_by_hop] : call.request.headers) {
     if (is_hop_by_hop || is_routers_own(name) || (call.is_admin && is_named(name, "authorization")))
       continue;
-    if (is_named(name, "x-forwarded-for")) {
-      earlier_hops.append(value).append(", ");
-      continue;
+    if (describes_origin(name)) {
+      // A proxy passes on a client's `X_Forwarded_For` as any other header.
+      if (!call.is_from_trusted_proxy || name.find('_') != std::string_view::npos)
+        continue;
+      if (is_named(name, "x-forwarded-for")) {
+        earlier_hops.append(value).append(", ");
+        continue;
+      }
+      names_its_host |= is_named(name, "x-forwarded-host") || is_named(name, "forwarded");
+      names_its_scheme |= is_named(name, "x-forwarded-proto");
     }
-    names_its_host =
-        names_its_host || is_named(name, "x-forwarded-host") || is_named(name, "forwarded");
     const auto is_functions_login = call.is_admin && is_named(name, "x-troupe-authorization");
     append_header(out, is_functions_login ? "Authorization" : name, value);
   }
@@ -142,8 +165,12 @@ void write_function_request(const forwarded_request& call, std::string& out) {
     out.append("\r\nX-Forwarded-Host: ").append(call.target.host);
     out.append("\r\nForwarded: host=").append(call.target.host).append(";");
   }
+  if (!names_its_scheme)
+    out += call.is_secure ? "\r\nX-Forwarded-Proto: https" : "\r\nX-Forwarded-Proto: http";
   out += "\r\n";
   append_header(out, request_id_header, call.request_id);
+  if (call.request.is_websocket)
+    out += websocket_headers;
 }
 
 void write_function_identity(const resolved_function& function, std::string& out) {
@@ -162,7 +189,8 @@ void write_plain_request(const message_head& request, const request_target& targ
       append_header(out, name, value);
 }
 
-void write_response(const message_head& response, std::string_view request_id, std::string& out) {
+void write_response(const message_head& response, std::string_view request_id,
+                    const std::optional<std::string>& cors_headers, std::string& out) {
   std::array<char, 3> status{};
   std::to_chars(status.begin(), status.end(), response.status);
   out.append("HTTP/1.1 ").append(status.data(), status.size()).append(" ");
@@ -170,7 +198,8 @@ void write_response(const message_head& response, std::string_view request_id, s
   bool forbids_sniffing = false;
   bool covers_origin = false;
   for (const auto& [name, value, is_hop_by_hop] : response.headers) {
-    if (is_hop_by_hop || (!request_id.empty() && is_named(name, "x-fission-request-id")))
+    if (is_hop_by_hop || (!request_id.empty() && is_named(name, "x-fission-request-id")) ||
+        (cors_headers && starts_like(name, "access-control-")))
       continue;
     forbids_sniffing = forbids_sniffing || is_named(name, "x-content-type-options");
     covers_origin = covers_origin ||
@@ -178,6 +207,8 @@ void write_response(const message_head& response, std::string_view request_id, s
                     (is_named(name, "vary") && equal_ignoring_case(value, "origin"));
     append_header(out, name, value);
   }
+  if (cors_headers)
+    out += *cors_headers;
   if (!forbids_sniffing)
     out += "X-Content-Type-Options: nosniff\r\n";
   if (request_id.empty())

@@ -2,6 +2,7 @@
 
 #include "messages/changes.hpp"
 #include "net/http/parser.hpp"
+#include "net/proxy/addresses.hpp"
 
 #include <span>
 
@@ -30,6 +31,13 @@ struct request_target {
 /// The client's request id if it has a usable one, or else nothing.
 [[nodiscard]] std::string_view client_request_id(const message_head& request);
 
+/// `peer`, or if that is a trusted proxy the last address before those.
+[[nodiscard]] std::string_view original_client(const message_head& request, std::string_view peer,
+                                               const address_ranges& trusted);
+
+inline constexpr std::string_view websocket_headers =
+    "Connection: Upgrade\r\nUpgrade: websocket\r\n";
+
 struct forwarded_request {
   const message_head& request;
   request_target target;
@@ -38,6 +46,8 @@ struct forwarded_request {
   std::string_view request_id;
   std::string_view client_address;
   bool is_admin = false; ///< `Authorization` holds the admin token.
+  bool is_from_trusted_proxy = false;
+  bool is_secure = false;
 };
 
 /// The request line, the client's headers, and those that describe the client and the route.
@@ -51,7 +61,8 @@ void write_plain_request(const message_head& request, const request_target& targ
                          std::string& out);
 
 /// The status line and the function's headers. With a `request_id`, also the router's own.
-void write_response(const message_head& response, std::string_view request_id, std::string& out);
+void write_response(const message_head& response, std::string_view request_id,
+                    const std::optional<std::string>& cors_headers, std::string& out);
 
 void write_content_length(std::uint64_t length, std::string& out);
 

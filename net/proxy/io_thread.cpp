@@ -32,7 +32,10 @@ io_thread::~io_thread() {
 void io_thread::adopt(file_descriptor socket, bool is_admin) {
   context_.loop->post(
       [this, held = std::make_shared<file_descriptor>(std::move(socket)), is_admin] {
+        const auto& config = context_.config;
         caller from{peer_endpoint(held->get()).address, is_admin};
+        from.is_trusted_proxy = is_admin || config.clients.trusted_proxies.contains(from.address);
+        from.is_secure = (is_admin ? config.admin_identity : config.public_identity) != nullptr;
         accept(std::move(*held), std::move(from));
       });
 }

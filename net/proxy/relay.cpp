@@ -22,6 +22,7 @@ void relay::start(exchange& client, channel backend) {
   const auto& request = client.request();
   parser_.reset(request.method == "HEAD");
   heard_ = backend_->bytes_received();
+  websocket_ = nullptr;
   give_up_at_ = never;
   request_queued_ = request_cut_ = has_head_ = response_complete_ = false;
 
@@ -48,7 +49,7 @@ relay::status relay::advance(time_point now) {
   heard_ = backend_->bytes_received();
   auto state = has_head_ ? status::running : read_head();
   if (state == status::running && has_head_)
-    state = read_body(now);
+    state = is_websocket() ? pass_frames(now) : read_body(now);
   if (state == status::running)
     backend_->read_more(max_response_head + 2);
   return state;
@@ -107,6 +108,11 @@ relay::status relay::read_head() {
     const auto code = parser_.head().status;
     if (code >= 200)
       break;
+    if (parser_.head().is_websocket && client_->request().is_websocket &&
+        !client_->response_begun()) {
+      websocket_ = &client_->begin_upgrade(parser_.head());
+      break;
+    }
     if (code < 100 || code == 101)
       return status::no_answer;
     parser_.reset(client_->request().method == "HEAD");
@@ -142,6 +148,31 @@ relay::status relay::read_body(time_point now) {
   if (state == parse_status::incomplete && !backend_->input_ended() && now < give_up_at_)
     return status::running;
   client_->cut_off();
+  return status::answered;
+}
+
+/// The frames are the two ends' business.
+relay::status relay::pass_frames(time_point now) {
+  if (client_->response_ended())
+    return status::answered;
+  if (backend_->unsent() < body_window) {
+    backend_->output() += websocket_->input();
+    websocket_->consume(websocket_->input().size());
+    backend_->flush();
+  }
+  if (client_->has_room()) {
+    client_->continue_response(backend_->input());
+    backend_->consume(backend_->input().size());
+  }
+  if (client_->client_left()) {
+    give_up_at_ = std::min(give_up_at_, now + silent_stream_grace);
+    if (websocket_->input().empty() && backend_->unsent() == 0 &&
+        !std::exchange(request_cut_, true))
+      backend_->end_output();
+  }
+  if (now < give_up_at_ && (!backend_->input_ended() || !backend_->input().empty()))
+    return status::running;
+  client_->end_response();
   return status::answered;
 }
 

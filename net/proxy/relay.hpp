@@ -33,6 +33,8 @@ public:
   [[nodiscard]] int connect_error() const { return backend_->write_error(); }
   [[nodiscard]] bool has_answer() const { return has_head_; }
 
+  [[nodiscard]] bool is_websocket() const { return websocket_ != nullptr; }
+
   /// Ends the relay, and hands over its connection if that is fit for another request.
   std::optional<channel> finish();
 
@@ -41,9 +43,11 @@ private:
   void send_request();
   status read_head();
   status read_body(time_point now);
+  status pass_frames(time_point now);
 
   exchange* client_ = nullptr;
   std::optional<channel> backend_;
+  channel* websocket_ = nullptr; ///< The client's socket, after an upgrade.
   http_parser parser_;
   std::string piece_;
   std::size_t queued_ = 0;        ///< Bytes of the client's body that we copied but may need again.

@@ -1,7 +1,9 @@
 #include "net/proxy/routing.hpp"
 
 #include "messages/archive_url.hpp"
+#include "net/proxy/cors.hpp"
 #include "net/proxy/forwarding.hpp"
+#include "net/proxy/gatekeeper.hpp"
 
 namespace troupe::net {
 
@@ -21,19 +23,31 @@ public:
       return built_in({});
     if (target_.path == "/readyz")
       return built_in(readiness());
+    if (is_login())
+      return log_in();
+    // Before the token, which a browser never sends with a preflight.
+    if (const auto* policy = is_preflight(request_) ? policy_for_preflight() : nullptr)
+      return preflight_answer(*policy, request_.find("Origin"));
+
+    const auto [found, path_known] = match(method_bit(request_.method));
+    if (found != nullptr && found->trigger->spec.cors)
+      client_.replace_cors_headers(
+          cors_headers(*found->trigger->spec.cors, request_.find("Origin")));
+    if (const auto& gate = context_.config.gate)
+      if (auto refusal = gate->refusal_of(request_.find("Authorization"), wall_now()))
+        return std::move(*refusal);
     if (target_.path == "/_version")
       return built_in(version_answer());
-
-    const auto [found, path_known] =
-        context_.routes.get().match(target_.host, context_.path, method_bit(request_.method));
     if (found == nullptr && target_.path == "/" && !path_known)
       return built_in({});
     if (found == nullptr)
       return path_known ? method_not_allowed_answer() : not_found_answer();
     const auto& trigger = found->trigger->spec;
     trigger.path.capture(context_.path, context_.variables);
-    return call(found->boards.size() == 1 ? found->boards.front() : found->pick(context_.random()),
-                forwarded_path(trigger, target_.path));
+    const auto chosen = found->boards.size() == 1 ? 0 : found->pick(context_.random());
+    if (!found->tallies.empty())
+      client_.count_in(found->tallies[chosen]);
+    return call(found->boards[chosen], forwarded_path(trigger, target_.path));
   }
 
   destination route_admin() {
@@ -41,6 +55,8 @@ public:
       return built_in({});
     if (target_.path == "/readyz")
       return built_in(readiness());
+    if (is_preflight(request_))
+      return preflight_answer({}, {});
     if (!bears(context_.config.admin_token) && !has_archive_grant()) {
       if (target_.path != "/v1/archive" || request_.find(fission_signature_header).empty())
         return unauthorized();
@@ -51,6 +67,8 @@ public:
     }
     if (target_.path == "/_version")
       return built_in(version_answer());
+    if (is_login())
+      return log_in();
     if (target_.path.starts_with(internal_prefix))
       return route_internal();
     write_plain_request(request_, target_, forwarded_);
@@ -66,8 +84,39 @@ public:
   }
 
 private:
+  [[nodiscard]] dispatch::route_match match(method_set methods) const {
+    return context_.routes.get().match(target_.host, context_.path, methods);
+  }
+
+  /// That of the route which the announced request would take, or else of any with this path.
+  [[nodiscard]] const cors_policy* policy_for_preflight() const {
+    const auto* route = match(method_bit(request_.find("Access-Control-Request-Method"))).found;
+    if (route == nullptr)
+      route = match(std::numeric_limits<method_set>::max()).found;
+    return route != nullptr ? route->trigger->spec.cors.get() : nullptr;
+  }
+
+  [[nodiscard]] bool is_login() const {
+    return context_.config.gate && target_.path == context_.config.gate->login_path();
+  }
+
+  destination log_in() {
+    if (request_.method != "POST")
+      return method_not_allowed_answer();
+    if (request_.content_length.value_or(client_.body().size()) > gatekeeper::max_login_bytes)
+      return text_answer(413, "a login must be at most " +
+                                  std::to_string(gatekeeper::max_login_bytes) + " bytes");
+    if (!client_.body_complete())
+      return awaits_body{};
+    return context_.config.gate->log_in(
+        client_.body(),
+        original_client(request_, from_.address, context_.config.clients.trusted_proxies),
+        wall_now());
+  }
+
   /// `/fission-function/NAMESPACE/NAME`, where the namespace `default` is left out.
   destination route_internal() {
+    client_.replace_cors_headers("");
     const auto& table = context_.routes.get();
     const auto segments = context_.path.segments();
     const std::string first{segments[1]};
@@ -86,16 +135,15 @@ private:
     id = client_request_id(request_);
     if (id.empty())
       append_uuid(id, context_.random(), context_.random());
-    write_function_request(
-        {request_, target_, path, context_.variables, id, from_.address, from_.is_admin},
-        forwarded_);
+    write_function_request({request_, target_, path, context_.variables, id, from_.address,
+                            from_.is_admin, from_.is_trusted_proxy, from_.is_secure},
+                           forwarded_);
     return board;
   }
 
   [[nodiscard]] answer built_in(answer result) const {
-    if (request_.method == "OPTIONS" && !request_.find("Origin").empty() &&
-        !request_.find("Access-Control-Request-Method").empty())
-      return text_answer(403, "cross-origin requests not permitted");
+    if (is_preflight(request_))
+      return preflight_answer({}, {});
     if (request_.method == "GET" || request_.method == "HEAD" || request_.method == "OPTIONS")
       return result;
     return method_not_allowed_answer();

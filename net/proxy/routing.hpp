@@ -9,7 +9,10 @@ namespace troupe::net {
 
 struct to_api {};
 
-using destination = std::variant<answer, dispatch::board_ptr, to_api>;
+/// The router needs the body, which fits `body_window`. Ask again when more has come.
+struct awaits_body {};
+
+using destination = std::variant<answer, dispatch::board_ptr, to_api, awaits_body>;
 
 /// Decides who answers a request. Unless it is the router itself, `forwarded` gets the head to
 /// send on, as far as that does not depend on the worker.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "messages/time.hpp"
+#include "net/proxy/addresses.hpp"
 
 #include <functional>
 #include <optional>
@@ -45,6 +46,17 @@ struct client_limits {
   duration stall_timeout = 60s; ///< Without progress in a body, in either direction.
   duration keep_alive_timeout = 75s;
   std::size_t max_waiting = 10'000; ///< For one function.
+  std::uint64_t max_body_bytes = 0; ///< On the public listener. Zero is any size.
+  address_ranges trusted_proxies = {};
+};
+
+struct auth_settings {
+  std::string username;
+  std::string password;
+  std::string signing_key;
+  std::string path;
+  duration expiry{};
+  std::string issuer;
 };
 
 /// `lookup` is like `getenv`. Throws for a bad value, naming the variable.
