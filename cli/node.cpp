@@ -69,14 +69,16 @@ net::file_descriptor open_listener(const std::string& address, const char* flag_
   }
 }
 
-/// Each call needs a second descriptor, for its worker. So clients wait to be accepted, instead of
-/// taking all there are and then failing.
+/// Workers and the store need descriptors too. So clients wait to be accepted, instead of taking
+/// all there are and then failing.
 net::client_limits within_descriptor_limit(net::client_limits limits) {
-  constexpr rlim_t reserved = 256;
+  constexpr rlim_t least_reserve = 256;
   rlimit files{};
   if (getrlimit(RLIMIT_NOFILE, &files) != 0)
     return limits;
-  const std::size_t room = (files.rlim_cur - std::min(reserved, files.rlim_cur / 2)) / 2;
+  const auto reserve =
+      std::min(std::max(files.rlim_cur / 4, least_reserve), files.rlim_cur * 3 / 4);
+  const std::size_t room = files.rlim_cur - reserve;
   if (room < limits.max_connections)
     spdlog::info("taking at most {} connections, since the node may open {} files", room,
                  files.rlim_cur);

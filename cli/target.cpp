@@ -176,7 +176,11 @@ std::unique_ptr<target> choose_target(const arguments& args) {
 
 std::string variable(const char* name) {
   const auto* value = std::getenv(name);
-  return std::string{trim(value != nullptr ? value : "")};
+  // It may have been filled from a file.
+  constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
+  const std::string_view text = value != nullptr ? value : "";
+  return std::string{
+      trim(text.substr(text.starts_with(byte_order_mark) ? byte_order_mark.size() : 0))};
 }
 
 } // namespace troupe::cli

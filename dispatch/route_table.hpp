@@ -23,6 +23,7 @@ struct route {
 
   /// Likewise, for canaries to judge by. Empty unless there are several.
   std::vector<std::shared_ptr<call_tally>> tallies = {};
+  const cors_policy* cors = nullptr; ///< The trigger's, if it is valid.
 
   /// Chooses an index by weight.
   [[nodiscard]] std::size_t pick(std::uint64_t random) const;

@@ -2,6 +2,7 @@
 
 #include "k8s/client/keeper.hpp"
 #include "messages/protocols/hosting.hpp"
+#include "messages/routes.hpp"
 
 #include <caf/send.hpp>
 
@@ -97,7 +98,7 @@ private:
     write_statuses cleared;
     for (const auto& [trigger_key, trigger] : batch.triggers) {
       const object_key key{settings_.ours.own_namespace, name_for(trigger_key, settings_.ours)};
-      if (trigger && trigger->spec.ingress && !trigger->blocker()) {
+      if (trigger && trigger->spec.ingress && can_be_served(*trigger)) {
         triggers_[key] = trigger;
         ingresses_.want(key, manifest_of(*trigger, key, settings_));
         continue;

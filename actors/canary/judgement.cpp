@@ -25,6 +25,8 @@ call_counts growth_of(const counts_by_node& now, const counts_by_node& before) {
     sum.calls += counts.calls - base.calls;
     sum.failures += counts.failures - base.failures;
   }
+  // An answer can begin in one interval, and break off in the next.
+  sum.calls = std::max(sum.calls, sum.failures);
   return sum;
 }
 
@@ -43,6 +45,9 @@ verdict judge(const canary& config, json::object& trigger, const findings& found
                          spec.new_function + " and " + spec.old_function};
   const auto weight = number_at(weights, {spec.new_function});
   const auto total = weight + number_at(weights, {spec.old_function});
+  if (total == 0)
+    return {aborted,
+            "neither " + spec.new_function + " nor " + spec.old_function + " has any weight"};
   const auto at = [&](std::int64_t reached, const std::string& because) {
     const auto text = spec.new_function + " has weight " + std::to_string(reached) + " of " +
                       std::to_string(total) + because;
@@ -57,11 +62,8 @@ verdict judge(const canary& config, json::object& trigger, const findings& found
   if (found.is_first || weight == total)
     return at(weight, "");
   const auto& growth = found.growth;
-  if (weight > 0 && !found.silent_node.empty())
-    return at(weight, "; waiting for the counts of " + found.silent_node);
-  if (weight > 0 && growth.calls <= 0)
-    return at(weight, "; waiting for calls");
-  if (weight > 0 && growth.failures * 100 / growth.calls > spec.tolerated_percent) {
+  if (weight > 0 && growth.calls > 0 &&
+      growth.failures * 100 / growth.calls > spec.tolerated_percent) {
     const auto why = "rolled back at weight " + std::to_string(weight) + ": " +
                      text_of(growth, spec.new_function) + ", which is over " +
                      std::to_string(spec.tolerated_percent) + '%';
@@ -69,6 +71,10 @@ verdict judge(const canary& config, json::object& trigger, const findings& found
     object_at(trigger, {"metadata", "annotations"})[rollback_annotation] = run + why;
     return {failed, why, true};
   }
+  if (weight > 0 && !found.silent_node.empty())
+    return at(weight, "; waiting for the counts of " + found.silent_node);
+  if (weight > 0 && growth.calls <= 0)
+    return at(weight, "; waiting for calls");
   const auto next = std::min(weight + spec.step, total);
   give(next);
   return at(next, weight > 0 ? "; " + text_of(growth, spec.new_function) : "");

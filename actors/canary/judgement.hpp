@@ -9,7 +9,7 @@
 namespace troupe::actors {
 
 struct call_counts {
-  std::string tally = {}; ///< A router counts anew, under another one, when the route changes.
+  std::string tally = {}; ///< A router that restarts counts anew, under another one.
   std::int64_t calls = 0;
   std::int64_t failures = 0;
 };

@@ -1,5 +1,7 @@
 #include "actors/router/route_book.hpp"
 
+#include "messages/routes.hpp"
+
 namespace troupe::actors {
 
 namespace {
@@ -84,8 +86,13 @@ void route_book::set_function(const object_key& key, const function_ptr& functio
   }
 }
 
-void route_book::set_trigger(const object_key& key, std::shared_ptr<const http_trigger> trigger) {
+void route_book::set_trigger(const object_key& key,
+                             const std::shared_ptr<const http_trigger>& trigger) {
+  entry fresh{trigger, nullptr};
   if (auto old = triggers_.extract(key)) {
+    // A call that began under the old weights may yet fail.
+    if (trigger && trigger->meta.uid == old.mapped().trigger->meta.uid)
+      fresh.tallies = std::move(old.mapped().tallies);
     unserve(old.mapped());
     for (const auto& function : old.mapped().trigger->spec.functions)
       unindex(triggers_of_function_, object_key{key.ns, function.name}, key);
@@ -94,7 +101,10 @@ void route_book::set_trigger(const object_key& key, std::shared_ptr<const http_t
     return;
   for (const auto& function : trigger->spec.functions)
     triggers_of_function_[{key.ns, function.name}].insert(key);
-  serve(triggers_[key] = {std::move(trigger), nullptr});
+  std::erase_if(fresh.tallies, [&](const auto& one) {
+    return std::ranges::count(trigger->spec.functions, one.first, &weighted_function::name) == 0;
+  });
+  serve(triggers_[key] = std::move(fresh));
 }
 
 void route_book::unserve(entry& known) {
@@ -109,14 +119,19 @@ void route_book::unserve(entry& known) {
 void route_book::serve(entry& known) {
   const auto& trigger = *known.trigger;
   to_report_.insert(trigger.meta.key);
-  if (trigger.blocker() != nullptr)
+  if (!can_be_served(trigger))
     return;
   dispatch::route route{known.trigger, {}};
   for (const auto& function : trigger.spec.functions)
     if (!route.boards.emplace_back(table_.function({trigger.meta.key.ns, function.name})))
       return;
-  while (route.boards.size() > 1 && route.tallies.size() < route.boards.size())
-    route.tallies.push_back(std::make_shared<dispatch::call_tally>());
+  if (trigger.blocker() == nullptr)
+    route.cors = trigger.spec.cors.get();
+  if (route.boards.size() > 1)
+    for (const auto& function : trigger.spec.functions)
+      route.tallies.push_back(
+          known.tallies.try_emplace(function.name, std::make_shared<dispatch::call_tally>())
+              .first->second);
   known.served = std::make_shared<const dispatch::route>(std::move(route));
   table_.add(known.served);
   auto& rivals = served_at_[address_of(trigger.spec)];
@@ -139,7 +154,7 @@ condition route_book::admission_of(const entry& known) const {
   };
   const auto& trigger = *known.trigger;
   if (const auto* blocker = trigger.blocker()) {
-    if (blocker->field.starts_with("spec.corsConfig"))
+    if (concerns_cors(*blocker))
       return refused("InvalidCorsConfig", blocker->text());
     const auto is_path = blocker->field == "spec.relativeurl" || blocker->field == "spec.prefix";
     return refused(is_path ? "InvalidRouteTemplate" : reason_for(*blocker), blocker->text());

@@ -34,10 +34,11 @@ private:
   struct entry {
     std::shared_ptr<const http_trigger> trigger;
     dispatch::route_ptr served; ///< Null while it is invalid or lacks a function.
+    std::map<std::string, std::shared_ptr<dispatch::call_tally>> tallies = {}; ///< By function.
   };
 
   void set_function(const object_key& key, const function_ptr& function, outcome& result);
-  void set_trigger(const object_key& key, std::shared_ptr<const http_trigger> trigger);
+  void set_trigger(const object_key& key, const std::shared_ptr<const http_trigger>& trigger);
   void unserve(entry& known);
   void serve(entry& known);
   [[nodiscard]] status_report report(const entry& known) const;

@@ -1,6 +1,7 @@
 #include "cli/commands/shared.hpp"
 
 #include "cli/objects/references.hpp"
+#include "messages/resources.hpp"
 #include "messages/text.hpp"
 
 namespace troupe::cli {
@@ -35,9 +36,16 @@ void wait_for_condition(const arguments& args, kind what, const std::string& nou
   const client node{args};
   const auto name = args.text("name");
   const auto subject = noun + " '" + name + "'";
+  const auto is_settled = [&](const json::value& object) {
+    if (!wanted.holds_for(object) && what == kind::canary &&
+        std::get<canary>(parse_resource(what, json::serialize(object))).spec.has_ended)
+      refuse(subject + " has ended as " + text_at(object, {"status", "status"}) + ": " +
+             text_at(condition_of(object, "Ready"), {"message"}));
+    return wanted.holds_for(object);
+  };
   json::value latest = node.get(what, name);
   try {
-    while (!wanted.holds_for(latest)) {
+    while (!is_settled(latest)) {
       auto events = node.open({.target = node.path_of(what) + "?watch=true&fieldSelector=" +
                                          percent_encode("metadata.name=" + name)},
                               deadline);
@@ -46,7 +54,7 @@ void wait_for_condition(const arguments& args, kind what, const std::string& nou
           refuse(subject + " was deleted");
         if (text_at(event, {"type"}) != "ERROR")
           latest = value_at(event, {"object"});
-        return !wanted.holds_for(latest);
+        return !is_settled(latest);
       });
     }
   } catch (const error&) {

@@ -18,7 +18,8 @@ canary_spec read_canary(const field& object, const object_meta& meta) {
   if (spec["duration"].has_content())
     result.interval = parse_duration(spec["duration"].text()).value_or(0s);
   if (result.interval < 1s)
-    spec["duration"].invalid("must be a duration of at least 1s, such as 2m");
+    spec["duration"].invalid("must be a duration of at least 1s, such as 2m, not '" +
+                             spec["duration"].text() + "'");
   (void)spec["failureType"].one_of({"status-code"});
 
   // Fission does not say which generation has ended.

@@ -254,6 +254,8 @@ void call::time_out(call_error limit, time_point now) {
     return fail(limit, {}, now, worker_health::sound);
   // A slow client must not be able to get a worker killed.
   const auto is_clients_fault = phase_ends_ == never && client_.waits_for_client();
+  if (!is_clients_fault && limit != call_error::stream_max_duration)
+    client_.count_as_failed();
   if (!is_clients_fault || relay_.has_answer())
     return fail(limit, "the function ran out of time", now,
                 is_clients_fault ? worker_health::sound : worker_health::broken);

@@ -75,8 +75,7 @@ void exchange::read_head() {
   const auto& head = request();
   request_ = head.has_body ? request_phase::body : request_phase::complete;
   keep_alive_ = keep_alive_ && head.keep_alive;
-  if (refuse_if_too_large(head.content_length.value_or(0)) || head.expect.empty() ||
-      !head.is_http11)
+  if (head.expect.empty() || !head.is_http11)
     return;
   if (equal_ignoring_case(head.expect, "100-continue"))
     awaits_invitation_ = head.has_body;
@@ -93,8 +92,11 @@ void exchange::read_body() {
   const auto held = body_.size();
   const auto [status, consumed] = parser_.read_body(client_->input(), body_);
   client_->consume(consumed);
-  if (refuse_if_too_large(body_bytes_ += body_.size() - held))
-    return;
+  if (const auto refusal = refusal_of_size(body_bytes_ += body_.size() - held)) {
+    request_ = request_phase::failed;
+    keep_alive_ = false;
+    return respond(*refusal);
+  }
   if (status == parse_status::complete)
     request_ = request_phase::complete;
   else if (status != parse_status::incomplete)
@@ -103,11 +105,16 @@ void exchange::read_body() {
     refuse(400, "the request ends inside its body");
 }
 
-bool exchange::refuse_if_too_large(std::uint64_t body_bytes) {
+std::optional<answer> exchange::refusal_of_size(std::uint64_t body_bytes) const {
   if (max_body_bytes_ == 0 || body_bytes <= max_body_bytes_)
-    return false;
-  refuse(413, "the request's body exceeds " + std::to_string(max_body_bytes_) + " bytes");
-  return true;
+    return std::nullopt;
+  return text_answer(413, "413 Payload Too Large: the request's body exceeds " +
+                              std::to_string(max_body_bytes_) + " bytes");
+}
+
+void exchange::count_as_failed() {
+  if (response_begun() && tally_)
+    ++std::exchange(tally_, nullptr)->failures;
 }
 
 void exchange::pump(time_point now) {
@@ -226,11 +233,12 @@ void exchange::refuse(int status, std::string_view reason) {
 
 void exchange::begin_head(const message_head& response) {
   write_response(response, request_id_, cors_headers_, client_->output());
-  if (tally_ && response.status != caller_left) {
+  if (!tally_)
+    return;
+  if (response.status != caller_left)
     ++tally_->calls;
-    if (response.status >= 400)
-      ++tally_->failures;
-  }
+  if (response.status >= 400)
+    std::exchange(tally_, nullptr)->failures += response.status != caller_left ? 1 : 0;
 }
 
 void exchange::end_head(bool can_keep_alive) {

@@ -50,6 +50,9 @@ public:
   /// Whether it is the client's turn, to send or to read.
   [[nodiscard]] bool waits_for_client() const;
 
+  /// Nothing if a body may be that large.
+  [[nodiscard]] std::optional<answer> refusal_of_size(std::uint64_t body_bytes) const;
+
   /// Says that the body is wanted, to a client that asked with `Expect`.
   void invite_body();
 
@@ -58,6 +61,9 @@ public:
   // For whatever answers this request.
   void replace_cors_headers(std::optional<std::string> lines) { cors_headers_ = std::move(lines); }
   void count_in(std::shared_ptr<dispatch::call_tally> tally) { tally_ = std::move(tally); }
+
+  /// The response that has begun will not end well, through no fault of the client's.
+  void count_as_failed();
 
   /// Answers in full. If a response has already begun, it is cut off instead.
   void respond(const answer& whole);
@@ -98,7 +104,6 @@ private:
   void read_head();
   void begin_head(const message_head& response);
   void end_head(bool can_keep_alive);
-  [[nodiscard]] bool refuse_if_too_large(std::uint64_t body_bytes);
 
   const client_limits* limits_;
   channel* client_ = nullptr;

@@ -36,6 +36,13 @@ bool is_routers_own(std::string_view name) {
          std::any_of(owned.begin(), owned.end(), [&](auto own) { return is_named(name, own); });
 }
 
+/// Some proxies write `192.0.2.1:80` or `[::1]:80`.
+std::string_view without_port(std::string_view address) {
+  if (address.starts_with('['))
+    return address.substr(1, address.find(']') - 1);
+  return std::ranges::count(address, ':') == 1 ? address.substr(0, address.find(':')) : address;
+}
+
 bool describes_origin(std::string_view name) {
   return starts_like(name, "x-forwarded-") || is_named(name, "forwarded") ||
          is_named(name, "x-real-ip");
@@ -129,7 +136,7 @@ std::string_view original_client(const message_head& request, std::string_view p
   for (const auto& header : request.headers)
     if (equal_ignoring_case(header.name, "x-forwarded-for"))
       for (const auto hop : split(header.value, ','))
-        hops.push_back(trim(hop));
+        hops.push_back(without_port(trim(hop)));
   for (; !hops.empty() && trusted.contains(peer); hops.pop_back())
     peer = hops.back();
   return peer;
@@ -211,10 +218,9 @@ void write_response(const message_head& response, std::string_view request_id,
     out += *cors_headers;
   if (!forbids_sniffing)
     out += "X-Content-Type-Options: nosniff\r\n";
-  if (request_id.empty())
-    return;
-  append_header(out, request_id_header, request_id);
-  if (!covers_origin)
+  if (!request_id.empty())
+    append_header(out, request_id_header, request_id);
+  if (!covers_origin && (cors_headers || !request_id.empty()))
     out += "Vary: Origin\r\n";
 }
 

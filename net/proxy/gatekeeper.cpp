@@ -105,9 +105,8 @@ std::optional<answer> gatekeeper::refusal_of(std::string_view authorization, wal
 }
 
 gatekeeper::attempts& gatekeeper::attempts_of(std::string_view client, wall_time now) {
-  const auto is_over = [&](wall_time since) {
-    return now < since || now >= since + failure_window;
-  };
+  // Another thread's `now` may be a little ahead of ours, and the clock may have been set back.
+  const auto is_over = [&](wall_time since) { return abs(now - since) >= failure_window; };
   if (is_over(swept_at_)) {
     swept_at_ = now;
     std::erase_if(attempts_, [&](const auto& one) { return is_over(one.second.since); });

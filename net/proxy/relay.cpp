@@ -23,7 +23,7 @@ void relay::start(exchange& client, channel backend) {
   parser_.reset(request.method == "HEAD");
   heard_ = backend_->bytes_received();
   websocket_ = nullptr;
-  give_up_at_ = never;
+  give_up_at_ = look_at_ = never;
   request_queued_ = request_cut_ = has_head_ = response_complete_ = false;
 
   auto& out = backend_->output();
@@ -147,6 +147,8 @@ relay::status relay::read_body(time_point now) {
     give_up_at_ = last_heard_ + silent_stream_grace;
   if (state == parse_status::incomplete && !backend_->input_ended() && now < give_up_at_)
     return status::running;
+  if (!client_->client_left() && !client_->request_failed())
+    client_->count_as_failed();
   client_->cut_off();
   return status::answered;
 }
@@ -164,7 +166,10 @@ relay::status relay::pass_frames(time_point now) {
     client_->continue_response(backend_->input());
     backend_->consume(backend_->input().size());
   }
-  if (client_->client_left()) {
+  // While the worker takes nothing we do not read, so no event would tell that the client is gone.
+  const auto is_blocked = !websocket_->input().empty();
+  look_at_ = is_blocked ? now + silent_stream_grace : never;
+  if (client_->client_left() || (is_blocked && websocket_->peer_has_closed())) {
     give_up_at_ = std::min(give_up_at_, now + silent_stream_grace);
     if (websocket_->input().empty() && backend_->unsent() == 0 &&
         !std::exchange(request_cut_, true))

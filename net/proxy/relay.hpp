@@ -25,7 +25,7 @@ public:
   [[nodiscard]] status advance(time_point now);
 
   /// When to call `advance` again even if nothing happens.
-  [[nodiscard]] time_point deadline() const { return give_up_at_; }
+  [[nodiscard]] time_point deadline() const { return std::min(give_up_at_, look_at_); }
 
   /// When the backend last sent something.
   [[nodiscard]] time_point last_heard() const { return last_heard_; }
@@ -55,6 +55,7 @@ private:
   std::uint64_t heard_ = 0;
   time_point last_heard_;
   time_point give_up_at_ = never;
+  time_point look_at_ = never;
   bool chunks_request_ = false;
   bool request_queued_ = false;
   bool request_cut_ = false;

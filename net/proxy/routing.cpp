@@ -30,9 +30,8 @@ public:
       return preflight_answer(*policy, request_.find("Origin"));
 
     const auto [found, path_known] = match(method_bit(request_.method));
-    if (found != nullptr && found->trigger->spec.cors)
-      client_.replace_cors_headers(
-          cors_headers(*found->trigger->spec.cors, request_.find("Origin")));
+    if (found != nullptr && found->cors != nullptr)
+      client_.replace_cors_headers(cors_headers(*found->cors, request_.find("Origin")));
     if (const auto& gate = context_.config.gate)
       if (auto refusal = gate->refusal_of(request_.find("Authorization"), wall_now()))
         return std::move(*refusal);
@@ -42,6 +41,10 @@ public:
       return built_in({});
     if (found == nullptr)
       return path_known ? method_not_allowed_answer() : not_found_answer();
+    if (auto refusal = client_.refusal_of_size(request_.content_length.value_or(0))) {
+      client_.close_afterwards();
+      return std::move(*refusal);
+    }
     const auto& trigger = found->trigger->spec;
     trigger.path.capture(context_.path, context_.variables);
     const auto chosen = found->boards.size() == 1 ? 0 : found->pick(context_.random());
@@ -93,7 +96,7 @@ private:
     const auto* route = match(method_bit(request_.find("Access-Control-Request-Method"))).found;
     if (route == nullptr)
       route = match(std::numeric_limits<method_set>::max()).found;
-    return route != nullptr ? route->trigger->spec.cors.get() : nullptr;
+    return route != nullptr ? route->cors : nullptr;
   }
 
   [[nodiscard]] bool is_login() const {

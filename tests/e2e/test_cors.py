@@ -2,9 +2,10 @@
 
 import json
 import re
+import sqlite3
 import subprocess
 import threading
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
@@ -192,6 +193,24 @@ def test_bad_settings_are_refused_with_the_field(space, field, settings):
     [cause] = status["details"]["causes"]
     assert re.match(rf"spec\.corsConfig\.{field}", cause["field"]), status
     assert space.triggers.names() == []
+
+
+@pytest.mark.local
+def test_a_route_with_bad_settings_that_an_earlier_release_stored_still_serves(own_space):
+    space = own_space()
+    node = space.installation
+    space.deploy("api")
+    space.triggers.delete("api")
+    add_route(space, SETTINGS)
+    node.stop()
+    with closing(sqlite3.connect(node.data_dir / "store.db")) as store, store:
+        store.execute("UPDATE objects SET json = replace(json, 'other.example', 'other.example/')")
+
+    node.start()
+
+    assert cors_headers(call(space, SHOP).ok()) == FUNCTIONS_OWN
+    [reason] = {one["reason"] for one in space.triggers.get("api")["status"]["conditions"]}
+    assert reason == "InvalidCorsConfig"
 
 
 # Each PUT needs a preflight. The page's text ends up as what its script could read of each answer.

@@ -1,6 +1,7 @@
 """WebSockets through the router to our own runtimes."""
 
 import socket
+import struct
 
 import pytest
 from websockets import ConnectionClosed, ConnectionClosedError, InvalidStatus
@@ -21,6 +22,12 @@ def main(ws=None, clients=None):
         return "{0}"
     while (message := ws.receive()) is not None:
         ws.send("{0} " + message)
+"""
+DEAF = """
+from threading import Event
+
+def main(ws, clients):
+    Event().wait()
 """
 FLOOD = """
 from urllib.request import urlopen
@@ -165,5 +172,21 @@ def test_a_slow_client_slows_the_function_and_costs_the_node_no_memory(space, wi
         assert resident_megabytes() < before + 32
         for _ in range(64):
             assert len(ws.recv(PATIENCE)) == 2**20
+
+    settles(function.slots_in_use, 0)
+
+
+@router_only
+def test_a_client_that_leaves_a_function_which_does_not_read_frees_the_slot(space):
+    function = space.deploy(code=DEAF, env="python")
+
+    with connect(function, compression=None, close_timeout=0) as ws, ws.socket.dup() as raw:
+        # Masked binary frames of 60,000 bytes, until nothing on the way takes any more.
+        frame = b"\x82\xfe\xea\x60" + bytes(4 + 60_000)
+        raw.setsockopt(socket.SOL_SOCKET, socket.SO_SNDTIMEO, struct.pack("ll", 1, 0))
+        with pytest.raises(BlockingIOError):
+            raw.sendall(frame * 2000)
+        raw.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+        raw.shutdown(socket.SHUT_RDWR)
 
     settles(function.slots_in_use, 0)

@@ -56,7 +56,7 @@ CAF_TEST(a_canary_steps_only_on_good_counts_and_leaves_other_functions_alone) {
 
 CAF_TEST(a_rollback_holds_for_a_successor_but_not_for_a_changed_canary) {
   after(0, 0);
-  CAF_CHECK(after(100, 11) == state::failed);
+  CAF_CHECK(after(100, 11, "silent") == state::failed);
   CAF_CHECK(after(0, 0) == state::failed);
   CAF_CHECK_EQUAL(weights(), R"({"new":0,"old":90,"other":10})");
   ++config.meta.generation;
