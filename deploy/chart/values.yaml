@@ -33,20 +33,38 @@ singleNode: false
 router:
   replicas: 2
   resources: {}
-  # The Service in front of them. Its port is 80.
+  # The Service in front of them. Its port is 80, or 443 with TLS.
   name: router
   type: ClusterIP
   # For the types NodePort and LoadBalancer. 0 lets Kubernetes choose.
   nodePort: 0
   annotations: {}
+  tls:
+    # A kubernetes.io/tls Secret in the release's namespace. Routers then speak only TLS, to Ingress
+    # controllers too. A renewal needs no restart.
+    secret: ""
+  # Addresses and CIDR ranges whose forwarding headers are believed, such as an Ingress controller's.
+  trustedProxies: []
+  # The largest request body. 0 means no limit.
+  maxBodyBytes: 0
+
+# Makes routes ask for a token; see docs/edge.md.
+authentication:
+  # A Secret in the release's namespace with username, password and jwtSigningKey, as in Fission's chart.
+  # Empty means that no token is needed. Routers and API nodes read it when they start.
+  existingSecret: ""
+  # Where to log in, how long a token lasts, and its `iss`.
+  path: /auth/login
+  expiry: 2m
+  issuer: fission
 
 # One pool node manages the function pods and the builds. The others stand by.
 pool:
   replicas: 2
   resources: {}
 
-# One triggers node runs the timers, watches and queues, and keeps the Ingresses. The others stand by.
-# Without a standby, a lost machine stops them until Kubernetes replaces the pod, which takes minutes.
+# One triggers node runs the timers, watches, queues and canaries, and keeps the Ingresses. The others
+# stand by. Without one, a lost machine stops them until Kubernetes replaces the pod, which takes minutes.
 triggers:
   replicas: 2
   resources: {}
@@ -106,6 +124,9 @@ roundTripper:
 ingress:
   # The class of the Ingresses that routes ask for. Empty means the cluster's default.
   className: ""
+  # With router.tls.secret, Ingresses lead to a Service of their own. These are its annotations, by
+  # which some controllers learn how to check the routers' certificate.
+  serviceAnnotations: {}
 
 # Where uploaded and built code is stored.
 persistence:

@@ -23,6 +23,7 @@ spec:
         - {name: Trigger, type: string, jsonPath: .spec.trigger}
         - {name: New, type: string, jsonPath: .spec.newfunction}
         - {name: Old, type: string, jsonPath: .spec.oldfunction}
+        - {name: Status, type: string, jsonPath: .status.status}
         - {name: Ready, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].status'}
         - {name: Reason, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].reason'}
         - name: Message
@@ -33,8 +34,8 @@ spec:
       schema:
         openAPIV3Schema:
           description: >-
-            A stepwise move of a route's calls from one function to another. It is stored, but not
-            run yet.
+            A stepwise move of a route's calls from one function to another, and back if that
+            one fails.
           type: object
           x-kubernetes-preserve-unknown-fields: true
           required: [spec]
@@ -57,12 +58,12 @@ spec:
                   description: The function that loses them.
                   type: string
                 weightincrement:
-                  description: The weight that each step moves.
+                  description: The weight that each step moves, from 1 to 100.
                   type: integer
                   minimum: 0
                   maximum: 2147483647
                 duration:
-                  description: The time between steps, such as 2m.
+                  description: The time between steps, such as 2m. At least 1s.
                   type: string
                 failurethreshold:
                   description: >-
@@ -86,7 +87,9 @@ spec:
                   description: One of pending, succeeded, failed and aborted.
                   type: string
                 conditions:
-                  description: Ready is false, with the reason Unsupported.
+                  description: >-
+                    Progressing is true while it runs, and Ready once it has succeeded. Their
+                    message says what it last found, or why it stopped.
                   type: array
                   nullable: true
                   x-kubernetes-list-type: map

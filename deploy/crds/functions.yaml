@@ -203,7 +203,7 @@ spec:
                   nullable: true
                   properties:
                     protocol:
-                      description: WebSockets are not supported yet. The others are alike.
+                      description: All are alike. A WebSocket needs none of them.
                       type: string
                       enum: ["", auto, sse, chunked, websocket]
                     idleTimeoutSeconds:

@@ -161,29 +161,37 @@ spec:
                                 minimum: 0
                                 maximum: 65535
                 corsConfig:
-                  description: CORS is not supported yet.
+                  description: With it, the router answers preflights and sets the CORS headers.
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
                   nullable: true
                   properties:
                     allowOrigins:
+                      description: Compared exactly. Or *, but not with allowCredentials.
                       type: array
                       nullable: true
                       items: {type: string}
                     allowMethods:
+                      description: The default is the route's methods.
                       type: array
                       nullable: true
                       items: {type: string}
                     allowHeaders:
+                      description: The request headers that a page may send.
                       type: array
                       nullable: true
                       items: {type: string}
                     exposeHeaders:
+                      description: The response headers that a page may read.
                       type: array
                       nullable: true
                       items: {type: string}
-                    allowCredentials: {type: boolean}
-                    maxAge: {type: string}
+                    allowCredentials:
+                      description: Let a page send cookies and other credentials.
+                      type: boolean
+                    maxAge:
+                      description: How long a browser may keep a preflight's answer, such as 10m.
+                      type: string
             status:
               description: Written by the node.
               type: object

@@ -40,6 +40,16 @@ node: [router, pool, triggers, api]
 {{ .Values.links.existingSecret | default (print (include "troupe.name" .) "-link") }}
 {{- end }}
 
+{{/* The Service that Ingresses lead to, always on port 80. */}}
+{{- define "troupe.ingressService" -}}
+{{ empty .Values.router.tls.secret | ternary .Values.router.name (print (include "troupe.name" .) "-ingress") }}
+{{- end }}
+
+{{/* Not empty if a node takes logins. API nodes do so for `troupe token create`. Takes `roles` too. */}}
+{{- define "troupe.takesLogins" -}}
+{{- if and .Values.authentication.existingSecret (or (has "router" .roles) (has "api" .roles)) }}true{{ end }}
+{{- end }}
+
 {{- define "troupe.workerSelector" -}}
 troupe/installation: {{ include "troupe.name" . }}
 app.kubernetes.io/component: worker

@@ -79,6 +79,10 @@
     - {{ . }}/status
     {{- end }}
   verbs: [patch]
+# For a canary to move its route's weights.
+- apiGroups: [fission.io]
+  resources: [httptriggers]
+  verbs: [update]
 # What a KubernetesWatchTrigger can follow.
 - apiGroups: [""]
   resources: [pods, services, replicationcontrollers]

@@ -27,7 +27,7 @@ TROUPE_OBJECTS_API: {{ .Values.objectsApi | ternary "on" "off" | quote }}
 TROUPE_DRAIN_DELAY: {{ int .Values.drainDelaySeconds }}s
 {{- end }}
 TROUPE_DRAIN_TIMEOUT: {{ int .Values.drainTimeoutSeconds }}s
-TROUPE_ROUTER_SERVICE: {{ .Values.router.name | quote }}
+TROUPE_ROUTER_SERVICE: {{ include "troupe.ingressService" . | quote }}
 TROUPE_INGRESS_CLASS: {{ .Values.ingress.className | quote }}
 TROUPE_IMAGE_MAP: {{ join "," $images | quote }}
 TROUPE_IMAGE_PULL_POLICY: {{ .Values.image.pullPolicy }}
@@ -46,6 +46,21 @@ TROUPE_QUEUE_URL: {{ .Values.queue.url | quote }}
 TROUPE_QUEUE_SECRETS: /queue
 {{- end }}
 {{- end }}
+{{- if has "router" .roles }}
+{{- if .Values.router.tls.secret }}
+TROUPE_TLS_CERT: /tls/tls.crt
+TROUPE_TLS_KEY: /tls/tls.key
+{{- end }}
+TROUPE_TRUSTED_PROXIES: {{ join "," .Values.router.trustedProxies | quote }}
+{{- with .Values.router.maxBodyBytes }}
+TROUPE_MAX_BODY_BYTES: {{ int64 . | quote }}
+{{- end }}
+{{- end }}
+{{- if include "troupe.takesLogins" . }}
+TROUPE_AUTH_PATH: {{ .Values.authentication.path | quote }}
+TROUPE_AUTH_EXPIRY: {{ .Values.authentication.expiry | quote }}
+TROUPE_AUTH_ISSUER: {{ .Values.authentication.issuer | quote }}
+{{- end }}
 {{- with .Values.roundTripper }}
 ROUTER_ROUND_TRIP_TIMEOUT: {{ .timeout | quote }}
 ROUTER_ROUNDTRIP_TIMEOUT_EXPONENT: {{ .timeoutExponent | quote }}
@@ -60,11 +75,13 @@ ROUTER_ROUND_TRIP_MAX_IDLE_CONNS_PER_HOST: {{ .maxIdleConnsPerHost | quote }}
 
 {{- define "troupe.env" -}}
 {{- $settings := include "troupe.settings" . | fromYaml }}
-{{- /* Variables, and their keys in Fission's Secret. */}}
+{{- /* Variables, and their keys in Fission's Secrets. */}}
 {{- $signing := dict "FISSION_INTERNAL_AUTH_SECRET" "secret" "FISSION_INTERNAL_AUTH_SECRET_OLD" "oldSecret" }}
+{{- $login := dict "AUTH_USERNAME" "username" "AUTH_PASSWORD" "password" "JWT_SIGNING_KEY" "jwtSigningKey" }}
 {{- range .Values.extraEnv }}
 {{- $settings = omit $settings .name }}
 {{- $signing = omit $signing .name }}
+{{- $login = omit $login .name }}
 {{- end -}}
 - name: POD_IP
   valueFrom: {fieldRef: {fieldPath: status.podIP}}
@@ -75,6 +92,13 @@ ROUTER_ROUND_TRIP_MAX_IDLE_CONNS_PER_HOST: {{ .maxIdleConnsPerHost | quote }}
 {{- range $name, $key := $signing }}
 - name: {{ $name }}
   valueFrom: {secretKeyRef: {name: fission-internal-auth, key: {{ $key }}, optional: true}}
+{{- end }}
+{{- end }}
+{{- if include "troupe.takesLogins" . }}
+# Not optional: without them a router would serve everyone.
+{{- range $name, $key := $login }}
+- name: {{ $name }}
+  valueFrom: {secretKeyRef: {name: {{ quote $.Values.authentication.existingSecret }}, key: {{ $key }}}}
 {{- end }}
 {{- end }}
 {{- range $name, $value := $settings }}

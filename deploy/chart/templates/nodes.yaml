@@ -9,6 +9,7 @@
 {{- $selector := set (include "troupe.nodeSelector" $ | fromYaml) "troupe/group" $group }}
 {{- $uploads := and (has "api" $roles) (include "troupe.takesFissionUploads" $) }}
 {{- $queueSecret := and (has "triggers" $roles) $.Values.queue.secret }}
+{{- $tlsSecret := and (has "router" $roles) $.Values.router.tls.secret }}
 {{- $node := dict "roles" $roles "fissionUploads" $uploads "Values" $.Values "Release" $.Release "Chart" $.Chart }}
 {{- with $ }}
 ---
@@ -107,6 +108,10 @@ spec:
           volumeMounts:
             - {name: node, mountPath: /node}
             - {name: link, mountPath: /link, readOnly: true}
+            {{- if $tlsSecret }}
+            # The whole folder: a file mounted by subPath would miss renewals.
+            - {name: tls, mountPath: /tls, readOnly: true}
+            {{- end }}
             {{- if $queueSecret }}
             - {name: queue, mountPath: /queue, readOnly: true}
             {{- end }}
@@ -118,6 +123,10 @@ spec:
           emptyDir: {}
         - name: link
           secret: {secretName: {{ include "troupe.linkSecret" . | quote }}}
+        {{- with $tlsSecret }}
+        - name: tls
+          secret: {secretName: {{ quote . }}}
+        {{- end }}
         {{- with $queueSecret }}
         - name: queue
           secret: {secretName: {{ quote . }}}

@@ -13,12 +13,36 @@ spec:
     {{- include "troupe.nodeSelector" . | nindent 4 }}
     role.troupe/router: "true"
   ports:
+    {{- if .Values.router.tls.secret }}
+    - name: https
+      port: 443
+    {{- else }}
     - name: http
       port: 80
+    {{- end }}
       targetPort: http
       {{- if and .Values.router.nodePort (ne .Values.router.type "ClusterIP") }}
       nodePort: {{ .Values.router.nodePort }}
       {{- end }}
+{{- if .Values.router.tls.secret }}
+---
+# Ingresses name port 80. A Service of their own keeps that port off a load balancer.
+apiVersion: v1
+kind: Service
+metadata:
+  name: {{ include "troupe.ingressService" . }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "troupe.labels" . | nindent 4 }}
+  {{- with .Values.ingress.serviceAnnotations }}
+  annotations: {{- toYaml . | nindent 4 }}
+  {{- end }}
+spec:
+  selector:
+    {{- include "troupe.nodeSelector" . | nindent 4 }}
+    role.troupe/router: "true"
+  ports:
+    - {name: https, appProtocol: https, port: 80, targetPort: http}
+{{- end }}
 ---
 # Sidecars fetch and store archives here.
 apiVersion: v1
