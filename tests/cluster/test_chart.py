@@ -101,8 +101,38 @@ def test_only_nodes_that_run_triggers_get_the_broker_and_its_secret(single, grou
     assert mount in pod["containers"][0]["volumeMounts"]
 
 
+def test_only_routers_get_the_certificate_and_only_they_and_api_nodes_the_login():
+    objects = rendered("router.tls.secret=my-pair", "authentication.existingSecret=my-login")
+
+    router, api = (("Deployment", f"troupe-{role}") for role in ("router", "api"))
+    assert mentioning("my-pair", objects) == mentioning("TROUPE_TLS", objects) == {router}
+    assert mentioning("my-login", objects) == mentioning("TROUPE_AUTH", objects) == {router, api}
+    key = variables(objects[router])["JWT_SIGNING_KEY"]
+    assert key == {"secretKeyRef": {"name": "my-login", "key": "jwtSigningKey"}}
+
+
 @pytest.mark.parametrize(
-    "setting", ["builds.max=0", "builds.timeout=soon", "fissionCli.uploads=yes", "queue.type=stan"]
+    ("secret", "port", "backend"), [("", 80, "router"), ("mine", 443, "troupe-ingress")]
+)
+def test_the_routers_service_has_one_port_and_ingresses_find_theirs(secret, port, backend):
+    objects = rendered(f"router.tls.secret={secret}")
+
+    assert [each["port"] for each in objects["Service", "router"]["ports"]] == [port]
+    assert variables(objects["Deployment", "troupe-triggers"])["TROUPE_ROUTER_SERVICE"] == backend
+    assert [each["port"] for each in objects["Service", backend]["ports"]] == [80]
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        "builds.max=0",
+        "builds.timeout=soon",
+        "fissionCli.uploads=yes",
+        "queue.type=stan",
+        "router.trustedProxies={proxy.test}",
+        "router.maxBodyBytes=1Mi",
+        "authentication.path=login",
+    ],
 )
 def test_a_value_that_a_node_could_not_use_is_refused(setting):
     assert setting.partition("=")[0].replace(".", "/") in template(setting, status=1).stderr

@@ -2,6 +2,7 @@
 
 import pytest
 
+from guarded_edge import GuardedEdge
 from harness import resources
 from harness.cluster import NAME
 from harness.pods import NODE
@@ -13,18 +14,21 @@ from watched import Place
 ENVIRONMENTS, PACKAGES, FUNCTIONS = POOLS_KINDS = [
     f"{kind}.fission.io" for kind in ("environments", "packages", "functions")
 ]
+ROUTES, CANARIES = "httptriggers.fission.io", "canaryconfigs.fission.io"
 TRIGGERS = [
-    *(f"{kind}triggers.fission.io" for kind in ("http", "time", "kuberneteswatch", "messagequeue")),
-    "canaryconfigs.fission.io",
+    ROUTES,
+    *(f"{kind}triggers.fission.io" for kind in ("time", "kuberneteswatch", "messagequeue")),
+    CANARIES,
 ]
 KINDS = [*POOLS_KINDS, *TRIGGERS, "secrets", "configmaps"]
-READING = {("watch", kind) for kind in KINDS}
+READING = {("watch", kind) for kind in KINDS} | {("get", ROUTES), ("get", CANARIES)}
 WATCHABLE = ["pods", "services", "replicationcontrollers", "jobs.batch"]
 NEEDED = {
     "router": READING,
     "api": READING,
     "triggers": READING
     | {("patch", f"{kind}/status") for kind in TRIGGERS}
+    | {("update", ROUTES)}
     | {("watch", kind) for kind in WATCHABLE},
     "pool": READING
     | {("patch", f"{kind}/status") for kind in POOLS_KINDS}
@@ -115,9 +119,10 @@ def test_a_node_runs_without_root(cluster):
     assert status["NoNewPrivs"] == "1"
 
 
-def check_nodes_for_some_namespaces(cluster, new_space, count, single):
+def check_nodes_for_some_namespaces(cluster, new_space, count, single, edge=None):
     served, other = [new_space() for _ in range(count)], new_space()
-    cluster.install(namespaces=[space.namespace for space in served], singleNode=single)
+    values = edge.values if edge else {}
+    cluster.install(namespaces=[space.namespace for space in served], singleNode=single, **values)
     assert (len(cluster.nodes) == 1) == single
     other.apply(
         resources.environment("puppet", poolsize=1),
@@ -139,19 +144,29 @@ def check_nodes_for_some_namespaces(cluster, new_space, count, single):
         needed = ALL_NEEDED if single else NEEDED["pool"]
         assert granted(cluster, "pool", ALL_NEEDED | NEEDLESS, space.namespace) == needed
 
-    assert Function(other, "hello").call().status == 404
+    assert (edge or cluster).get(Function(other, "hello").path).status == 404
     assert other.deployments.names() == []
     for role in ROLES:
         assert granted(cluster, role, ALL_NEEDED, other.namespace) == set()
         assert granted(cluster, role, ALL_NEEDED | CLUSTER_WIDE) == set()
         assert granted(cluster, role, {("list", "secrets"), ("get", "secrets")}, NAME) == set()
     other.clear()
+    return served
 
 
 @pytest.mark.exclusive
-def test_nodes_for_some_namespaces_serve_those_and_can_see_no_other(request, cluster, new_space):
-    # One test, since going back to the usual nodes takes as long as either case.
+def test_nodes_for_some_namespaces_serve_those_and_can_see_no_other(
+    request, cluster, new_space, tmp_path
+):
+    # One test, with TLS and tokens too, since each change of the nodes takes as long as any case.
     request.addfinalizer(cluster.install)
+    edge = GuardedEdge(cluster, tmp_path)
 
     check_nodes_for_some_namespaces(cluster, new_space, count=1, single=True)
-    check_nodes_for_some_namespaces(cluster, new_space, count=2, single=False)
+    space, _ = check_nodes_for_some_namespaces(cluster, new_space, count=2, single=False, edge=edge)
+
+    hello = Function(space, "hello")
+    edge.check_tokens(hello)
+    edge.check_proxies_and_bodies(hello)
+    edge.check_ingress_backend(space, hello)
+    edge.check_renewal(hello)

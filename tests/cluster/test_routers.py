@@ -4,8 +4,11 @@ import pytest
 
 from callers import Callers
 from harness import resources
+from harness.canaries import Split
+from harness.client import request
 from harness.node_network import API_SERVER_PORT, NodeNetwork
 from harness.pods import NODE
+from harness.space import Function
 from harness.waiting import eventually, settles
 
 
@@ -19,6 +22,27 @@ def test_routers_take_turns_at_a_functions_only_slot(cluster, space):
 
     assert {answer["others"] for answer in callers.answers} == {0}
     assert len(callers.workers) == len(space.pods_of(function)) == 1
+
+
+def test_a_canary_sums_the_counts_of_all_routers(cluster, space):
+    *healthy, failing = cluster.router_urls
+    split = Split(space).deploy(old=1, new=99)
+    for url in cluster.router_urls:
+        request(url, "GET", Function(space, "new").path).ok()
+
+    with (
+        Callers(healthy, split.path) as callers,
+        Callers([failing], f"{split.path}?status=500", may_fail=True) as refused,
+    ):
+        callers.await_answers()
+        eventually(lambda: refused.failures, "a failed call")
+        split.start_canary(failurethreshold=0)
+        eventually(split.ending, "the canary to end")
+
+    assert (split.ending(), split.weights()) == ("failed", (100, 0))
+    # No router by itself has seen both a failure and a success.
+    failures, calls = split.counts()
+    assert 0 < failures < calls
 
 
 @pytest.mark.exclusive

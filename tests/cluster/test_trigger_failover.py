@@ -5,6 +5,7 @@ from contextlib import contextmanager
 import pytest
 
 from harness import inventory, resources
+from harness.canaries import Split
 from harness.inbox import Inbox, assert_in_phase
 from harness.node_network import API_SERVER_PORT, NodeNetwork
 from harness.pods import NODE
@@ -53,7 +54,12 @@ def test_a_closed_stream_is_resumed_with_every_event(cluster, space, witness):
     assert inbox.calls_of("unheard-of", 1), "the node's own streams are resumed too"
 
 
-def test_triggers_call_through_routers_and_carry_on_when_their_node_is_killed(cluster, triggers):
+def test_triggers_call_through_routers_and_carry_on_when_their_node_is_killed(
+    cluster, space, triggers
+):
+    split = Split(space).deploy()
+    split.start_canary(weightincrement=40)
+    settles(split.weights, (60, 40))
     holder = cluster.holder("triggers")
     used = carriers(cluster, triggers.inbox.function)
     assert used
@@ -64,6 +70,9 @@ def test_triggers_call_through_routers_and_carry_on_when_their_node_is_killed(cl
 
     cluster.await_restart(holder)
     triggers.assert_nothing_lost_or_repeated()
+    assert split.weights() == (60, 40)
+    assert split.call_until_ended() == "succeeded"
+    assert (split.weights(), split.changes()) == ((0, 100), 3)
 
 
 @pytest.mark.parametrize("fault", [paused, cut_off_from_kubernetes])
@@ -76,7 +85,7 @@ def test_a_standby_takes_over_and_the_deposed_node_does_nothing_more(cluster, tr
         assert cluster.holder("triggers").name != deposed.name
 
     cluster.connect()
-    kinds = {"timer", "watch", "queue"}
+    kinds = {"timer", "watch", "queue", "canary"}
     settles(lambda: kinds & {actor["kind"] for actor in cluster.actors(deposed.name)}, set())
     settles(lambda: cluster.state("store", node=deposed.name)["unwrittenStatuses"], 0)
     triggers.assert_nothing_lost_or_repeated()

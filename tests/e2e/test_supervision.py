@@ -49,7 +49,8 @@ def test_the_admin_view_lists_every_actor_with_its_state(installation, space, he
 
     listed = {actor["kind"] for actor in installation.actors()} - OF_TRIGGERS
     on_a_cluster = ["ingress", "membership"] if isinstance(installation, Cluster) else []
-    assert listed == {"supervisor", "launcher", "builder", "triggers", *SURVIVABLE, *on_a_cluster}
+    others = ["supervisor", "launcher", "builder", "triggers", "canary"]
+    assert listed == {*others, *SURVIVABLE, *on_a_cluster}
     state = hello.state()
     assert (state["lookups"], state["coldStarts"], state["loadFailures"]) == (1, 1, 0)
     [lease] = state["leases"]

@@ -16,7 +16,8 @@ NAME = "troupe"
 # The actors that only the holder of a role runs.
 _ROLE_OF = {
     **dict.fromkeys(("launcher", "pool-manager", "pool"), "pool"),
-    **dict.fromkeys(("ingress", "triggers", "positions", "timer", "watch", "queue"), "triggers"),
+    **dict.fromkeys(("ingress", "triggers", "positions", "canary"), "triggers"),
+    **dict.fromkeys(("timer", "watch", "queue"), "triggers"),
 }
 
 

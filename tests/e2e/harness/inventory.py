@@ -1,7 +1,7 @@
 """Everything that a namespace holds, in forms that can be compared."""
 
+from harness import resources
 from harness.api import PLURALS, Collection, Object
-from harness.resources import calling
 from harness.space import Space
 from harness.waiting import settles
 
@@ -10,8 +10,8 @@ def collection(space: Space, plural: str) -> Collection:
     return space.installation.objects.collection(plural, space.namespace)
 
 
-def create(space: Space, *resources: Object) -> None:
-    for resource in resources:
+def create(space: Space, *documents: Object) -> None:
+    for resource in documents:
         collection(space, resource["kind"].lower() + "s").create(resource)
 
 
@@ -44,20 +44,23 @@ def versions(space: Space) -> dict[str, str]:
 
 
 def quiet_objects(function: str, route: str, namespace: str) -> list[Object]:
-    """A timer, a queue trigger, a watch and a canary, none of which has cause to call."""
-    calls = calling(function)
+    """A timer, a queue trigger, a watch and a canary, none of which has cause to act.
+
+    The canary waits for a successor to `route`, and comes with the function that it would leave.
+    """
+    calls = resources.calling(function)
     queue = {"mqtkind": "fission", "messageQueueType": "kafka", "topic": "orders"}
-    canary = {"trigger": route, "newfunction": function, "oldfunction": function}
     specs = {
         ("TimeTrigger", "yearly"): {"cron": "@yearly", "method": "PUT", "subpath": "/a", **calls},
         ("MessageQueueTrigger", "orders"): queue | calls,
         ("KubernetesWatchTrigger", "jobs"): {"namespace": namespace, "type": "job", **calls},
-        ("CanaryConfig", "careful"): {"weightincrement": 10, "duration": "2m", **canary},
     }
-    return [
+    triggers = [
         {"apiVersion": "fission.io/v1", "kind": kind, "metadata": {"name": name}, "spec": spec}
         for (kind, name), spec in specs.items()
     ]
+    old = resources.function("old", package={"packageref": {"name": function}})
+    return [*triggers, old, resources.canary("careful", f"{route}-split", newfunction=function)]
 
 
 def _is_judged(item: Object) -> bool:

@@ -3,6 +3,7 @@
 Its "code" is a JSON object: `version` is reported in answers, and `load_gate` is visited during
 the load, where the verdict `fail` fails it, and `die`, `refuse` or `jam` run that action. With a
 `call_gate`, calls are reported there instead of described, since a trigger's calls have no orders.
+Its `status` is that of a description whose call orders none.
 
 A call's query holds its orders. `visit` and `afterwards` name gates to visit before and after
 acting, and `do` picks the action from `ACTIONS`. It uses no HTTP library, so that it starts
@@ -104,7 +105,9 @@ def describe(call: Connection) -> None:
         "headers": call.fields,
         "sha256": hashlib.sha256(body).hexdigest(),
     }
-    call.answer(int(call.orders.get("status", 200)), json.dumps(account).encode())
+    call.answer(
+        int(call.orders.get("status", CODE.get("status", 200))), json.dumps(account).encode()
+    )
 
 
 def report(call: Connection) -> None:

@@ -28,6 +28,10 @@ def puppet(
     return json.dumps({"version": version, **gates}).encode()
 
 
+def failing_puppet(status: int) -> bytes:
+    return json.dumps({"status": status}).encode()
+
+
 def zipped(files: Mapping[str | zipfile.ZipInfo, str | bytes]) -> bytes:
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
@@ -95,6 +99,18 @@ def timer(name: str, cron: str = "@every 1s", function: str = "hello", **spec: o
 def watch(name: str, namespace: str, function: str = "hello", **spec: object) -> Object:
     defaults = {"namespace": namespace, "type": "service", **calling(function)}
     return _fission("KubernetesWatchTrigger", name, {**defaults, **spec})
+
+
+def canary(name: str, route: str, **spec: object) -> Object:
+    """Moves the route from the function `old` to `new`."""
+    functions = {"trigger": route, "oldfunction": "old", "newfunction": "new"}
+    pace = {"weightincrement": 50, "duration": "1s", "failurethreshold": 10}
+    return _fission("CanaryConfig", name, {**functions, **pace, **spec})
+
+
+def weighted(**weights: int) -> Object:
+    """A value for a trigger's `functionref`."""
+    return {"type": "function-weights", "functionweights": weights}
 
 
 def calling(function: str) -> Object:

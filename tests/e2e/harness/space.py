@@ -26,6 +26,7 @@ class Space:
         self.triggers = objects.collection("httptriggers", self.namespace)
         self.timers = objects.collection("timetriggers", self.namespace)
         self.watches = objects.collection("kuberneteswatchtriggers", self.namespace)
+        self.canaries = objects.collection("canaryconfigs", self.namespace)
         self.secrets = objects.collection("secrets", self.namespace)
         self.config_maps = objects.collection("configmaps", self.namespace)
         self._wires: list[Wire] = []
