@@ -199,8 +199,7 @@ def test_bad_settings_are_refused_with_the_field(space, field, settings):
 def test_a_route_with_bad_settings_that_an_earlier_release_stored_still_serves(own_space):
     space = own_space()
     node = space.installation
-    space.deploy("api")
-    space.triggers.delete("api")
+    space.deploy("hello")
     add_route(space, SETTINGS)
     node.stop()
     with closing(sqlite3.connect(node.data_dir / "store.db")) as store, store:
@@ -209,7 +208,8 @@ def test_a_route_with_bad_settings_that_an_earlier_release_stored_still_serves(o
     node.start()
 
     assert cors_headers(call(space, SHOP).ok()) == FUNCTIONS_OWN
-    [reason] = {one["reason"] for one in space.triggers.get("api")["status"]["conditions"]}
+    route = node.api.collection("httptriggers", space.namespace).get("api")
+    [reason] = {one["reason"] for one in route["status"]["conditions"]}
     assert reason == "InvalidCorsConfig"
 
 
