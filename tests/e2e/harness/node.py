@@ -2,6 +2,7 @@
 
 import json
 import signal
+import ssl
 import subprocess
 import tempfile
 from collections.abc import Mapping
@@ -9,6 +10,8 @@ from pathlib import Path
 from typing import Self
 
 from harness import binary
+from harness.api import Api
+from harness.client import Response, request
 from harness.installation import Installation
 from harness.waiting import PATIENCE, eventually
 
@@ -32,6 +35,8 @@ class Node(Installation):
         self._process: subprocess.Popen[bytes] | None = None
         self._log_path: Path | None = None
         self._past_log = ""
+        self._authority: Path | None = None
+        self.tls: ssl.SSLContext | None = None
 
     def __enter__(self) -> Self:
         return self.start()
@@ -48,20 +53,57 @@ class Node(Installation):
     def running(self) -> bool:
         return self._process is not None and self._process.poll() is None
 
+    @property
+    def api(self) -> Api:
+        return Api(self.admin_url, self.token, self._tls_for(self.admin_url))
+
+    def trust(self, authority: Path) -> Self:
+        """Names the certificate by which the test checks the listeners that speak TLS."""
+        self._authority = authority
+        self.tls = ssl.create_default_context(cafile=authority)
+        return self
+
+    def request(
+        self,
+        method: str,
+        target: str,
+        body: bytes | None = None,
+        headers: Mapping[str, str] | None = None,
+    ) -> Response:
+        return request(self.url, method, target, body, headers, self._tls_for(self.url))
+
+    def curl(self, target: str, *options: object) -> subprocess.CompletedProcess[str]:
+        """Runs curl against the public listener, without the developer's proxy or .curlrc."""
+        command = ["curl", "--disable", "--silent", "--show-error", "--noproxy", "*"]
+        if self._authority:
+            command += ["--cacert", str(self._authority)]
+        return subprocess.run(
+            [*command, *map(str, options), self.url + target],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            timeout=PATIENCE,
+            check=False,
+        )
+
     def log(self) -> str:
         """Everything that the node has printed, over all its starts."""
         current = self._log_path.read_text(errors="replace") if self._log_path else ""
         return self._past_log + current
 
-    def start(self) -> Self:
-        """Returns once the node is ready. A stopped or killed node may be started again."""
+    def start(self, descriptors: int | None = None) -> Self:
+        """Returns once the node is ready. A stopped or killed node may be started again.
+
+        `descriptors` is a hard limit on its open files.
+        """
         assert self._process is None, "the node is already started"
+        limited = ["prlimit", f"--nofile={descriptors}"] if descriptors else []
         with tempfile.NamedTemporaryFile(
             "ab", prefix="troupe-", suffix=".log", delete=False
         ) as log:
             self._log_path = Path(log.name)
             self._process = subprocess.Popen(
-                [str(binary.BINARY), *self._arguments],
+                [*limited, str(binary.BINARY), *self._arguments],
                 env=binary.environment(self._settings),
                 stdin=subprocess.DEVNULL,
                 stdout=log,
@@ -112,6 +154,9 @@ class Node(Installation):
         self._assert_survived()
         self._reap()
         binary.assert_no_sanitizer_report(self.log())
+
+    def _tls_for(self, url: str) -> ssl.SSLContext | None:
+        return self.tls if url.startswith("https:") else None
 
     def _assert_survived(self) -> None:
         if not self.running:
