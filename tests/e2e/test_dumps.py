@@ -157,7 +157,7 @@ def test_a_dump_that_fails_leaves_the_previous_file(dump, fresh):
 def test_a_dry_run_says_what_would_happen_and_writes_nothing(dump, fresh):
     output = restore(fresh, dump, "--dry-run").stdout
 
-    assert "2 functions would be created" in output
+    assert "3 functions would be created" in output
     assert_untouched(fresh)
 
 
