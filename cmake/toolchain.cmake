@@ -17,7 +17,8 @@ if(TROUPE_SANITIZE)
   # CAF's own headers form references to null.
   set(sanitizers -fsanitize=address,undefined -fno-sanitize=null -fno-sanitize-recover=all)
   add_compile_options(${sanitizers} -O0 -g1 -D_GLIBCXX_ASSERTIONS)
-  add_link_options(${sanitizers})
+  # Relocating the sanitizers' data would be half of what each command of the CLI costs a test.
+  add_link_options(${sanitizers} -no-pie)
 else()
   add_compile_options(-Os -D_FORTIFY_SOURCE=2)
   add_compile_definitions(NDEBUG)

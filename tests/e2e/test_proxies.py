@@ -5,6 +5,7 @@ import json
 import os
 import resource
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 
@@ -177,6 +178,8 @@ def open_descriptors(node):
 
 @contextmanager
 def descriptors_below(node, limit):
+    if "libubsan" in Path(f"/proc/{node.pid}/maps").read_text():
+        pytest.skip("UBSan needs a pipe to check an object's type, and reports a fault without one")
     original = resource.prlimit(node.pid, resource.RLIMIT_NOFILE)
     resource.prlimit(node.pid, resource.RLIMIT_NOFILE, (limit, original[1]))
     try:
