@@ -101,7 +101,8 @@ def test_a_host_is_served_with_its_certificate(lab, space, hello, tmp_path, flag
     create(space, "--url", path, *words, f"{TLS_SWITCH}=true")
 
     response = eventually(lambda: traefik.get_with_tls(path, host, certificate), "the certificate")
-    assert received_headers(response)["X-Forwarded-Proto"] == "https"
+    # Traefik says https, but it is not among this installation's `router.trustedProxies`.
+    assert received_headers(response)["X-Forwarded-Proto"] == "http"
     assert traefik.get(path, host).status == 404
 
 
