@@ -155,6 +155,25 @@ drainDelaySeconds: 5
 # The time that open calls get after that.
 drainTimeoutSeconds: 120
 
+# What nodes write to their pods' logs; see docs/monitoring.md.
+logs:
+  # Or json.
+  format: text
+  # true adds a JSON line for each request, on standard output.
+  access: false
+
+# Has the Prometheus Operator scrape every node. Its CRDs must be installed.
+serviceMonitor:
+  enabled: false
+  # Those by which your Prometheus selects ServiceMonitors, such as `release: prometheus`.
+  labels: {}
+  # Empty means Prometheus' own.
+  interval: ""
+  # NetworkPolicy peers that may scrape. Metrics share the admin listeners' port.
+  from:
+    - namespaceSelector:
+        matchLabels: {kubernetes.io/metadata.name: monitoring}
+
 networkPolicy:
   enabled: true
   # Where function and build pods are protected when `namespaces` is empty: a policy covers one namespace.

@@ -8,7 +8,7 @@ import yaml
 from harness import resources
 from harness.cluster import NAME
 from harness.lab import run
-from harness.release import CHART
+from harness.release import CHART, ROLES
 
 SIGNING_SECRET = "fission-internal-auth"
 STORAGE = "application=fission-storage"
@@ -37,6 +37,14 @@ def variables(deployment):
 
 def mentioning(text, objects):
     return {key for key, each in objects.items() if text in str(each)}
+
+
+def of_kind(kind, objects):
+    return [each for each in objects.values() if each["kind"] == kind]
+
+
+def selects(labels, resource):
+    return labels.items() <= resource["metadata"]["labels"].items()
 
 
 @pytest.mark.parametrize(
@@ -132,6 +140,8 @@ def test_the_routers_service_has_one_port_and_ingresses_find_theirs(secret, port
         "router.trustedProxies={proxy.test}",
         "router.maxBodyBytes=1Mi",
         "authentication.path=login",
+        "logs.format=xml",
+        "serviceMonitor.interval=1.5s",
     ],
 )
 def test_a_value_that_a_node_could_not_use_is_refused(setting):
@@ -144,6 +154,59 @@ def test_only_nodes_reach_workers_and_on_any_port():
     [peer] = rule.pop("from")
     assert peer["podSelector"]["matchLabels"]["app.kubernetes.io/component"] == "node"
     assert rule == {}
+
+
+def test_the_values_for_logs_reach_every_node():
+    chosen, usual = rendered("logs.format=json", "logs.access=true"), rendered()
+
+    for role in ROLES:
+        settings = variables(chosen["Deployment", f"troupe-{role}"])
+        assert (settings["TROUPE_LOG_FORMAT"], settings["TROUPE_ACCESS_LOG"]) == ("json", "-")
+    assert mentioning("TROUPE_ACCESS_LOG", usual) == set()
+
+
+@pytest.mark.parametrize("single", ["false", "true"])
+def test_the_service_monitor_finds_the_admin_port_of_every_node_once(single):
+    objects = documents("serviceMonitor.enabled=true", f"singleNode={single}")
+
+    monitor = objects["ServiceMonitor", "troupe"]["spec"]
+    [service] = [
+        each["spec"]
+        for each in of_kind("Service", objects)
+        if selects(monitor["selector"]["matchLabels"], each)
+    ]
+    [endpoint], [port] = monitor["endpoints"], service["ports"]
+    assert endpoint == {"port": port["name"], "path": "/metrics"}
+    pods = [each["spec"]["template"] for each in of_kind("Deployment", objects)]
+    assert len(pods) == (1 if single == "true" else len(ROLES))
+    for pod in pods:
+        assert selects(service["selector"], pod)
+        admin = {"name": port["targetPort"], "containerPort": 8889}
+        assert admin in pod["spec"]["containers"][0]["ports"]
+
+
+def test_the_service_monitor_is_optional_and_takes_labels_and_an_interval():
+    own = "serviceMonitor.labels.release=mine,serviceMonitor.interval=1m30s"
+
+    monitor = documents("serviceMonitor.enabled=true", own)["ServiceMonitor", "troupe"]
+
+    assert monitor["metadata"]["labels"]["release"] == "mine"
+    assert monitor["spec"]["endpoints"][0]["interval"] == "1m30s"
+    assert mentioning("metrics", documents(own)) == set()
+
+
+def test_only_the_named_peers_reach_the_admin_listeners():
+    def peers(*settings):
+        rules = rendered(*settings)["NetworkPolicy", "troupe"]["ingress"]
+        return [rule.get("from") for rule in rules if {"port": 8889} in rule["ports"]]
+
+    office = "networkPolicy.adminFrom[0].ipBlock.cidr=192.0.2.0/24"
+    namespace = {"matchLabels": {"kubernetes.io/metadata.name": "monitoring"}}
+    assert peers() == []
+    assert peers("serviceMonitor.enabled=true", "serviceMonitor.from=null") == []
+    assert peers("serviceMonitor.enabled=true", office) == [
+        [{"ipBlock": {"cidr": "192.0.2.0/24"}}, {"namespaceSelector": namespace}]
+    ]
 
 
 def test_fissions_cli_finds_one_storage_service_and_the_api_nodes_behind_it(cluster, lab):

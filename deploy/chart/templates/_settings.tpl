@@ -27,6 +27,10 @@ TROUPE_OBJECTS_API: {{ .Values.objectsApi | ternary "on" "off" | quote }}
 TROUPE_DRAIN_DELAY: {{ int .Values.drainDelaySeconds }}s
 {{- end }}
 TROUPE_DRAIN_TIMEOUT: {{ int .Values.drainTimeoutSeconds }}s
+TROUPE_LOG_FORMAT: {{ .Values.logs.format | quote }}
+{{- if .Values.logs.access }}
+TROUPE_ACCESS_LOG: "-"
+{{- end }}
 TROUPE_ROUTER_SERVICE: {{ include "troupe.ingressService" . | quote }}
 TROUPE_INGRESS_CLASS: {{ .Values.ingress.className | quote }}
 TROUPE_IMAGE_MAP: {{ join "," $images | quote }}

@@ -18,7 +18,8 @@ spec:
       from:
         - podSelector:
             matchLabels: {{- include "troupe.nodeSelector" . | nindent 14 }}
-    {{- with .Values.networkPolicy.adminFrom }}
+    {{- $scrapers := .Values.serviceMonitor.enabled | ternary .Values.serviceMonitor.from list }}
+    {{- with concat (.Values.networkPolicy.adminFrom | default list) ($scrapers | default list) }}
     - ports: [{port: 8889}]
       from: {{- toYaml . | nindent 8 }}
     {{- end }}
