@@ -1,5 +1,9 @@
 """Putting environments and functions on a node, and finding their workers."""
 
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
 from bench.languages import Language
 from bench.processes import await_quiet
 from harness import resources
@@ -9,6 +13,14 @@ from harness.waiting import eventually
 
 NAMESPACE = "default"
 POOL_SIZE = 3
+WRITERS = 8
+
+Result = TypeVar("Result")
+
+
+def in_parallel(action: Callable[[int], Result], count: int) -> list[Result]:
+    with ThreadPoolExecutor(WRITERS) as writers:
+        return list(writers.map(action, range(count)))
 
 
 def add_environment(node: Node, language: Language) -> str:
@@ -30,9 +42,13 @@ def add_backend(node: Node, name: str, command: list[str]) -> str:
     """Deploys a custom command as a function with one roomy worker, and returns its path."""
     runtime = {"image": name, "container": {"command": command}}
     _create(node, resources.environment(name, runtime=runtime))
-    return add_function(
-        node, name, name, "unused", concurrency=1, requestsPerPod=1000, functionTimeout=300
-    )
+    return add_backend_function(node, name, name)
+
+
+def add_backend_function(node: Node, name: str, backend: str, **settings: int) -> str:
+    """Another function that runs a backend's command, in a worker of its own."""
+    roomy = {"concurrency": 1, "requestsPerPod": 1000, "functionTimeout": 300}
+    return add_function(node, name, backend, "unused", **roomy, **settings)
 
 
 def worker_pids(node: Node, function: str) -> list[int]:

@@ -1,17 +1,13 @@
-"""nginx in its two roles: the static backend, and the proxy that Troupe is compared with."""
+"""nginx in its two roles: the static backend, and a proxy that Troupe is compared with."""
 
 import re
 import shutil
-import socket
 import subprocess
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import AbstractContextManager
 from pathlib import Path
 from string import Template
 
-from bench.processes import ending
-from harness.waiting import eventually
+from bench.servers import Server, free_port, serving
 
 # One process that writes only under its prefix, logs no requests and never closes a connection.
 # `user` keeps an nginx started by root from giving its folders away; any other ignores it.
@@ -21,7 +17,7 @@ master_process off;
 user root;
 pid nginx.pid;
 error_log stderr error;
-events { worker_connections 1024; }
+events { worker_connections 2048; }
 http {
   access_log off;
   keepalive_requests 1000000000;
@@ -61,12 +57,6 @@ exec "$1" -e stderr -p "$PWD" -c nginx.conf
 """
 
 
-@dataclass(frozen=True)
-class Proxy:
-    pid: int
-    url: str
-
-
 def executable() -> Path:
     found = shutil.which("nginx")
     if found is None:
@@ -95,20 +85,10 @@ def fill_image(root: Path) -> list[str]:
     return ["/nginx", "-e", "stderr", "-p", "/", "-c", "nginx.conf"]
 
 
-def _accepts(port: int) -> bool:
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
-
-
-@contextmanager
-def proxy(folder: Path, backend_port: int, idle_connections: int) -> Iterator[Proxy]:
-    with socket.create_server(("127.0.0.1", 0)) as placeholder:
-        port = placeholder.getsockname()[1]
+def proxy(folder: Path, backend_port: int, idle_connections: int) -> AbstractContextManager[Server]:
+    port = free_port()
     servers = PROXY.substitute(
         port=port, backend_port=backend_port, idle_connections=idle_connections
     )
     (folder / "nginx.conf").write_text(CONFIG.substitute(servers=servers))
-    process = subprocess.Popen([executable(), "-e", "stderr", "-p", folder, "-c", "nginx.conf"])
-    with ending(process):
-        eventually(lambda: _accepts(port), "nginx to listen")
-        yield Proxy(process.pid, f"http://127.0.0.1:{port}")
+    return serving([executable(), "-e", "stderr", "-p", folder, "-c", "nginx.conf"], port, folder)

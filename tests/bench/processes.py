@@ -2,6 +2,7 @@
 
 import os
 import re
+import resource
 import subprocess
 import time
 from collections.abc import Iterable, Iterator
@@ -69,6 +70,13 @@ def await_quiet(pids: Iterable[int], timeout: float = 30) -> None:
         if before == [cpu_seconds(pid) for pid in watched]:
             return
     raise TimeoutError(f"processes {watched} are still busy after {timeout} s")
+
+
+def allow_descriptors(count: int) -> None:
+    _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if hard < count:
+        raise RuntimeError(f"this measure needs {count} open files, and the limit is {hard}")
+    resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
 
 
 def two_cores() -> tuple[int, int]:

@@ -2,8 +2,11 @@
 
 import re
 import subprocess
+from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
+PATHS_IN_TURN = Path(__file__).with_name("paths_in_turn.lua")
 ERROR_LINE = re.compile(r"^\s*(?:Socket errors|Non-2xx or 3xx responses):(.*)", re.MULTILINE)
 
 
@@ -14,9 +17,11 @@ class Load:
     errors: int
 
 
-def run(url: str, connections: int, seconds: int) -> Load:
+def run(url: str, connections: int, seconds: int, paths: Sequence[str] = ()) -> Load:
+    """With `paths`, it requests those in turn from the server at `url`."""
     command = ["wrk", "--threads=1", f"--connections={connections}", f"--duration={seconds}s"]
-    output = subprocess.check_output([*command, "--timeout=10s", url], text=True)
+    targets = [f"--script={PATHS_IN_TURN}", url, "--", *paths] if paths else [url]
+    output = subprocess.check_output([*command, "--timeout=10s", *targets], text=True)
     requests = re.search(r"([1-9]\d*) requests in", output)
     per_second = re.search(r"Requests/sec:\s*([\d.]+)", output)
     if not requests or not per_second:

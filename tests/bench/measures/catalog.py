@@ -2,9 +2,8 @@
 
 import time
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 
-from bench.deployment import add_environment, add_function, greets, settle
+from bench.deployment import add_environment, add_function, greets, in_parallel, settle
 from bench.languages import PYTHON
 from bench.processes import rss_megabytes
 from bench.report import Row, Target
@@ -12,7 +11,6 @@ from bench.trial import Trial
 from harness.node import Node
 
 FUNCTIONS = 10_000
-WRITERS = 8
 
 
 def add_numbered_function(node: Node, number: int) -> str:
@@ -35,10 +33,10 @@ def weigh(node: Node, paths: list[str], moment: str, detail: str) -> Row:
 
 
 def measure(trial: Trial) -> Iterator[Row]:
-    with Node(trial.scratch) as node, ThreadPoolExecutor(WRITERS) as writers:
+    with Node(trial.scratch) as node:
         add_environment(node, PYTHON)
         started = time.perf_counter()
-        paths = list(writers.map(lambda n: add_numbered_function(node, n), range(FUNCTIONS)))
+        paths = in_parallel(lambda n: add_numbered_function(node, n), FUNCTIONS)
         elapsed = time.perf_counter() - started
         yield weigh(node, paths, "just created", f"created in {elapsed:.0f} s")
 

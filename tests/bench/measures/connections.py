@@ -1,6 +1,5 @@
 """The memory that a kept-alive connection holds on to after its call."""
 
-import resource
 import ssl
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
@@ -8,7 +7,7 @@ from http.client import HTTPConnection, HTTPException
 
 from bench import nginx
 from bench.deployment import add_backend
-from bench.processes import await_quiet, rss_megabytes
+from bench.processes import allow_descriptors, await_quiet, rss_megabytes
 from bench.report import Row, Target
 from bench.trial import Trial
 from harness.certificates import Authority
@@ -18,13 +17,6 @@ from harness.node import Node
 PLAIN = 10_000
 # Fewer, since each takes a handshake, and tens of kilobytes in this process.
 SECURE = 2_000
-
-
-def allow_descriptors() -> None:
-    _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    if hard < PLAIN + 100:
-        raise RuntimeError(f"a limit of {hard} open files is too low for {PLAIN} connections")
-    resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
 
 
 def answers(connection: HTTPConnection, path: str) -> bool:
@@ -63,7 +55,7 @@ def weigh(node: Node, count: int, title: str, target: Target | None) -> Row:
 
 
 def measure(trial: Trial) -> Iterator[Row]:
-    allow_descriptors()
+    allow_descriptors(PLAIN + 100)
     flags = ("--keep-alive-timeout", "10m", "--sandbox-mount", nginx.executable().parent)
     yield weigh(Node(trial.scratch / "plain", *flags), PLAIN, "connections", Target("≤", 4))
 

@@ -5,17 +5,15 @@ others surround it, so that a lookup cannot rule them out by the first segment.
 """
 
 import itertools
-import os
 import time
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import partial
 from statistics import mean, median
 
-from bench import nginx, wrk
-from bench.deployment import NAMESPACE, add_backend, worker_pids
-from bench.processes import await_quiet, on_cores, pin, two_cores
+from bench import nginx, proxying, wrk
+from bench.deployment import NAMESPACE, add_backend, in_parallel
+from bench.processes import await_quiet, on_cores
 from bench.report import Row, Target
 from bench.trial import Trial, interleave, ratios
 from harness import resources
@@ -24,8 +22,6 @@ from harness.waiting import PATIENCE
 
 FEW = 100
 MANY = 10_000
-WRITERS = 8
-CONNECTIONS = 64
 CHANGES_PER_ROUND = 10
 BACKEND = "static"
 SHAPES = (
@@ -46,12 +42,11 @@ class Table:
         self._triggers = node.api.collection("httptriggers", NAMESPACE)
         self._moves = itertools.count()
         node.get(add_backend(node, BACKEND, nginx.backend_command())).ok()
-        with ThreadPoolExecutor(WRITERS) as writers:
-            list(writers.map(self._add_route, range(size - 1)))
+        in_parallel(self._add_route, size - 1)
         self._move()
 
     def load(self, seconds: int) -> wrk.Load:
-        return wrk.run(self.node.url + self._path, CONNECTIONS, seconds)
+        return wrk.run(self.node.url + self._path, proxying.CONNECTIONS, seconds)
 
     def change_milliseconds(self) -> float:
         """A mean, which unlike a median would show work that only some changes set off."""
@@ -75,11 +70,8 @@ class Table:
 
 
 def compare_calls(trial: Trial, many: Table, one: Table) -> Row:
-    """The node has a core to itself, and wrk shares another with the backend."""
-    proxy_core, load_core = two_cores()
-    for table in (many, one):
-        pin(table.node.pid, proxy_core)
-        os.sched_setaffinity(worker_pids(table.node, BACKEND)[0], [load_core])
+    proxying.assign_cores(many.node)
+    load_core = proxying.assign_cores(one.node)
     contenders = {MANY: partial(many.load, trial.seconds), 1: partial(one.load, trial.seconds)}
     with on_cores(load_core):
         loads = interleave(trial.rounds, contenders)
@@ -104,12 +96,10 @@ def compare_changes(trial: Trial, many: Table, few: Table) -> Row:
 
 
 def measure(trial: Trial) -> Iterator[Row]:
-    flags = ("--io-threads", 1, "--sandbox-mount", nginx.executable().parent)
-    settings = {"ROUTER_ROUND_TRIP_MAX_IDLE_CONNS_PER_HOST": str(CONNECTIONS)}
     with ExitStack() as running:
 
         def table(size: int) -> Table:
-            node = Node(trial.scratch / str(size), *flags, env=settings)
+            node = proxying.new_node(trial.scratch / str(size))
             return Table(running.enter_context(node), size)
 
         many, few, one = table(MANY), table(FEW), table(1)

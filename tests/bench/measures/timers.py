@@ -1,17 +1,16 @@
 """How late a timer's call reaches its function, among many timers and among few."""
 
-import math
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 from statistics import median
 
 from bench import lateness_backend
-from bench.deployment import NAMESPACE, add_backend
+from bench.arrivals import p99
+from bench.deployment import NAMESPACE, add_backend, in_parallel
 from bench.processes import cpu_seconds, rss_megabytes
 from bench.report import Row, Target
 from bench.trial import Trial
@@ -22,7 +21,6 @@ FEW = 100
 MANY = 10_000
 PERIOD = 60
 MAX_ROUNDS = 3
-WRITERS = 8
 # A call that is later than this counts as lost.
 GRACE_SECONDS = 2
 ALWAYS_ALLOWED_MILLISECONDS = 10
@@ -46,12 +44,7 @@ def add_timers(node: Node, count: int) -> None:
         time.sleep(max(0, started + number * PERIOD / count - time.monotonic()))
         timers.create(resources.timer(f"timer-{number}", f"@every {PERIOD}s", "recorder"))
 
-    with ThreadPoolExecutor(WRITERS) as writers:
-        list(writers.map(add, range(count)))
-
-
-def p99(samples: list[float]) -> float:
-    return sorted(samples)[math.ceil(len(samples) * 0.99) - 1]
+    in_parallel(add, count)
 
 
 def run(folder: Path, count: int, rounds: int) -> Run:

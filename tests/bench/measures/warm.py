@@ -1,74 +1,75 @@
-"""Warm throughput: Troupe and nginx take turns to proxy the very same static backend.
+"""Warm calls: Troupe, nginx and HAProxy take turns to proxy the very same static backend."""
 
-The proxy under test has a core to itself, and wrk shares another with the backend.
-"""
-
-import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass
 from functools import partial
 from statistics import median
 
-from bench import nginx, wrk
-from bench.deployment import add_backend, worker_pids
-from bench.processes import cpu_seconds, on_cores, two_cores
+from bench import arrivals, haproxy, nginx, proxying
+from bench.deployment import add_backend
+from bench.processes import on_cores, two_cores
+from bench.proxying import CONNECTIONS, Sample, costs, errors, rates
 from bench.report import Row, Target
+from bench.servers import Server
 from bench.trial import Trial, interleave, ratios
-from harness.node import Node
 
-# Both proxies may also keep this many idle connections, so that neither measures reconnecting.
-CONNECTIONS = 64
-
-
-@dataclass(frozen=True)
-class Sample:
-    load: wrk.Load
-    cpu_microseconds: float
+PEERS = {"nginx": nginx.proxy, "HAProxy": haproxy.proxy}
+# Far below what any of them can take, and within what the client can time.
+ARRIVALS_PER_SECOND = 5000
+# Ahead by more than the noise of a median.
+LEAD = 1.05
 
 
-def sample(pid: int, url: str, seconds: int) -> Sample:
-    before = cpu_seconds(pid)
-    load = wrk.run(url, CONNECTIONS, seconds)
-    return Sample(load, (cpu_seconds(pid) - before) * 1e6 / load.requests)
-
-
-def compare(trial: Trial) -> dict[str, list[Sample]]:
-    proxy_core, load_core = two_cores()
-    node = Node(
-        trial.scratch / "data",
-        *("--io-threads", 1, "--sandbox-mount", nginx.executable().parent),
-        env={"ROUTER_ROUND_TRIP_MAX_IDLE_CONNS_PER_HOST": str(CONNECTIONS)},
+def throughput_rows(peer: str, samples: Mapping[str, list[Sample]]) -> Iterator[Row]:
+    ours, theirs = samples["Troupe"], samples[peer]
+    yield Row(
+        f"Warm requests/s, as a share of {peer}'s",
+        ratios(rates(ours), rates(theirs)),
+        Target("≥", LEAD),
+        errors=errors(ours + theirs),
+        detail=f"{median(rates(ours)):,.0f} against {median(rates(theirs)):,.0f}",
     )
-    with ExitStack() as running:
-        with on_cores(proxy_core):
-            running.enter_context(node)
-            path = add_backend(node, "static", nginx.backend_command())
-            backend_port = int(node.get(path).ok().text)
-            peer = running.enter_context(nginx.proxy(trial.scratch, backend_port, CONNECTIONS))
-        (backend_pid,) = worker_pids(node, "static")
-        os.sched_setaffinity(backend_pid, [load_core])
-        contenders = {
-            "troupe": partial(sample, node.pid, node.url + path, trial.seconds),
-            "nginx": partial(sample, peer.pid, peer.url + path, trial.seconds),
-        }
-        with on_cores(load_core):
-            return interleave(trial.rounds, contenders)
+    yield Row(
+        f"Warm CPU per request, as a share of {peer}'s",
+        ratios(costs(ours), costs(theirs)),
+        Target("≤", round(1 / LEAD, 2)),
+        detail=f"{median(costs(ours)):.1f} µs against {median(costs(theirs)):.1f} µs",
+    )
+
+
+def latency_row(peer: str, runs: Mapping[str, list[arrivals.Latencies]]) -> Row:
+    ours, theirs = ([arrivals.p99(run.seconds) * 1e6 for run in runs[n]] for n in ("Troupe", peer))
+    return Row(
+        f"Warm p99 at {ARRIVALS_PER_SECOND:,} requests/s, as a share of {peer}'s",
+        ratios(ours, theirs),
+        Target("≤", 1),
+        errors=sum(run.errors for run in runs["Troupe"] + runs[peer]),
+        detail=f"{median(ours):.0f} µs against {median(theirs):.0f} µs",
+    )
 
 
 def measure(trial: Trial) -> Iterator[Row]:
-    samples = compare(trial)
-    rates = {name: [s.load.per_second for s in taken] for name, taken in samples.items()}
-    costs = {name: [s.cpu_microseconds for s in taken] for name, taken in samples.items()}
-    yield Row(
-        "Warm requests/s, as a share of nginx's",
-        ratios(rates["troupe"], rates["nginx"]),
-        Target("≥", 0.95),
-        errors=sum(s.load.errors for taken in samples.values() for s in taken),
-        detail=f"{median(rates['troupe']):,.0f} against {median(rates['nginx']):,.0f}",
-    )
-    yield Row(
-        "Warm CPU per request, as a share of nginx's",
-        ratios(costs["troupe"], costs["nginx"]),
-        detail=f"{median(costs['troupe']):.1f} µs against {median(costs['nginx']):.1f} µs",
-    )
+    with ExitStack() as running:
+        with on_cores(two_cores()[0]):
+            node = running.enter_context(proxying.new_node(trial.scratch / "data"))
+            path = add_backend(node, "static", nginx.backend_command())
+            backend_port = int(node.get(path).ok().text)
+            proxies = {"Troupe": Server(node.pid, node.url)} | {
+                name: running.enter_context(start(trial.scratch, backend_port, CONNECTIONS))
+                for name, start in PEERS.items()
+            }
+        running.enter_context(on_cores(proxying.assign_cores(node)))
+        flat_out = {
+            name: partial(proxying.sample, proxy.pid, proxy.url + path, trial.seconds)
+            for name, proxy in proxies.items()
+        }
+        paced = {
+            name: partial(
+                arrivals.run, proxy.url + path, CONNECTIONS, ARRIVALS_PER_SECOND, trial.seconds
+            )
+            for name, proxy in proxies.items()
+        }
+        samples, runs = interleave(trial.rounds, flat_out), interleave(trial.rounds, paced)
+    for peer in PEERS:
+        yield from throughput_rows(peer, samples)
+        yield latency_row(peer, runs)
