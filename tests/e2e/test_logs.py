@@ -4,6 +4,7 @@ from datetime import datetime
 
 import pytest
 
+from harness import resources
 from harness.waiting import eventually, settles
 
 
@@ -55,6 +56,44 @@ def test_a_function_that_prints_a_lot_is_not_held_up(hello):
     assert log(hello, tail=1)[0]["text"] == "done"
 
 
+@pytest.mark.local("Kubernetes keeps a pod's output, and bounds what is read of it")
+def test_a_log_keeps_its_newest_mebibyte_and_spares_its_neighbours(space, hello):
+    quiet = space.deploy("quiet")
+    say(quiet, "the only line")
+    texts = [f"{number:04} {'x' * 9995}" for number in range(150)]
+
+    for first in range(0, len(texts), 5):
+        hello.call(do="say", text="\n".join(texts[first : first + 5])).ok()
+    say(hello, "done")
+
+    *kept, _ = (line["text"] for line in log(hello, tail=1000))
+    assert 0.9 * 2**20 < len("".join(kept)) <= 2**20
+    assert kept == texts[-len(kept) :]
+    assert [line["text"] for line in log(quiet)] == ["the only line"]
+
+
+@pytest.mark.local("Kubernetes splits a pod's lines in its own way")
+def test_a_long_line_is_split_and_loses_nothing(hello):
+    hello.call(do="say", text="x" * 40_000).ok()
+
+    settles(lambda: [len(line["text"]) for line in log(hello)], [16384, 16384, 7232])
+
+
+@pytest.mark.local("a second pod would add nothing")
+def test_a_log_outlives_an_update_but_not_its_function(space, hello):
+    say(hello, "old code")
+    hello.replace_code(resources.puppet("2"))
+    say(hello, "new code")
+    old, new = log(hello)
+    assert (old["text"], new["text"]) == ("old code", "new code")
+    assert old["worker"] != new["worker"]
+
+    space.functions.delete("hello")
+    space.functions.create(resources.function("hello"))
+
+    assert log(hello) == []
+
+
 def test_the_cli_shows_the_last_lines(space, hello):
     texts = [f"line {number}" for number in range(30)]
     say(hello, *texts)
@@ -76,3 +115,20 @@ def test_the_cli_follows_the_log_across_workers(installation, space, hello, comm
         hello.call(do="say", text="after").ok()
 
         assert "after\n" in iter(follower.stdout.readline, "")
+
+
+@pytest.mark.local("a second pod would add nothing")
+def test_following_begins_after_the_worker_is_gone_and_skips_no_line(installation, space, hello):
+    say(hello, "last words")
+    hello.call(do="die")
+    settles(hello.workers, [])
+    texts = [f"line {number}" for number in range(200)]
+
+    arguments = ["fn", "logs", "--name", "hello", "-f", "-n", space.namespace]
+    with installation.running_cli(*arguments) as follower:
+        lines = (line.rstrip("\n") for line in follower.stdout if not line.startswith("troupe:"))
+        assert next(lines) == "last words"
+        for text in texts:
+            hello.call(do="say", text=text).ok()
+
+        assert [next(lines) for _ in texts] == texts
