@@ -2,8 +2,7 @@
 
 import pytest
 
-from harness import resources
-from harness.client import with_query
+from harness import admin, resources
 from harness.cluster import Cluster
 from harness.traffic import Traffic
 from harness.waiting import eventually, settles
@@ -28,17 +27,11 @@ def restart(function, kind):
     names = {"pool": f"{space.namespace}/puppet", "function": function.qualified_name}
     name = names.get(kind, kind)
 
-    def restart_on(node):
-        before = installation.actor(kind, name, node)["restarts"]
-        target = with_query("/admin/actors/restart", {"kind": kind, "name": name, "node": node})
-        installation.api_of(node).request("POST", target).ok()
-        settles(lambda: installation.actor(kind, name, node).get("restarts"), before + 1)
-
     def hosts():
         return [a["node"] for a in installation.actors() if (a["kind"], a["name"]) == (kind, name)]
 
     for node in eventually(hosts, f"a node with the actor {name}"):
-        restart_on(node)
+        admin.restart(installation, kind, name, node)
         if kind == "peers" and isinstance(installation, Cluster):
             installation.connect()
 
@@ -137,7 +130,9 @@ def test_the_launchers_workers_end_with_it_and_are_replaced(space, hello, witnes
     assert len(gate.visits) == 1
 
 
-def test_an_actor_that_does_not_exist_cannot_be_restarted(installation):
-    target = "/admin/actors/restart?kind=function&name=no/such"
-
-    assert installation.api.request("POST", target).status == 404
+@pytest.mark.parametrize(
+    ("query", "status"),
+    [("kind=function&name=no/such", 404), ("kind=supervisor", 400), ("kind=store&node=all", 400)],
+)
+def test_only_one_actor_that_exists_and_has_a_parent_is_restarted(installation, query, status):
+    assert installation.api.request("POST", f"/admin/actors/restart?{query}").status == status

@@ -18,9 +18,11 @@ class Call:
 
 
 class Traffic:
-    """A context in which every call must answer 200."""
+    """A context in which every call must answer 200, or be among the `casualties` if `may_fail`."""
 
-    def __init__(self, function: Function, clients: int = 4) -> None:
+    def __init__(self, function: Function, clients: int = 4, may_fail: bool = False) -> None:
+        self.casualties: list[Response] = []
+        self._may_fail = may_fail
         self._function = function
         self._calls: list[Call] = []
         self._failures: list[object] = []
@@ -54,7 +56,11 @@ class Traffic:
         while not self._done.is_set():
             began = time.monotonic()
             try:
-                self._calls.append(Call(began, self._function.call().ok()))
+                response = self._function.call()
+                if self._may_fail and response.status != 200:
+                    self.casualties.append(response)
+                else:
+                    self._calls.append(Call(began, response.ok()))
             except (AssertionError, OSError, http.client.HTTPException) as failure:
                 self._failures.append(failure)
                 return
