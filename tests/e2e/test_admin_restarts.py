@@ -1,0 +1,107 @@
+"""Restarting any kind of actor under load costs only the calls inside it, and leaks nothing.
+
+The kinds that only a cluster has are in tests/cluster/test_admin.py.
+"""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from harness import admin, host, inventory, resources
+from harness.inbox import Inbox, assert_in_phase
+from harness.node import Node
+from harness.queues import numbered, queue_trigger
+from harness.space import Space
+from harness.traffic import Traffic
+from harness.waiting import settles
+
+pytest_plugins = ["harness.queue_fixtures"]
+pytestmark = pytest.mark.local
+
+ROUNDS = 3
+SLOTS = 2
+SINGLETONS = ["store", "watcher", "peers", "launcher", "pool-manager", "builder", "router"]
+SINGLETONS += ["triggers", "canary", "positions"]
+NAMES = {"pool": "puppet", "function": "hello", "timer": "tick", "queue": "orders"}
+KINDS = [*SINGLETONS, *NAMES]
+
+
+class Scene:
+    """A node in which an actor of every kind has work."""
+
+    def __init__(self, space: Space, witness, nats):
+        self.space, self.node, self.nats = space, space.installation, nats
+        self.topic, self.published = f"{space.namespace}.orders", 0
+        space.environments.create(resources.environment("puppet", poolsize=1))
+        self.hello = space.deploy(concurrency=1, requestsPerPod=SLOTS)
+        self.inbox = Inbox(space, witness.counter(), "triggered", concurrency=1)
+        space.timers.create(resources.timer("tick", function="triggered"))
+        nats.create_topic(self.topic)
+        settings = {"natsServer": nats.address, "consumer": "billing", "ackWait": "1s"}
+        spec = {"messageQueueType": nats.type, "topic": self.topic, "metadata": settings}
+        inventory.create(space, queue_trigger("orders", "triggered", maxRetries=5, **spec))
+
+    def publish(self):
+        self.nats.publish(self.topic, numbered(20, self.published))
+        self.published += 20
+
+    def come_to_rest(self):
+        """Returns once each slot is free, and all agree on which workers there are."""
+        settles(lambda: self.nats.unacknowledged(self.topic, "billing"), 0)
+        self.inbox.await_slot("tick")
+        for function in (self.hello, self.inbox.function):
+            function.call().ok()
+            settles(lambda: disagreement(admin.details(function)), None)  # noqa: B023
+        settles(lambda: self.space.state("pool", "puppet").get("ready"), 1)
+        settles(lambda: len(self.node.state("launcher")["workers"]), 3)
+
+
+def disagreement(shown):
+    granted = [(w["name"], lease["slots"]) for w in shown["workerList"] for lease in w["leases"]]
+    held = [(each["worker"], each["slots"]) for r in shown["routers"] for each in r["leases"]]
+    counts = shown["workers"], shown["waiting"], shown["inFlight"]
+    whole = [(worker["name"], shown["limits"]["slotsPerWorker"]) for worker in shown["workerList"]]
+    return None if counts == (1, 0, 0) and granted == held == whole else shown
+
+
+def footprint(node: Node):
+    """The least of several looks, which leaves out what a request has open just then."""
+    process = Path(f"/proc/{node.pid}")
+    probes = {
+        "actors": lambda: node.actors(),
+        "processes": lambda: host.descendants(node.pid),
+        "descriptors": lambda: os.listdir(process / "fd"),
+        "threads": lambda: os.listdir(process / "task"),
+    }
+    return {name: min(len(probe()) for _ in range(10)) for name, probe in probes.items()}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_restart_under_load_fails_only_calls_inside_and_leaks_nothing(
+    own_space, nats, witness, kind
+):
+    # Kept connections would come and go among the descriptors.
+    scene = Scene(own_space(ROUTER_ROUND_TRIP_DISABLE_KEEP_ALIVE="true"), witness, nats)
+    node = scene.node
+    name = f"{scene.space.namespace}/{NAMES[kind]}" if kind in NAMES else kind
+    scene.publish()
+    scene.come_to_rest()
+    assert {actor["kind"] for actor in node.actors()} == {"supervisor", *KINDS}
+    before, workers = footprint(node), scene.hello.workers()
+
+    # Workers end with the launcher, so their calls are inside it.
+    with Traffic(scene.hello, may_fail=kind == "launcher") as traffic:
+        for _ in range(ROUNDS):
+            scene.publish()
+            admin.restart(node, kind, name)
+            traffic.sample()
+    scene.come_to_rest()
+
+    assert {each.failure for each in traffic.casualties} <= {(500, "function", "function_error")}
+    assert len(traffic.casualties) <= ROUNDS * SLOTS
+    assert (scene.hello.workers() == workers) == (kind != "launcher")
+    messages = {call.body.encode() for call in scene.inbox.calls("X-Fission-MQTrigger-Topic")}
+    assert messages == set(numbered(scene.published))
+    assert_in_phase(scene.inbox.slots("tick"))
+    settles(lambda: {k: (before[k], n) for k, n in footprint(node).items() if n > before[k]}, {})

@@ -1,0 +1,100 @@
+"""What /admin says of timers and queues."""
+
+from datetime import datetime
+
+import pytest
+
+from harness import resources
+from harness.admin import details, listed, names
+from harness.callee import hold
+from harness.inbox import SECOND, Inbox, now
+from harness.queues import numbered
+from harness.waiting import eventually, settles
+
+pytest_plugins = ["harness.queue_fixtures"]
+pytestmark = pytest.mark.local("the cluster suite has the views across nodes")
+
+
+def trigger(space, name):
+    [found] = listed(space.api, "triggers", search=f"{space.namespace}/{name}")
+    return found
+
+
+def test_a_timer_shows_its_next_run(space, hello):
+    space.timers.create(resources.timer("new-year", "CRON_TZ=UTC @yearly"))
+
+    upcoming = eventually(lambda: trigger(space, "new-year").get("next"), "the timer to start")
+
+    assert datetime.fromisoformat(upcoming).isoformat() == f"{now().year + 1}-01-01T00:00:00+00:00"
+    shown = trigger(space, "new-year")
+    assert (shown["kind"], shown["function"]) == ("timer", "hello")
+    assert (shown["source"], shown["running"], shown["trouble"]) == (
+        "CRON_TZ=UTC @yearly",
+        True,
+        "",
+    )
+    assert details(hello)["triggers"] == [shown]
+
+
+def test_a_timer_counts_its_calls_and_keeps_its_last_error(space, witness):
+    inbox = Inbox(space, witness.gate())
+    space.timers.create(resources.timer("tick"))
+    inbox.call(1).visit.release("503")
+    held = inbox.call(2)
+
+    shown = trigger(space, "tick")
+
+    assert (shown["delivered"], shown["failed"], shown["inFlight"]) == (0, 1, 1)
+    assert "503" in shown["lastError"]
+    assert datetime.fromisoformat(shown["next"]) >= held.slot + SECOND
+    assert [failure["status"] for failure in details(inbox.function)["failures"]] == [503]
+    inbox.gate.open()
+    eventually(lambda: trigger(space, "tick")["delivered"], "a delivery to be counted")
+
+
+def test_a_trigger_that_does_not_run_says_why(space, hello):
+    space.timers.create(resources.timer("orphan", function="absent"))
+    space.watches.create(resources.watch("services", space.namespace))
+
+    orphan, watch = trigger(space, "orphan"), trigger(space, "services")
+
+    assert (orphan["running"], "absent" in orphan["trouble"]) == (False, True)
+    assert (watch["running"], watch["source"]) == (False, "service")
+    assert "cluster" in watch["trouble"] or "Kubernetes" in watch["trouble"]
+    mine = {"namespace": space.namespace}
+    assert names(space.api, "triggers", kind="watch,queue", **mine) == ["services"]
+    assert names(space.api, "triggers", function="absent", **mine) == ["orphan"]
+
+
+def test_a_queue_shows_its_backlog_and_its_lag_until_it_has_caught_up(broker, new_queue):
+    partitions = 2 if broker.type == "kafka" else 1
+    queue = new_queue(broker).prepare(partitions, requestsPerPod=2)
+    queue.callee.react = hold
+    queue.publish(*numbered(100))
+
+    def progress():
+        shown = trigger(queue.space, queue.name)
+        lag = [each["messages"] for each in shown.get("lag", [])]
+        return shown["delivered"], shown["inFlight"], lag
+
+    queue.subscribe()
+    queue.callee.await_held(2)
+
+    settles(progress, (0, 2, [100 // partitions] * partitions))
+    shown = trigger(queue.space, queue.name)
+    assert (shown["kind"], shown["source"], shown["running"]) == ("queue", queue.topic, True)
+    assert shown["backlog"] >= 2
+    queue.callee.open()
+    settles(progress, (100, 0, [0] * partitions))
+    assert trigger(queue.space, queue.name)["backlog"] == 0
+
+
+def test_a_queue_without_its_broker_says_so(own_nats, new_queue):
+    queue = new_queue(own_nats.start()).prepare()
+    queue.subscribe()
+    queue.await_verdict()
+
+    own_nats.kill()
+
+    trouble = eventually(lambda: trigger(queue.space, queue.name)["trouble"], "the queue's trouble")
+    assert queue.await_trouble(trouble)

@@ -1,0 +1,151 @@
+"""docs/openapi.yaml is valid, and says neither more nor less than a node does."""
+
+import pytest
+from openapi_spec_validator import validate
+
+from harness import admin, builds, resources
+from harness.client import request, with_query
+from harness.openapi import DOCUMENT, OPERATIONS, check, fields, resolved
+from harness.waiting import eventually, settles
+
+pytest_plugins = ["harness.queue_fixtures"]
+pytestmark = pytest.mark.local("the cluster suite holds its answers against the same file")
+
+DRAIN = ("POST", "/admin/nodes/drain")
+REQUIRED = {
+    "/admin/actors/restart": {"kind": "canary"},
+    "/admin/nodes/log-level": {"level": "info"},
+    "/admin/sync": {"kind": "functions"},
+}
+# These take a second node, or something that does not answer. test_admin_actors.py has the
+# latter, and the cluster suite both.
+NOT_IN_A_SOUND_NODE = ("Gaps[]", "Node.links[]", "Node.error", "Actor.error")
+
+
+def ask(space, method, template, **query):
+    path = template.format(namespace=space.namespace, name="hello")
+    response = space.api.request(method, with_query(path, REQUIRED.get(template, {}) | query))
+    return response, check(method, path, response)
+
+
+def parameters():
+    for (method, template), operation in OPERATIONS.items():
+        for parameter in map(resolved, operation.get("parameters", [])):
+            schema = resolved(parameter["schema"])
+            yield method, template, parameter["name"], resolved(schema.get("items", schema))
+
+
+def objects_in(part):
+    if isinstance(part, dict):
+        yield part
+        part = list(part.values())
+    if isinstance(part, list):
+        for inner in part:
+            yield from objects_in(inner)
+
+
+def test_the_file_is_valid_openapi():
+    validate(DOCUMENT)
+
+
+def test_no_schema_but_a_base_leaves_unsaid_whether_it_takes_other_fields():
+    closers = {"additionalProperties", "unevaluatedProperties"}
+    described = [part for part in objects_in(DOCUMENT) if "properties" in part]
+
+    left_open = [part for part in described if closers.isdisjoint(part)]
+
+    assert left_open == [DOCUMENT["components"]["schemas"]["FunctionRow"]]
+
+
+def test_the_node_has_the_same_paths(node):
+    refused = node.api.request("GET", "/admin/no-such-view")
+
+    assert refused.status == 404
+    documented = set(DOCUMENT["paths"]) - {"/metrics", "/v1/console-session"}
+    assert sorted(refused.json()["details"]["paths"]) == sorted(documented)
+
+
+def test_the_node_refuses_every_other_method(space, hello):
+    statuses = {
+        (method, template): space.api.request(
+            method, template.format(namespace=space.namespace, name="hello")
+        ).status
+        for template in DOCUMENT["paths"]
+        for method in ("GET", "POST", "PUT", "PATCH", "DELETE")
+        if (method, template) not in OPERATIONS
+    }
+
+    assert {each: status for each, status in statuses.items() if status != 405} == {}
+
+
+def test_each_operation_takes_the_tokens_that_it_names(own_space):
+    space = own_space()
+    node = space.installation
+    space.deploy()
+    tokens = {"": "", "sessionToken": admin.new_session(node.api)["token"]}
+
+    # The one request that is let through to drain the node comes last.
+    for method, template in sorted(OPERATIONS, key=DRAIN.__eq__):
+        ways = OPERATIONS[method, template].get("security", DOCUMENT["security"])
+        path = template.format(namespace=space.namespace, name="hello")
+        for scheme, token in tokens.items():
+            headers = {"Authorization": f"Bearer {token}"} if token else {}
+            target = with_query(path, REQUIRED.get(template, {}))
+            response = request(node.admin_url, method, target, None, headers)
+            is_let_in = {} in ways or {scheme: []} in ways
+            expected = (200, 202) if is_let_in else (403,) if token else (401,)
+            assert response.status in expected, (method, template, scheme, response)
+            check(method, path, response)
+    node.wait()
+
+
+def test_each_parameter_takes_the_values_that_it_names_and_no_others(own_space):
+    space = own_space()
+    space.deploy()
+    wrong = []
+
+    for method, template, name, schema in parameters():
+        good = schema.get("enum", []) + [schema[k] for k in ("minimum", "maximum") if k in schema]
+        bad = ["nonsense"] if good else []
+        bad += [schema["minimum"] - 1, 1.5, 2**64] if "minimum" in schema else []
+        bad += [schema["maximum"] + 1] if "maximum" in schema else []
+        for value in good + bad:
+            response, _ = ask(space, method, template, **{name: value})
+            is_refused_by_name = response.status == 400 and name in response.json()["message"]
+            if not (response.status == 200 if value in good else is_refused_by_name):
+                wrong.append((template, name, value, response))
+
+    assert wrong == []
+
+
+def test_a_node_sends_every_documented_field_and_no_other(own_space, nats, new_queue, witness):
+    space, build_gate = own_space(), witness.gate()
+    node = space.installation
+    package = builds.serving(space)
+    hello = package.function
+    hello.call(do="say", text="a line").ok()
+    hello.call(status=500)
+    space.timers.create(resources.timer("tick", "@yearly"))
+    queue = new_queue(nats, within=space).prepare()
+    queue.subscribe()
+    queue.deliver(b"order")
+    package.replace_source(builds.source("2", gate=build_gate))
+    build_gate.visit()
+    settles(package.status, "running")
+    admin.await_logged(hello, "a line")
+    admin.details_after(hello, 2)
+    eventually(lambda: admin.listed(node.api, "triggers", kind="queue")[0].get("lag"), "the lag")
+
+    documented, sent = set(), set()
+    for method, template in sorted(OPERATIONS, key=lambda each: (each[0], each == DRAIN)):
+        response, found = ask(space, method, template)
+        answer = resolved(OPERATIONS[method, template]["responses"][str(response.ok().status)])
+        [content] = answer["content"].values()
+        documented |= fields(content["schema"], template)
+        sent |= found
+    build_gate.open()
+    node.wait()
+
+    assert {
+        field for field in documented - sent if not field.startswith(NOT_IN_A_SOUND_NODE)
+    } == set()
