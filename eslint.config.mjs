@@ -4,8 +4,7 @@ import globals from "globals";
 export default [
   { ignores: ["build*/", ".cache/"] },
   js.configs.recommended,
-  {
-    languageOptions: { globals: globals.node },
-    rules: { eqeqeq: "error", "no-var": "error", "prefer-const": "error" },
-  },
+  { rules: { eqeqeq: "error", "no-var": "error", "prefer-const": "error" } },
+  { ignores: ["api/console/**"], languageOptions: { globals: globals.node } },
+  { files: ["api/console/*.js"], languageOptions: { globals: globals.browser } },
 ];

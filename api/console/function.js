@@ -1,0 +1,127 @@
+// One function: why it is not ready, and a tab for each way to look into it.
+
+import { ask, perform } from "./actions.js";
+import { get, path, post } from "./api.js";
+import { h } from "./dom.js";
+import { count, plural, qualified } from "./format.js";
+import { failuresTab, summaryTab, triggersTab, workersTab } from "./function-tabs.js";
+import { LogFollower } from "./logs.js";
+import { currentQuery, functionAddress } from "./page.js";
+import { TestCall } from "./test-call.js";
+import { button, callout, emptyState, gapsWarning, objectName } from "./widgets.js";
+import { pageHeader, stateBadge } from "./widgets.js";
+
+/** @import { Child } from "./dom.js" */
+/** @import { Page, View } from "./page.js" */
+/** @import { FunctionDetail } from "./types.js" */
+/** @typedef {{id: string, label: string, size?: number, render: () => Child}} Tab */
+
+/** The tab that has more on a reason for not being ready. @type {Record<string, string>} */
+const EVIDENCE = { LoadFailed: "logs", PackageBuildFailed: "build", PackageBuildPending: "build" };
+
+/** @param {Page} page @param {string} namespace @param {string} name @returns {View<FunctionDetail>} */
+export function functionView(page, namespace, name) {
+  const log = new LogFollower(page);
+  const testCall = new TestCall(page, namespace, name);
+
+  /** @param {FunctionDetail} fn @returns {Tab[]} */
+  const tabsOf = (fn) => [
+    { id: "", label: "Summary", render: () => summaryTab(page, fn) },
+    { id: "failures", label: "Failures", size: fn.failures.length, render: () => failuresTab(fn) },
+    { id: "logs", label: "Logs", render: () => log.render("Log", NO_OUTPUT) },
+    { id: "workers", label: "Workers", size: fn.workers, render: () => workersTab(fn) },
+    {
+      id: "triggers",
+      label: "Routes and triggers",
+      size: fn.routes.length + fn.triggers.length,
+      render: () => triggersTab(fn),
+    },
+    {
+      id: "build",
+      label: "Build log",
+      render: () => (fn.hasBuild ? log.render("Build log", NO_BUILD_OUTPUT) : NO_BUILD),
+    },
+    { id: "test", label: "Test call", render: () => testCall.render() },
+  ];
+
+  return {
+    title: name,
+    async load() {
+      /** @type {FunctionDetail} */
+      const fn = await get(path`/admin/functions/${namespace}/${name}`);
+      log.follow(logTarget(fn, currentQuery().tab));
+      return fn;
+    },
+    render(fn) {
+      const tabs = tabsOf(fn);
+      const shown = tabs.find(({ id }) => id === currentQuery().tab) ?? tabs[0];
+      return [
+        pageHeader(
+          objectName(fn),
+          [stateBadge(fn.state), " ", [fn.environment, fn.executor].filter(Boolean).join(" · ")],
+          button("Recycle workers", () => recycle(page, fn)),
+        ),
+        gapsWarning(fn.gaps),
+        diagnosis(fn, tabs, shown),
+        tabBar(fn, tabs, shown),
+        h("div.stack", { key: shown.id }, shown.render()),
+      ];
+    },
+    close() {
+      log.close();
+      testCall.cancel();
+    },
+  };
+}
+
+const NO_OUTPUT = emptyState("No output yet", "What the function prints appears here as it comes.");
+const NO_BUILD_OUTPUT = emptyState("No output yet", "The build has not begun, or printed nothing.");
+const NO_BUILD = h(
+  "div.card",
+  {},
+  emptyState("Nothing to build", "This function's code is deployed as it is, without --src."),
+);
+
+/** @param {FunctionDetail} fn @param {string} [tab] */
+function logTarget({ namespace, name, package: code, hasBuild }, tab) {
+  if (tab === "logs") return path`/admin/logs/${namespace}/${name}`;
+  return tab === "build" && hasBuild ? path`/admin/builds/${namespace}/${code}` : undefined;
+}
+
+/** @param {FunctionDetail} fn @param {Tab[]} tabs @param {Tab} shown */
+function diagnosis(fn, tabs, shown) {
+  if (fn.state !== "broken" && fn.state !== "building") return undefined;
+  const isBroken = fn.state === "broken";
+  const evidence = tabs.find(({ id }) => id === (isBroken ? EVIDENCE[fn.reason] : "build"));
+  return callout(
+    isBroken ? "bad" : "info",
+    isBroken ? `Not ready: ${fn.reason}` : "Its package is being built",
+    fn.message && h("pre", {}, fn.message),
+    evidence &&
+      evidence !== shown &&
+      h("a", { href: functionAddress(fn, evidence.id) }, `See the ${evidence.label.toLowerCase()}`),
+  );
+}
+
+/** @param {FunctionDetail} fn @param {Tab[]} tabs @param {Tab} shown */
+function tabBar(fn, tabs, shown) {
+  const links = tabs.map(({ id, label, size }) =>
+    h(
+      "a",
+      { href: functionAddress(fn, id), "aria-current": id === shown.id ? "page" : undefined },
+      label,
+      Boolean(size) && [" ", h("span.pill", { class: id === "failures" && "bad" }, count(size))],
+    ),
+  );
+  return h("nav.tabs", { "aria-label": "Function" }, links);
+}
+
+/** @param {Page} page @param {FunctionDetail} fn */
+async function recycle(page, fn) {
+  const effect = "They finish their calls and stop, and new ones load the code. No call fails.";
+  if (!(await ask(`Recycle the workers of ${qualified(fn)}?`, effect, "Recycle"))) return;
+  await perform(page, async () => {
+    const { workers } = await post(path`/admin/functions/${fn.namespace}/${fn.name}/recycle`);
+    return `Recycling ${plural(workers, "worker")}.`;
+  });
+}

@@ -1,0 +1,43 @@
+// What a view is given, and what it gives back. The address holds all that is worth a bookmark:
+// `#/functions?search=api` is the view of functions, with that query.
+
+import { path, withQuery } from "./api.js";
+
+/** @import { Query } from "./api.js" */
+/** @import { Child } from "./dom.js" */
+
+/**
+ * @template [Data=any]
+ * @typedef {object} View
+ * @property {string} title
+ * @property {() => Promise<Data>} load Runs about once a second.
+ * @property {(data: Data) => Child} render Runs after each load and each `redraw`.
+ * @property {() => void} [close]
+ */
+
+/**
+ * @typedef {object} Page
+ * @property {() => void} redraw
+ * @property {() => void} reload
+ */
+
+export function currentPath() {
+  return location.hash.slice(1).split("?")[0] || "/";
+}
+
+/** @returns {Record<string, string | undefined>} */
+export function currentQuery() {
+  return Object.fromEntries(new URLSearchParams(location.hash.replace(/^[^?]*/, "")));
+}
+
+/** Changes the query without a step in the history. @param {Page} page @param {Query} changes */
+export function changeQuery(page, changes) {
+  history.replaceState(null, "", withQuery(`#${currentPath()}`, { ...currentQuery(), ...changes }));
+  page.redraw();
+  page.reload();
+}
+
+/** @param {{namespace: string, name: string}} fn @param {string} [tab] */
+export function functionAddress({ namespace, name }, tab) {
+  return withQuery(path`#/functions/${namespace}/${name}`, { tab });
+}

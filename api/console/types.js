@@ -1,0 +1,190 @@
+// The answers of the admin endpoint, as far as the console reads them.
+
+/** @typedef {{node: string, error: string}} Gap */
+/** @typedef {{total: number, gaps?: Gap[]}} Listing */
+/** @typedef {(number | null)[]} History One value per second, oldest first. */
+/** @typedef {"broken" | "failing" | "building" | "warm" | "idle"} FunctionState */
+
+/**
+ * @typedef {object} Overview
+ * @property {Gap[]} gaps
+ * @property {number} nodes
+ * @property {Record<FunctionState | "total", number>} functions
+ * @property {number} workers
+ * @property {number} waiting
+ * @property {number} inFlight
+ * @property {number} routes
+ * @property {number} triggers
+ * @property {number} environments
+ * @property {{calls: number, errors: number, coldStarts: number}} totals
+ * @property {Record<"calls" | "errors" | "coldStarts" | "p50Ms" | "p99Ms", History>} history
+ */
+
+/**
+ * @typedef {object} FunctionRow
+ * @property {string} namespace
+ * @property {string} name
+ * @property {string} environment
+ * @property {string} executor
+ * @property {string} revision
+ * @property {FunctionState} state
+ * @property {string} reason
+ * @property {string} message
+ * @property {number} workers
+ * @property {number} waiting
+ * @property {number} inFlight
+ * @property {number} calls
+ * @property {number} errors
+ * @property {number} coldStarts
+ * @property {number} lookups
+ * @property {number} coalesced
+ * @property {Record<"calls" | "errors" | "meanMs" | "maxMs" | "meanWaitMs", number>} recent
+ */
+
+/**
+ * @typedef {object} FunctionExtras
+ * @property {Gap[]} gaps
+ * @property {string} package
+ * @property {boolean} hasBuild
+ * @property {string} entryPoint
+ * @property {Limits} limits
+ * @property {LoadedWorker[]} workerList
+ * @property {Router[]} routers
+ * @property {ColdStart[]} recentColdStarts
+ * @property {Failure[]} failures
+ * @property {Record<"calls" | "errors" | "meanMs", History>} history
+ * @property {Route[]} routes
+ * @property {Trigger[]} triggers
+ */
+
+/** @typedef {FunctionRow & FunctionExtras} FunctionDetail */
+
+/**
+ * @typedef {object} Limits
+ * @property {number} timeoutSeconds
+ * @property {number} minWorkers
+ * @property {number} maxWorkers
+ * @property {number} slotsPerWorker
+ * @property {number} idleTimeoutSeconds
+ */
+
+/**
+ * @typedef {object} LoadedWorker
+ * @property {string} name
+ * @property {string} revision
+ * @property {string} phase
+ * @property {number} ageSeconds
+ * @property {{router: string, slots: number}[]} leases
+ */
+
+/**
+ * @typedef {object} Router One node's share of a function's calls.
+ * @property {string} node
+ * @property {number} waiting
+ * @property {number} inFlight
+ * @property {number} calls
+ * @property {number} errors
+ * @property {number} lookups
+ * @property {number} coalesced
+ * @property {{worker: string, slots: number, inUse: number, draining: boolean}[]} leases
+ */
+
+/**
+ * @typedef {object} ColdStart
+ * @property {string} time
+ * @property {string} worker
+ * @property {number} waitingMs
+ * @property {number} fetchingMs
+ * @property {number} loadingMs
+ * @property {string} error
+ */
+
+/**
+ * @typedef {object} Failure
+ * @property {string} time
+ * @property {string} node
+ * @property {string} requestId
+ * @property {number} status
+ * @property {string} reason
+ * @property {string} cause
+ * @property {string} method
+ * @property {string} path
+ * @property {string} worker
+ * @property {number} tookMs
+ */
+
+/**
+ * @typedef {object} Route
+ * @property {string} namespace
+ * @property {string} name
+ * @property {string} host
+ * @property {string} path
+ * @property {boolean} isPrefix
+ * @property {string[]} methods
+ * @property {{name: string, weight: number}[]} functions
+ * @property {boolean} served
+ * @property {string} message
+ */
+
+/**
+ * @typedef {object} Trigger
+ * @property {string} kind
+ * @property {string} namespace
+ * @property {string} name
+ * @property {string} function
+ * @property {string} source
+ * @property {boolean} running
+ * @property {string} trouble
+ * @property {number} delivered
+ * @property {number} failed
+ * @property {number} backlog
+ * @property {string} lastError
+ * @property {string} [next]
+ * @property {number} [missed]
+ * @property {{partition: number, messages: number}[]} [lag]
+ */
+
+/**
+ * @typedef {object} Pool
+ * @property {string} name
+ * @property {string} node
+ * @property {number} size
+ * @property {number} ready
+ * @property {number} waiting
+ * @property {string} trouble
+ */
+
+/**
+ * @typedef {object} Actor
+ * @property {string} node
+ * @property {string} kind
+ * @property {string} name
+ * @property {string} parent
+ * @property {number} children
+ * @property {number} mailbox
+ * @property {number} handled
+ * @property {number} restarts
+ * @property {number} busyMs
+ * @property {boolean} stuck
+ * @property {string} [error]
+ * @property {Record<string, unknown>} state
+ */
+
+/**
+ * @typedef {object} TroupeNode
+ * @property {string} name
+ * @property {string} address
+ * @property {boolean} ready
+ * @property {string[]} [roles]
+ * @property {string[]} [holds]
+ * @property {string} [version]
+ * @property {{node: string, up: boolean, error?: string}[]} [links]
+ * @property {string} [logLevel]
+ * @property {boolean} [draining]
+ * @property {number} [uptimeSeconds]
+ * @property {string} [error]
+ */
+
+/** @typedef {{text: string, time?: string, worker?: string}} LogLine */
+
+export {};

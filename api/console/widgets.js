@@ -1,0 +1,160 @@
+// The parts that views are made of.
+
+import { h } from "./dom.js";
+import { capitalized, clock, count } from "./format.js";
+import { functionAddress } from "./page.js";
+
+/** @import { Child, Props } from "./dom.js" */
+/** @import { FunctionState, Gap } from "./types.js" */
+/** @typedef {"good" | "warn" | "bad" | "info" | "quiet"} Tone */
+
+/**
+ * @template Row
+ * @typedef {object} Column
+ * @property {string} title
+ * @property {(row: Row) => Child} cell
+ * @property {string} [class] `number` aligns right, and `minor` gives way on a narrow screen.
+ * @property {{isActive: boolean, order: string, choose: () => void}} [sort]
+ */
+
+/** @type {Record<FunctionState, Tone>} */
+export const STATE_TONES = {
+  broken: "bad",
+  failing: "warn",
+  building: "info",
+  warm: "good",
+  idle: "quiet",
+};
+
+/** @param {Child} title @param {Child} subtitle @param {...Child} tools */
+export function pageHeader(title, subtitle, ...tools) {
+  return h(
+    "header.page-header",
+    {},
+    h("div", {}, h("h1", {}, title), h("p.muted", {}, subtitle)),
+    h("div.tools", {}, tools),
+  );
+}
+
+/** @param {string} title @param {Child} content @param {Child} [aside] */
+export function card(title, content, aside) {
+  return h(
+    "section.card",
+    { key: title, "aria-label": title },
+    h("header", {}, h("h2", {}, title), aside),
+    content,
+  );
+}
+
+/** @param {Tone} tone @param {string} text */
+export function badge(tone, text) {
+  return h("span.badge", { class: tone }, text);
+}
+
+/** @param {FunctionState} state */
+export function stateBadge(state) {
+  return badge(STATE_TONES[state], capitalized(state));
+}
+
+/** @param {Child} label @param {() => unknown} onclick @param {Props} [props] */
+export function button(label, onclick, props = {}) {
+  return h("button", { type: "button", onclick, ...props }, label);
+}
+
+/** @param {Tone} tone @param {string} title @param {...Child} content */
+export function callout(tone, title, ...content) {
+  return h("div.callout", { class: tone }, h("strong", {}, title), content);
+}
+
+/** @param {Gap[]} [gaps] */
+export function gapsWarning(gaps = []) {
+  const causes = gaps.slice(0, 5).map(({ node, error }) => h("p", {}, `${node}: ${error}`));
+  return gaps.length > 0 && callout("warn", "Not everything answered: figures may be low", causes);
+}
+
+/** @param {string} title @param {Child} [advice] @param {...string} commands */
+export function emptyState(title, advice, ...commands) {
+  return h(
+    "div.empty",
+    {},
+    h("strong", {}, title),
+    h("p.muted", {}, advice),
+    commands.length > 0 && h("pre.commands", {}, commands.join("\n")),
+  );
+}
+
+/** @param {[label: string, value: Child, note?: Child][]} entries */
+export function tiles(entries) {
+  const tile = (/** @type {entries[0]} */ [label, value, note]) =>
+    h(
+      "div.tile",
+      { role: "group", "aria-label": label },
+      h("span.muted", {}, label),
+      h("strong", {}, value),
+      h("small.muted", {}, note),
+    );
+  return h("div.tiles", {}, entries.map(tile));
+}
+
+/** @param {[term: string, value: Child][]} entries */
+export function facts(entries) {
+  const rows = entries.map(([term, value]) => [h("dt", {}, term), h("dd", {}, value)]);
+  return h("dl.facts", {}, rows);
+}
+
+/** Zeros fade, so that the eye finds the rest. @param {number} [value] @param {Tone} [tone] */
+export function figure(value, tone) {
+  return h("span.figure", { class: value ? tone : "muted" }, count(value));
+}
+
+/** @param {Child} text */
+export function code(text) {
+  return h("code", {}, text);
+}
+
+/** A second line in a cell. @param {Child} text @param {Tone} [tone] */
+export function detail(text, tone) {
+  return Boolean(text) && h("div.detail", { class: tone }, text);
+}
+
+/** @param {string} time */
+export function timestamp(time) {
+  return h("time", { datetime: time, title: time }, clock(time));
+}
+
+/** @param {{namespace: string, name: string}} object */
+export function objectName({ namespace, name }) {
+  return [namespace !== "default" && h("span.muted", {}, `${namespace}/`), name];
+}
+
+/** @param {{namespace: string, name: string}} fn @param {string} [tab] */
+export function functionLink(fn, tab) {
+  return h("a.name", { href: functionAddress(fn, tab) }, objectName(fn));
+}
+
+/**
+ * @template Row
+ * @param {string} label
+ * @param {Column<Row>[]} columns
+ * @param {Row[]} rows
+ * @param {(row: Row) => string} keyOf
+ */
+export function table(label, columns, rows, keyOf) {
+  const cells = (/** @type {Row} */ row) =>
+    columns.map((column) => h("td", { class: column.class }, column.cell(row)));
+  const body = rows.map((row) => h("tr", { key: keyOf(row) }, cells(row)));
+  return tableOf(label, columns, body);
+}
+
+/** @param {string} label @param {Omit<Column<never>, "cell">[]} columns @param {Child} body */
+export function tableOf(label, columns, body) {
+  const headings = columns.map(({ title, class: className, sort }) =>
+    h(
+      "th",
+      { scope: "col", class: className, "aria-sort": sort?.isActive ? sort.order : undefined },
+      sort ? button(title, sort.choose) : title,
+    ),
+  );
+  const head = h("thead", {}, h("tr", {}, headings));
+  return h("div.table", {}, h("table", { "aria-label": label }, head, h("tbody", {}, body)));
+}
