@@ -151,6 +151,39 @@ def test_it_goes_to_standard_output_if_asked(new_node, variables, paths):
     assert "DISPLAY_ACCESS_LOG" not in node.log()
 
 
+def test_a_file_that_is_renamed_is_begun_anew(new_node, file):
+    node = new_node("--access-log", file).start()
+    node.get("/before")
+    await_entries(file, 1)
+
+    rotated = file.rename(file.with_suffix(".1"))
+    node.get("/after")
+    node.stop()
+
+    paths = [[entry["path"] for entry in entries(each.read_text())] for each in (rotated, file)]
+    assert paths == [["/before"], ["/after"]]
+
+
+def test_a_request_that_cannot_be_read_is_logged_without_its_predecessors_path(own_space, file):
+    wire = own_space("--access-log", file).connect()
+
+    wire.send(head("GET", "/first")).read_response()
+    assert wire.send(b"\x00\x01\r\n\r\n").read_response().status == 400
+
+    logged = [(entry["path"], entry["status"]) for entry in await_entries(file, 2)]
+    assert logged == [("/first", 404), ("", 400)]
+
+
+def test_a_triggers_call_is_logged(own_space, file):
+    space = own_space("--access-log", file)
+    hello = space.deploy()
+
+    space.timers.create(resources.timer("tick"))
+
+    first, *_ = eventually(lambda: entries(file.read_text()), "a line")
+    assert (first["function"], first["status"]) == (hello.qualified_name, 200)
+
+
 def test_a_file_that_cannot_be_opened_stops_the_start(new_node, tmp_path):
     file = tmp_path / "missing" / "access.log"
 

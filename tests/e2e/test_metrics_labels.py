@@ -34,14 +34,14 @@ def test_paths_beyond_the_bound_are_counted_together(space, hello):
     settles(lambda: metrics(space).by(CALLS, "path", **of(hello)), own | {"<other>": 6})
 
 
-def test_codes_beyond_the_bound_are_counted_together(space, hello):
+def test_codes_beyond_the_bound_are_counted_by_class(space, hello):
     codes = range(400, 400 + MAX_CODES + 5)
-    for code in [*codes, codes[0]]:
+    for code in [*codes, codes[0], 503, 201]:
         assert hello.call(status=code).status == code
 
-    expected = {str(code): 1 for code in codes[:MAX_CODES]} | {"400": 2, "other": 5}
-    for name in (CALLS, "fission_function_errors_total"):
-        settles(lambda name=name: metrics(space).by(name, "code", **of(hello)), expected)
+    errors = {str(code): 1 for code in codes[:MAX_CODES]} | {"400": 2, "4xx": 5, "5xx": 1}
+    settles(lambda: metrics(space).by(CALLS, "code", **of(hello)), errors | {"2xx": 1})
+    assert metrics(space).by("fission_function_errors_total", "code", **of(hello)) == errors
 
 
 def test_a_caller_cannot_add_series_with_paths_or_methods_of_its_own(own_space):

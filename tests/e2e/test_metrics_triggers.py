@@ -71,7 +71,7 @@ def test_a_message_whose_call_fails_is_processed_but_not_delivered(nats_queue):
     assert trigger_total(nats_queue, "fission_mqt_messages_processed_total") == 3
 
 
-def test_a_subscription_counts_while_its_broker_answers(own_space, own_nats, new_queue):
+def test_a_subscription_has_the_status_1_while_its_broker_answers(own_space, own_nats, new_queue):
     def figures():
         now = metrics(queue.space)
         return [now.total(f"fission_mqt_{name}") for name in ("subscriptions", "status")]
@@ -89,4 +89,4 @@ def test_a_subscription_counts_while_its_broker_answers(own_space, own_nats, new
 
     own_nats.kill()
 
-    settles(figures, [0, 0])
+    settles(figures, [1, 0])

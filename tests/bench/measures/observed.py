@@ -3,7 +3,6 @@
 The console's requests are replayed, since on two cores a browser would measure the browser.
 """
 
-import itertools
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -12,7 +11,7 @@ from functools import partial
 from statistics import median
 
 from bench import nginx, proxying
-from bench.deployment import NAMESPACE, add_backend, add_backend_function, in_parallel
+from bench.deployment import add_backend, add_backend_function, in_parallel
 from bench.processes import await_quiet, cpu_seconds, on_cores
 from bench.proxying import Sample, costs, errors, rates
 from bench.report import Row, Target
@@ -22,13 +21,8 @@ from harness.node import Node
 from harness.waiting import settles
 
 BACKEND = "static"
-# Each request, and the seconds between two of it.
-POLLS = {
-    "/metrics": 1,
-    "/admin/overview": 1,
-    "/admin/functions": 1,
-    f"/admin/functions/{NAMESPACE}/{BACKEND}": 1,
-}
+# Each second: a scrape, and what api/console/overview.js asks for, which is the most of any page.
+POLLS = ("/metrics", "/admin/overview?seconds=60", "/admin/functions?limit=10")
 # Functions in all, those of them that have been called and so have series, and the target.
 CATALOGS = ((100, 100, 0.03), (10_000, 1000, None))
 ALONE_SECONDS = 10
@@ -39,18 +33,14 @@ class Observer:
         session = node.api.request("POST", "/v1/console-session").ok().json()
         self._headers = {"Authorization": f"Bearer {session['token']}"}
         self._connection = connection_to(node.admin_url)
-        self._seconds = itertools.count()
 
     def poll(self) -> None:
-        """Makes the requests of the next second."""
-        second = next(self._seconds)
-        for target, interval in POLLS.items():
-            if second % interval == 0:
-                self._connection.request("GET", target, headers=self._headers)
-                answer = self._connection.getresponse()
-                body = answer.read()
-                if answer.status != 200:
-                    raise RuntimeError(f"{target}: {answer.status} {body!r}")
+        for target in POLLS:
+            self._connection.request("GET", target, headers=self._headers)
+            answer = self._connection.getresponse()
+            body = answer.read()
+            if answer.status != 200:
+                raise RuntimeError(f"{target}: {answer.status} {body!r}")
 
     def close(self) -> None:
         self._connection.close()
