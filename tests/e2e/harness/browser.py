@@ -1,49 +1,30 @@
-"""The system's Chromium, headless, for the web console."""
+"""A pytest plug-in with the system's Chromium, headless, for the web console."""
 
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any
 
-from playwright.sync_api import Browser, ConsoleMessage, Page, expect, sync_playwright
+import pytest
+from playwright.sync_api import Browser, ConsoleMessage, Locator, expect, sync_playwright
 
 from harness.installation import Installation
+from harness.space import Function
 from harness.waiting import PATIENCE
 
 # A name that resolves to loopback, as a hostile site's does after DNS rebinding.
 REBOUND_HOST = "rebound.test"
 
 
-@contextmanager
-def chromium(*hosts: str) -> Iterator[Browser]:
-    """It can reach only loopback, and the addresses in `hosts`."""
-    program = shutil.which("chromium")
-    assert program, "there is no chromium on PATH: run scripts/setup --dev"
-    rules = [f"MAP {REBOUND_HOST} 127.0.0.1", "MAP * ~NOTFOUND"]
-    rules += [f"EXCLUDE {host}" for host in ("127.0.0.1", *hosts)]
-    flags = ["--disable-gpu", "--no-proxy-server", f"--host-resolver-rules={', '.join(rules)}"]
-    expect.set_options(timeout=PATIENCE * 1000)
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program, args=flags)
-        try:
-            yield browser
-        finally:
-            browser.close()
-
-
-def sign_in_link(installation: Installation) -> str:
-    """As `troupe console` prints it for a node."""
-    session = installation.api.request("POST", "/v1/console-session").ok().json()
-    return f"{installation.admin_url}/console/#token={session['token']}"
+def sign_in_link(installation: Installation, *flags: str) -> str:
+    return installation.cli("console", *flags).stdout.strip()
 
 
 class Tab:
     """A page with storage of its own, and a record of what it asked for and complained of."""
 
-    def __init__(self, browser: Browser, **context_options: Any) -> None:
-        self.context = browser.new_context(**context_options)
+    def __init__(self, browser: Browser) -> None:
+        self.context = browser.new_context()
         self.context.set_default_timeout(PATIENCE * 1000)
-        self.page: Page = self.context.new_page()
+        self.page = self.context.new_page()
         self.requests: list[str] = []
         # Uncaught exceptions, console errors and violations of the content security policy.
         self.complaints: list[str] = []
@@ -51,22 +32,79 @@ class Tab:
         self.page.on("pageerror", lambda error: self.complaints.append(str(error)))
         self.page.on("console", self._note)
 
-    def close(self) -> None:
-        self.context.close()
+    def sign_in(self, installation: Installation) -> None:
+        self.page.goto(sign_in_link(installation))
+        self.shows("Overview")
+
+    def shows(self, title: str) -> None:
+        expect(self.page.get_by_role("heading", level=1)).to_have_text(title)
+
+    def open(self, section: str) -> None:
+        self.page.get_by_label("Sections").get_by_role("link", name=section).click()
+        self.shows(section)
+
+    def open_function(self, function: Function, tab: str = "Summary") -> None:
+        self.open("Functions")
+        self.page.get_by_role("link", name=function.qualified_name, exact=True).click()
+        self.open_tab(tab)
+
+    def open_tab(self, tab: str) -> None:
+        tabs = self.page.get_by_role("navigation", name="Function")
+        tabs.get_by_role("link", name=tab).click()
+
+    def call(self, path: str = "") -> None:
+        """Sends the test call's form."""
+        self.page.get_by_label("Path and query").fill(path)
+        self.press("Send")
+
+    def press(self, button: str) -> None:
+        self.page.get_by_role("button", name=button, exact=True).click()
+
+    def card(self, title: str) -> Locator:
+        return self.page.get_by_role("region", name=title, exact=True)
+
+    def row(self, text: str) -> Locator:
+        return self.page.get_by_role("row").filter(has_text=text)
+
+    def figure(self, label: str) -> Locator:
+        """The large number of a tile or a chart."""
+        return self.page.get_by_label(label, exact=True).locator("strong")
 
     def _note(self, message: ConsoleMessage) -> None:
-        # Chromium logs every answer of 400 or more, though the page handles it.
-        is_status = message.text.startswith("Failed to load resource: the server responded")
+        # Chromium logs every request that fails, though the page handles it.
+        is_request = message.text.startswith("Failed to load resource")
         is_file = "/console/" in message.location["url"]
-        if message.type == "error" and (is_file or not is_status):
+        if message.type == "error" and (is_file or not is_request):
             self.complaints.append(f"{message.text} ({message.location['url']})")
 
 
-@contextmanager
-def open_console(link: str) -> Iterator[Tab]:
-    """A browser that shows the console's overview, which keeps refreshing until the block ends."""
-    with chromium() as browser:
-        tab = Tab(browser)
-        tab.page.goto(link)
-        expect(tab.page.get_by_role("heading", name="Overview", level=1)).to_be_visible()
-        yield tab
+# Not for the session: while Playwright is up, no other test could run an asyncio loop.
+@pytest.fixture(scope="module")
+def browser() -> Iterator[Browser]:
+    """It can reach only loopback."""
+    program = shutil.which("chromium")
+    assert program, "there is no chromium on PATH: run scripts/setup --dev"
+    rules = f"MAP {REBOUND_HOST} 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+    flags = ["--disable-gpu", "--no-proxy-server", f"--host-resolver-rules={rules}"]
+    expect.set_options(timeout=PATIENCE * 1000)
+    with (
+        sync_playwright() as playwright,
+        playwright.chromium.launch(executable_path=program, args=flags) as chromium,
+    ):
+        yield chromium
+
+
+@pytest.fixture
+def tab(browser: Browser) -> Iterator[Tab]:
+    """It fails the test if its page complained."""
+    blank = Tab(browser)
+    yield blank
+    blank.context.close()
+    assert blank.complaints == [], blank.complaints
+
+
+@pytest.fixture
+def console(installation: Installation, tab: Tab) -> Tab:
+    """A tab that has signed in."""
+    tab.sign_in(installation)
+    return tab
