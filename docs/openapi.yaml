@@ -42,10 +42,7 @@ paths:
           in: query
           description: "`attention` is broken, failing, building, then by recent calls, then by name"
           schema: {type: string, enum: [attention, name, calls, errors, latency], default: attention}
-        - name: window
-          in: query
-          description: The seconds that `recent` spans, with the current one
-          schema: {type: integer, minimum: 1, maximum: 60, default: 60}
+        - $ref: "#/components/parameters/window"
         - $ref: "#/components/parameters/namespace"
         - $ref: "#/components/parameters/search"
         - $ref: "#/components/parameters/limit"
@@ -63,6 +60,8 @@ paths:
     get:
       operationId: getFunction
       summary: All that the nodes know of one function
+      parameters:
+        - $ref: "#/components/parameters/window"
       responses:
         "200":
           description: The function
@@ -133,6 +132,7 @@ paths:
       operationId: listPools
       summary: Pools of generic workers
       parameters:
+        - $ref: "#/components/parameters/namespace"
         - $ref: "#/components/parameters/search"
         - $ref: "#/components/parameters/limit"
         - $ref: "#/components/parameters/offset"
@@ -164,6 +164,10 @@ paths:
           in: query
           description: The levels below the supervisor
           schema: {type: integer, minimum: 0}
+        - name: namespace
+          in: query
+          description: Only the actors of its environments, functions and triggers
+          schema: {type: string}
         - name: search
           in: query
           description: A part of the name
@@ -438,6 +442,11 @@ components:
       name: offset
       in: query
       schema: {type: integer, minimum: 0, default: 0}
+    window:
+      name: window
+      in: query
+      description: The seconds that `recent` spans, with the current one
+      schema: {type: integer, minimum: 1, maximum: 60, default: 60}
     follow:
       name: follow
       in: query
@@ -465,10 +474,11 @@ components:
   schemas:
     FunctionState:
       type: string
-      enum: [broken, building, failing, warm, idle]
+      enum: [broken, failing, building, warm, idle]
       description: |
-        The first that holds: its `Ready` condition is false, it waits for a build, it has had errors in the
-        window, it has workers, or none of these.
+        The first that holds: its `Ready` condition is false for any reason but a build under way, it has had
+        errors in the window, its package is being built, it has workers, or none of these. One that has no
+        code until its build ends is `building` despite errors.
     TriggerKind: {type: string, enum: [timer, watch, queue]}
     LogLevel: {type: string, enum: [debug, info, warn, error]}
     Total: {type: integer, description: The matches before paging}
@@ -556,7 +566,7 @@ components:
         revision: {type: string, description: A hash of all that a loaded worker depends on}
         state: {$ref: "#/components/schemas/FunctionState"}
         ready: {type: boolean}
-        reason: {type: string, description: That of its `Ready` condition}
+        reason: {type: string, description: That of its `Ready` condition while that is false}
         message: {type: string, description: Why it is not ready}
         workers: {type: integer}
         waiting: {type: integer, description: Calls that wait for a slot}
@@ -673,7 +683,7 @@ components:
         time: {type: string, format: date-time}
         worker: {type: string}
         waitingMs: {type: number, description: For a generic worker}
-        fetchingMs: {type: number, description: To give it the code}
+        fetchingMs: {type: number, description: "To give it the code. After a failure it is 0, and part of `loadingMs`"}
         loadingMs: {type: number, description: For the runtime to load the code}
         error: {type: string, description: Empty if it worked}
     Failure:
@@ -724,7 +734,7 @@ components:
               name: {type: string}
               weight: {type: integer}
         served: {type: boolean}
-        message: {type: string, description: Why it is not served}
+        message: {type: string, description: "Why it is not served, or not for all its methods"}
 
     TriggerList:
       type: object
@@ -790,10 +800,11 @@ components:
     ActorList:
       type: object
       additionalProperties: false
-      required: [actors, total]
+      required: [actors, total, gaps]
       properties:
         actors: {type: array, items: {$ref: "#/components/schemas/Actor"}}
         total: {$ref: "#/components/schemas/Total"}
+        gaps: {$ref: "#/components/schemas/Gaps"}
     Actor:
       type: object
       additionalProperties: false

@@ -12,9 +12,12 @@ from harness import admin, resources
 from harness.admin import act, details, listed, view
 from harness.api import Api
 from harness.client import request
+from harness.lab import CONTEXT
 from harness.pods import NODE
 from harness.terminal import on_terminal
 from harness.waiting import eventually, settles
+
+ON_EVERY_NODE = ["supervisor", "store", "watcher", "peers", "membership"]
 
 
 def names_of(nodes):
@@ -66,6 +69,25 @@ def test_any_node_lists_routes_pools_and_triggers(cluster, space, triggers):
         assert kinds == {"timer": True, "watch": True, "queue": True}
 
 
+def test_the_trees_of_all_nodes_follow_their_roles_and_page_as_one_list(cluster):
+    def branches(**query):
+        page = view(cluster.router_api, "actors", node="all", depth=1, **query)
+        return [(actor["node"], actor["kind"]) for actor in page["actors"]], page["total"]
+
+    whole, total = branches()
+
+    expected = {node.name: list(ON_EVERY_NODE) for node in cluster.nodes}
+    expected[cluster.holder("pool").name] += ["launcher", "pool-manager", "builder"]
+    for node in cluster.routers + cluster.nodes_of("triggers") + cluster.nodes_of("api"):
+        expected[node.name] += ["router"]
+    expected[cluster.holder("triggers").name] += ["triggers", "canary", "ingress"]
+    assert whole == [(name, kind) for name in sorted(expected) for kind in expected[name]]
+    for offset in range(0, total, 13):
+        assert branches(limit=13, offset=offset) == (whole[offset : offset + 13], len(whole))
+    tree = cluster.cli("actors").stdout
+    assert [name for name in expected if name not in tree] == []
+
+
 def test_recycling_through_any_node_fails_no_call_at_any_router(cluster, space):
     function = space.deploy(concurrency=1, requestsPerPod=30)
     through = cluster.api_of(cluster.routers[0].name)
@@ -103,7 +125,7 @@ def test_the_commands_need_only_a_kubeconfig(cluster, space, tmp_path):
 
 
 def test_console_forwards_a_port_and_its_session_is_good_on_every_node(cluster):
-    with on_terminal(cluster, "console") as command:
+    with on_terminal(cluster, "console", "--kube-context", CONTEXT) as command:
         command.read_until("http://")
         link = urlsplit("http://" + command.read_until("\n").strip())
         url, token = f"http://{link.netloc}", link.fragment.removeprefix("token=")
