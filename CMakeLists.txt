@@ -26,6 +26,6 @@ enable_testing()
 add_subdirectory(tests)
 
 share_common_headers(headers
-  messages dispatch actors net workers local k8s api troupe troupe-simulation)
+  messages dispatch actors net workers local k8s api cli troupe troupe-simulation)
 share_common_headers(test-headers troupe-tests)
 target_compile_options(test-headers PRIVATE -O0 -U_FORTIFY_SOURCE)

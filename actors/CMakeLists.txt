@@ -6,6 +6,7 @@ add_library(actors STATIC
   pool/pool.cpp pool/stock.cpp
   pool_manager/fleet.cpp pool_manager/fleet_policy.cpp pool_manager/fleet_sharing.cpp
   pool_manager/pool_manager.cpp pool_manager/reports.cpp pool_manager/scheduler.cpp
+  pool_manager/start_book.cpp pool_manager/survey.cpp
   router/route_book.cpp router/router.cpp
   supervisor/supervisor.cpp
   triggers/outbox.cpp triggers/positions.cpp triggers/queue.cpp triggers/timer.cpp

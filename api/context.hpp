@@ -2,9 +2,15 @@
 
 #include "api/node_client.hpp"
 #include "api/request.hpp"
+#include "dispatch/published.hpp"
 
 #include <atomic>
 #include <filesystem>
+
+namespace troupe::dispatch {
+class route_table;
+class traffic_meter;
+} // namespace troupe::dispatch
 
 namespace troupe::api {
 
@@ -25,9 +31,11 @@ struct api_config {
   duration prune_after{};                     ///< Zero keeps every archive.
   std::vector<std::string> fission_keys = {}; ///< For the signatures of Fission's CLI.
 
-  /// The calls that a weighted route has passed to one of its functions here.
-  std::function<json::object(const object_key& trigger, const std::string& function)> count_calls =
-      {};
+  std::string admin_token = {};
+  std::shared_ptr<const dispatch::published<dispatch::route_table>> routes = {};
+  std::shared_ptr<const std::vector<dispatch::traffic_meter>> meters = {};
+  std::function<std::uint64_t()> count_dropped_log_lines = {};
+  std::function<void()> drain_node = {}; ///< Returns at once.
 };
 
 /// What every handler has.
@@ -35,6 +43,8 @@ struct context {
   api_config config;
   node_client node;
   std::atomic<bool> stopping = false; ///< Answers that would go on for ever must end.
+  wall_time started = wall_now();
+  mutable std::atomic<int> scrapes = 0; ///< Of `/metrics`, under way.
 };
 
 /// The objects that a path names.
@@ -55,9 +65,14 @@ void serve_archives(const context& api, request& call);
 
 /// `/admin/...`
 void serve_admin(const context& api, request& call);
-void serve_log(const context& api, request& call, const object_key& function);
-void serve_build_log(const context& api, request& call, const object_key& code);
-/// For another node's `serve_log`.
-void serve_own_log(const context& api, request& call);
+
+/// `/metrics`
+void serve_metrics(const context& api, request& call);
+
+/// `/console/...`, and the ways there.
+void serve_console(request& call);
+
+/// `/v1/console-session`
+void serve_session(const context& api, request& call);
 
 } // namespace troupe::api

@@ -1,12 +1,12 @@
 #include "api/node_client.hpp"
 
+#include "api/actor_census.hpp"
 #include "messages/json.hpp"
 #include "messages/protocols/directory.hpp"
 
 #include <caf/scoped_actor.hpp>
 #include <caf/send.hpp>
 
-#include <deque>
 #include <thread>
 
 namespace troupe::api {
@@ -14,7 +14,6 @@ namespace troupe::api {
 namespace {
 
 constexpr duration answer_limit = 30s;
-constexpr duration describe_limit = 2s;
 constexpr duration restart_pause = 20ms;
 constexpr duration goodbye_limit = 1s;
 
@@ -55,23 +54,6 @@ void await_listeners(caf::actor_system& system, const node_directory& directory,
   ask<done>(system, directory.watcher, wanted, effect_slice);
   for (const auto& listener : directory.listeners)
     ask<done>(system, listener, flush{}, effect_slice);
-}
-
-/// `visit` gets each actor and its state, or why it gave none.
-template <class Visit>
-void walk(caf::actor_system& system, const supervised_actor& root, Visit visit) {
-  std::deque<child_actor> pending{{"supervisor", "supervisor", 0, root}};
-  for (; !pending.empty(); pending.pop_front()) {
-    description found;
-    std::string problem;
-    try {
-      found = ask<description>(system, pending.front().handle, describe{}, describe_limit);
-    } catch (const error& silent) {
-      problem = silent.what();
-    }
-    pending.insert(pending.end(), found.children.begin(), found.children.end());
-    visit(pending.front(), std::move(found.state), problem);
-  }
 }
 
 } // namespace
@@ -120,35 +102,53 @@ bool node_client::await_first_sync(duration patience) const {
   }
 }
 
-boost::json::array node_client::describe_actors() const {
-  boost::json::array actors;
-  walk(*system_, directory_()->supervisor,
-       [&](const child_actor& actor, boost::json::object state, const std::string& problem) {
-         boost::json::object entry{{"node", name_},
-                                   {"kind", actor.kind},
-                                   {"name", actor.name},
-                                   {"restarts", actor.restarts},
-                                   {"state", std::move(state)}};
-         if (!problem.empty())
-           entry["error"] = problem;
-         actors.push_back(std::move(entry));
-       });
-  return actors;
+changes node_client::catalog() const {
+  try {
+    return through_restarts(describe_limit, [&] {
+      return ask<changes>(*system_, directory_()->watcher, read_catalog{}, describe_limit);
+    });
+  } catch (const error& problem) {
+    throw error{problem.code(),
+                std::string{"cannot ask the watcher, see 'troupe actors': "} + problem.what()};
+  }
+}
+
+bool node_client::holds_pool_role() const {
+  return directory_()->pool_manager != nullptr;
+}
+
+fleet_survey node_client::survey(const std::string& function_uid) const {
+  return ask<fleet_survey>(*system_, directory_()->pool_manager, survey_fleets{function_uid},
+                           describe_limit);
+}
+
+std::size_t node_client::recycle(const object_key& function) const {
+  return ask<workers_recycled>(*system_, directory_()->pool_manager, recycle_workers{function},
+                               answer_limit)
+      .count;
+}
+
+actor_census node_client::census(const std::vector<std::string>& kinds) const {
+  return {*system_, directory_()->supervisor, kinds};
 }
 
 void node_client::restart_actor(const std::string& actor_kind, const std::string& name) const {
   if (actor_kind == "supervisor")
     throw error{errc::bad_request,
                 "nothing would restart the supervisor; restart the node instead"};
-  supervised_actor target;
-  walk(*system_, directory_()->supervisor, [&](const child_actor& actor, const auto&, const auto&) {
-    if (actor.kind == actor_kind && actor.name == name)
-      target = actor.handle;
+  auto all = census({actor_kind});
+  const auto target = std::ranges::find_if(all.actors(), [&](const counted_actor& one) {
+    return one.actor.kind == actor_kind && one.actor.name == name;
   });
-  if (!target)
-    throw error{errc::not_found,
-                "there is no actor of kind '" + actor_kind + "' named '" + name + "'"};
-  caf::anon_send_exit(target, caf::exit_reason::kill);
+  if (target == all.actors().end() && !all.gaps().empty())
+    throw error{errc::unavailable, "cannot ask for that actor; " + all.gaps().front()};
+  if (target == all.actors().end())
+    throw error{errc::not_found, "there is no actor of kind '" + actor_kind + "' named '" + name +
+                                     "'; see 'troupe actors'"};
+  caf::anon_send_exit(target->actor.handle, caf::exit_reason::kill);
+  if (target->is_stuck())
+    throw error{errc::unavailable, "the actor is stuck in a message, and restarts once that ends; "
+                                   "if it never does, restart the node"};
 }
 
 node_list node_client::nodes() const {
@@ -163,9 +163,9 @@ admin_response node_client::send_to(const std::string& node, admin_request reque
                              patience);
 }
 
-std::string node_client::fetch_from(const std::string& node, std::string target,
-                                    duration patience) const {
-  auto answer = send_to(node, {0, "GET", std::move(target)}, patience);
+std::string node_client::fetch_from(const std::string& node, std::string target, duration patience,
+                                    std::string method) const {
+  auto answer = send_to(node, {0, std::move(method), std::move(target)}, patience);
   if (answer.status != 200)
     throw error{errc::unavailable, text_at(json_or_null(answer.body), {"message"})};
   return std::move(answer.body);

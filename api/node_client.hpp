@@ -4,8 +4,6 @@
 #include "messages/objects.hpp"
 #include "messages/workers.hpp"
 
-#include <boost/json/array.hpp>
-
 #include <functional>
 #include <memory>
 
@@ -14,11 +12,14 @@ class actor_system;
 }
 
 namespace troupe {
+struct fleet_survey;
 struct node_directory;
 struct node_list;
 } // namespace troupe
 
 namespace troupe::api {
+
+class actor_census;
 
 /// Asks the node's actors from a thread that may block. A failure is thrown.
 class node_client {
@@ -44,19 +45,28 @@ public:
   /// Whether they came to know all that is stored within that time.
   [[nodiscard]] bool await_first_sync(duration patience) const;
 
-  /// Every actor in the supervision tree, parents first. One that does not answer has an `error`.
-  [[nodiscard]] boost::json::array describe_actors() const;
+  /// Every object, as the watcher has it.
+  [[nodiscard]] changes catalog() const;
 
-  /// Kills the actor, for its supervisor to restart. Throws `errc::not_found` if there is none.
+  [[nodiscard]] bool holds_pool_role() const;
+
+  // These need the pool role.
+  [[nodiscard]] fleet_survey survey(const std::string& function_uid) const;
+  [[nodiscard]] std::size_t recycle(const object_key& function) const;
+
+  [[nodiscard]] actor_census census(const std::vector<std::string>& kinds = {}) const;
+
+  /// Kills the actor, for its supervisor to restart. Throws `errc::not_found` if there is none, and
+  /// `errc::unavailable` if it is too stuck to die now.
   void restart_actor(const std::string& actor_kind, const std::string& name) const;
 
   [[nodiscard]] node_list nodes() const;
 
-  /// Has that node's admin API answer. `fetch_from` is a GET, and throws unless it succeeds.
+  /// Has that node's admin API answer. `fetch_from` throws unless it succeeds.
   [[nodiscard]] admin_response send_to(const std::string& node, admin_request request,
                                        duration patience) const;
   [[nodiscard]] std::string fetch_from(const std::string& node, std::string target,
-                                       duration patience) const;
+                                       duration patience, std::string method = "GET") const;
 
   /// Has the triggers finish what they have begun, and returns how many are still at it.
   [[nodiscard]] std::size_t retire_triggers() const;

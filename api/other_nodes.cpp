@@ -1,15 +1,14 @@
 #include "api/other_nodes.hpp"
 
-#include "messages/protocols/peers.hpp"
 #include "messages/text.hpp"
 
 #include <future>
+#include <ranges>
 
 namespace troupe::api {
 
 namespace {
 
-constexpr duration describe_limit = 10s;
 constexpr duration lag_limit = 10s;
 
 struct pending_answer {
@@ -20,84 +19,53 @@ struct pending_answer {
 /// All at once, so that silent nodes cost one wait between them. `target` ends where a parameter
 /// can follow.
 std::vector<pending_answer> ask_each(const node_client& node, const std::vector<known_node>& nodes,
-                                     const std::string& target, duration patience) {
+                                     const std::string& target, duration patience,
+                                     const std::string& method = "GET") {
   std::vector<pending_answer> answers;
   answers.reserve(nodes.size());
   for (const auto& one : nodes)
     answers.push_back({one, std::async(std::launch::async, [=, name = one.identity.name] {
                          return parse_json(node.fetch_from(
-                             name, target + "node=" + percent_encode(name), patience));
+                             name, target + "node=" + percent_encode(name), patience, method));
                        })});
   return answers;
 }
 
-json::object facts_of(const known_node& node) {
-  json::array roles;
-  for (const auto which : all_roles)
-    if (node.identity.roles.has(which))
-      roles.emplace_back(name_of(which));
-  json::array holds;
-  if (node.holds.pool != 0)
-    holds.emplace_back(name_of(role::pool));
-  if (node.holds.triggers != 0)
-    holds.emplace_back(name_of(role::triggers));
-  return {{"name", node.identity.name},
-          {"roles", std::move(roles)},
-          {"holds", std::move(holds)},
-          {"version", node.identity.release},
-          {"protocol", node.identity.speaks.newest},
-          {"address", node.address},
-          {"ready", node.is_ready},
-          {"links", json::array{}}};
-}
-
 } // namespace
 
-json::object describe_own_node(const node_client& node) {
-  const auto known = node.nodes();
-  json::object own;
-  json::array links;
-  for (const auto& one : known.nodes) {
-    if (one.identity.name == known.own_name)
-      own = facts_of(one);
-    else
-      links.push_back(
-          json::object{{"node", one.identity.name}, {"up", one.is_linked}, {"error", one.trouble}});
+std::vector<node_answer> ask_every_node(const node_client& node, const std::string& target,
+                                        duration patience, const std::function<json::object()>& own,
+                                        const std::string& method) {
+  std::vector<node_answer> answers;
+  std::vector<known_node> others;
+  known_node self;
+  self.identity.name = node.name();
+  try {
+    for (auto& one : node.nodes().nodes)
+      (one.identity.name == node.name() ? self : others.emplace_back()) = std::move(one);
+  } catch (const error& problem) {
+    auto& unknown = answers.emplace_back();
+    unknown.node.identity.name = "other nodes";
+    unknown.error = problem.what();
   }
-  own["links"] = std::move(links);
-  own["messagesSent"] = known.messages_sent;
-  return own;
-}
-
-json::array describe_nodes(const node_client& node) {
-  json::array all;
-  for (auto& [one, body] : ask_each(node, node.nodes().nodes, "/admin/nodes?", describe_limit)) {
+  auto pending = ask_each(node, others, target, patience, method);
+  pending.push_back(
+      {std::move(self), std::async(std::launch::deferred, [&] { return json::value(own()); })});
+  // Our own first, while the others are at work.
+  for (auto& [one, body] : std::views::reverse(pending)) {
+    auto& answer = answers.emplace_back(node_answer{std::move(one)});
     try {
-      all.push_back(body.get().at("nodes").at(0));
+      answer.body = std::move(body.get().as_object());
     } catch (const std::exception& thrown) {
-      all.emplace_back(facts_of(one)).as_object()["error"] = thrown.what();
+      answer.error = thrown.what();
     }
   }
-  return all;
+  std::ranges::sort(answers, {}, [](auto& one) { return std::tie(one.node.identity.name); });
+  return answers;
 }
 
-json::array describe_all_actors(const node_client& node) {
-  json::array all;
-  for (auto& [one, body] : ask_each(node, node.nodes().nodes, "/admin/actors?", describe_limit)) {
-    try {
-      const auto answer = body.get();
-      const auto& actors = items_at(answer, {"actors"});
-      all.insert(all.end(), actors.begin(), actors.end());
-    } catch (const std::exception& thrown) {
-      all.push_back(json::object{{"node", one.identity.name},
-                                 {"kind", "supervisor"},
-                                 {"name", "supervisor"},
-                                 {"restarts", 0},
-                                 {"state", json::object{}},
-                                 {"error", thrown.what()}});
-    }
-  }
-  return all;
+json::object gap(std::string_view node, std::string_view error) {
+  return {{"node", node}, {"error", valid_utf8(error)}};
 }
 
 void await_effect_everywhere(const node_client& node, kind what, const object_key& key,

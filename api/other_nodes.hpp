@@ -5,15 +5,25 @@
 
 #include "api/node_client.hpp"
 #include "messages/json.hpp"
+#include "messages/protocols/peers.hpp"
 
 namespace troupe::api {
 
-/// Every node as it sees itself, or with an `error` as we see it.
-[[nodiscard]] json::array describe_nodes(const node_client& node);
-[[nodiscard]] json::object describe_own_node(const node_client& node);
+struct node_answer {
+  known_node node;
+  json::object body = {};
+  std::string error = {}; ///< Why there is none.
+};
 
-/// The actors of every node that answers, and for any other its supervisor with an `error`.
-[[nodiscard]] json::array describe_all_actors(const node_client& node);
+/// The answers of all nodes, by name. `own` gives this one's, and `target` ends where a parameter
+/// can follow. A node that is silent, or fails, has an error.
+[[nodiscard]] std::vector<node_answer> ask_every_node(const node_client& node,
+                                                      const std::string& target, duration patience,
+                                                      const std::function<json::object()>& own,
+                                                      const std::string& method = "GET");
+
+/// An entry for the `gaps` of a view that spans nodes.
+[[nodiscard]] json::object gap(std::string_view node, std::string_view error);
 
 /// As `node_client::await_effect`, on every node. Throws, with their names, if any that is ready
 /// lags.

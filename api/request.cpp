@@ -97,6 +97,24 @@ std::uint64_t request::number(std::string_view name) const {
   return value.value_or(0);
 }
 
+std::vector<std::string> request::list(std::string_view name) const {
+  std::vector<std::string> values;
+  const auto text = parameter(name);
+  for (const auto value : split(text, ','))
+    if (!value.empty())
+      values.emplace_back(value);
+  return values;
+}
+
+std::int64_t request::count(std::string_view name, std::int64_t usual, std::int64_t most) const {
+  const auto text = parameter(name);
+  const auto value = text.empty() ? usual : parse_integer<std::int64_t>(text).value_or(0);
+  if (value < 1 || value > most)
+    throw error{errc::bad_request, std::string{name} + " must be a whole number from 1 to " +
+                                       std::to_string(most) + ", not '" + text + "'"};
+  return value;
+}
+
 json::value request::read_json() {
   if (media_type().find("yaml") != std::string::npos ||
       media_type().find("protobuf") != std::string::npos)
@@ -109,8 +127,9 @@ void request::refuse_method() const {
   throw refusal{405, "MethodNotAllowed", std::string{method()} + " is not allowed on this path"};
 }
 
-void request::refuse_path() const {
-  throw error{errc::not_found, "the API has no path /" + join(segments_, "/")};
+void request::refuse_path(json::object details) const {
+  throw refusal{404, "NotFound", "the API has no path /" + join(segments_, "/"),
+                std::move(details)};
 }
 
 void request::add_header(std::string_view name, std::string_view value) {

@@ -42,6 +42,12 @@ public:
   [[nodiscard]] std::string parameter(std::string_view name) const;
   [[nodiscard]] bool flag(std::string_view name) const;
   [[nodiscard]] std::uint64_t number(std::string_view name) const;
+  /// Its values between commas.
+  [[nodiscard]] std::vector<std::string> list(std::string_view name) const;
+
+  /// From 1 to `most`, or `usual` if it is absent.
+  [[nodiscard]] std::int64_t count(std::string_view name, std::int64_t usual,
+                                   std::int64_t most) const;
 
   [[nodiscard]] net::http_stream& stream() { return stream_; }
 
@@ -49,10 +55,12 @@ public:
   [[nodiscard]] json::value read_json();
 
   [[noreturn]] void refuse_method() const;
-  [[noreturn]] void refuse_path() const;
+  [[noreturn]] void refuse_path(json::object details = {}) const;
 
   void add_header(std::string_view name, std::string_view value);
   void respond(int status, std::string_view json_text);
+
+  void respond(const json::object& body) { respond(200, to_compact_json(body)); }
 
   /// Starts an answer whose body follows through `send`. Without a length, it ends with `end`.
   void begin(std::string_view media_type, std::optional<std::uint64_t> length = std::nullopt);

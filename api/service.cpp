@@ -21,6 +21,8 @@ admin_response refusal_for(const admin_request& request, const std::string& why)
 void dispatch_request(const context& api, request& call) {
   const auto& path = call.segments();
   const auto first = path.empty() ? "" : path.front();
+  if (path == std::vector<std::string>{"v1", "console-session"})
+    return serve_session(api, call);
   if (!api.config.has_api_role && (first == "apis" || first == "api" || first == "v1"))
     throw error{errc::not_found, "only a node with the api role serves this; see 'troupe nodes'"};
   if (first == "apis" || first == "api")
@@ -29,6 +31,10 @@ void dispatch_request(const context& api, request& call) {
     serve_archives(api, call);
   else if (first == "admin")
     serve_admin(api, call);
+  else if (first == "metrics" && path.size() == 1)
+    serve_metrics(api, call);
+  else if (first == "console" || path.empty())
+    serve_console(call);
   else
     call.refuse_path();
 }

@@ -22,6 +22,7 @@ public:
 
   [[nodiscard]] const std::string& ns() const { return ns_; }
   [[nodiscard]] platform where() const { return target_->where(); }
+  [[nodiscard]] target& chosen_target() const { return *target_; }
 
   /// To Kubernetes or the node, whichever serves that path. The response may have any status.
   [[nodiscard]] net::http_stream send(net::client_request request, time_point deadline) const;

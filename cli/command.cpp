@@ -32,6 +32,10 @@ command unsupported_command(const std::string& names, const std::string& reason)
           }};
 }
 
+bool is_one_of(std::string_view names, std::string_view name) {
+  return std::ranges::count(split(names, ','), name) > 0;
+}
+
 void refuse(const std::string& message) {
   throw error{errc::bad_request, message};
 }
@@ -63,6 +67,13 @@ duration arguments::length_of_time(const std::string& name) const {
   if (!value)
     refuse("--" + name + " must be a duration such as 500ms or 1m30s, not '" + text(name) + "'");
   return *value;
+}
+
+std::string arguments::choice(const std::string& name,
+                              const std::vector<std::string>& choices) const {
+  if (std::ranges::count(choices, text(name)) == 0)
+    refuse("--" + name + " must be one of " + join(choices, ", ") + ", not '" + text(name) + "'");
+  return text(name);
 }
 
 bool arguments::is_on(const std::string& name) const {

@@ -47,8 +47,12 @@ using flags = std::vector<flag>;
 /// What the user gave for one command.
 class arguments {
 public:
-  arguments(flags known, std::map<std::string, std::vector<std::string>> given)
-      : known_{std::move(known)}, given_{std::move(given)} {}
+  arguments(flags known, std::map<std::string, std::vector<std::string>> given,
+            std::vector<std::string> operands = {})
+      : known_{std::move(known)}, given_{std::move(given)}, operands_{std::move(operands)} {}
+
+  /// The words that belong to no flag.
+  [[nodiscard]] const std::vector<std::string>& operands() const { return operands_; }
 
   [[nodiscard]] bool has(const std::string& name) const { return given_.contains(name); }
 
@@ -58,6 +62,9 @@ public:
   [[nodiscard]] std::int64_t number(const std::string& name, std::int64_t min = 0) const;
   [[nodiscard]] duration length_of_time(const std::string& name) const;
   [[nodiscard]] bool is_on(const std::string& name) const;
+  /// Refuses anything but `choices`.
+  [[nodiscard]] std::string choice(const std::string& name,
+                                   const std::vector<std::string>& choices) const;
 
   /// Splits each value at its first `separator`.
   [[nodiscard]] std::vector<std::pair<std::string, std::string>> pairs(const std::string& name,
@@ -69,6 +76,7 @@ public:
 private:
   flags known_;
   std::map<std::string, std::vector<std::string>> given_;
+  std::vector<std::string> operands_;
 };
 
 struct command {
@@ -80,7 +88,11 @@ struct command {
   std::vector<command> children = {};
   std::string example = {};
   bool inherits_flags = true; ///< Those of the commands above it.
+  std::string operands = {};  ///< For the usage line, such as `KIND/NAME`. Empty if it takes none.
 };
+
+/// Whether `name` is among the `names` of a flag or command.
+[[nodiscard]] bool is_one_of(std::string_view names, std::string_view name);
 
 /// One of Fission's commands that we lack. It is left out of the help, and says so when called.
 [[nodiscard]] command unsupported_command(const std::string& names, const std::string& reason);

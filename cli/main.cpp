@@ -1,5 +1,9 @@
 #include "cli/client.hpp"
 #include "cli/commands/commands.hpp"
+#include "cli/completion.hpp"
+#include "cli/terminal.hpp"
+
+#include <unistd.h>
 
 #include <cstdlib>
 #include <iostream>
@@ -30,26 +34,41 @@ troupe::cli::command all_commands() {
                    dump_command(),
                    restore_command(),
                    check_command(),
+                   wait_for_any_command(),
+                   top_command(),
+                   console_command(),
+                   actors_command(),
                    nodes_command(),
+                   support_command(),
+                   completion_command(),
                    version_command(),
                    agent_command()},
       .example = "troupe serve &\n"
                  "  troupe env create --name python --image ghcr.io/fission/python-env\n"
                  "  troupe fn create --name hello --env python --code hello.py --url /hello\n"
                  "  curl localhost:8888/hello"};
-  for (const auto* names : {"tenant", "support"})
-    root.children.push_back(
-        unsupported_command(names, "see troupe --help for this release's commands"));
+  root.children.push_back(
+      unsupported_command("tenant", "see troupe --help for this release's commands"));
   return root;
 }
 
 } // namespace
 
 int main(int argc, char** argv) {
+  using namespace troupe::cli;
+  std::optional<terminal_guard> output;
+  std::optional<terminal_guard> errors;
+  if (isatty(STDOUT_FILENO) == 1)
+    output.emplace(std::cout);
+  if (isatty(STDERR_FILENO) == 1)
+    errors.emplace(std::cerr);
   try {
-    return troupe::cli::run_command_line(all_commands(), argc, argv);
+    if (argc < 3 || argv[1] != completion_request)
+      return run_command_line(all_commands(), argc, argv);
+    print_completions(all_commands(), {argv + 2, argv + argc});
+    return EXIT_SUCCESS;
   } catch (const std::exception& thrown) {
-    std::cerr << "Error: " << thrown.what() << '\n';
+    std::cerr << "Error: " << terminal_safe(thrown.what()) << '\n';
     return EXIT_FAILURE;
   }
 }

@@ -1,10 +1,12 @@
 #include "cli/node.hpp"
 
 #include "api/service.hpp"
+#include "cli/node_log.hpp"
 #include "cli/seams.hpp"
 #include "net/brokers/driver.hpp"
 #include "net/io/sockets.hpp"
 #include "net/links/links.hpp"
+#include "net/proxy/access_log.hpp"
 #include "net/proxy/gatekeeper.hpp"
 #include "net/proxy/server.hpp"
 
@@ -12,7 +14,6 @@
 #include <caf/actor_system_config.hpp>
 #include <caf/send.hpp>
 #include <malloc.h>
-#include <spdlog/sinks/stdout_sinks.h>
 #include <spdlog/spdlog.h>
 #include <sys/resource.h>
 
@@ -32,19 +33,36 @@ public:
     sigemptyset(&signals_);
     sigaddset(&signals_, SIGTERM);
     sigaddset(&signals_, SIGINT);
-    pthread_sigmask(SIG_BLOCK, &signals_, nullptr);
+    wakers_ = signals_;
+    sigaddset(&wakers_, drain_request);
+    pthread_sigmask(SIG_BLOCK, &wakers_, nullptr);
     (void)std::signal(SIGPIPE, SIG_IGN);
   }
 
-  void wait() const { TEMP_FAILURE_RETRY(sigwaitinfo(&signals_, nullptr)); }
+  /// Ends `wait` without counting as a signal. For any thread.
+  static void request_drain() { kill(getpid(), drain_request); }
 
-  [[nodiscard]] bool arrives_within(duration patience) const {
-    const timespec limit{patience / 1s, (patience % 1s).count()};
-    return sigtimedwait(&signals_, nullptr, &limit) > 0;
+  void wait() {
+    is_first_due_ = TEMP_FAILURE_RETRY(sigwaitinfo(&wakers_, nullptr)) == drain_request;
+  }
+
+  /// After a requested drain, the first one asks only for what is happening, and does not count.
+  [[nodiscard]] bool arrives_within(duration patience) {
+    const auto deadline = steady_clock::now() + patience;
+    for (;; patience = std::max(0ns, deadline - steady_clock::now())) {
+      const timespec limit{patience / 1s, (patience % 1s).count()};
+      const auto has_arrived = sigtimedwait(&signals_, nullptr, &limit) > 0;
+      if (!has_arrived || !std::exchange(is_first_due_, false))
+        return has_arrived;
+    }
   }
 
 private:
+  static constexpr int drain_request = SIGUSR1;
+
   sigset_t signals_{};
+  sigset_t wakers_{};
+  bool is_first_due_ = false;
 };
 
 void prepare_process(const node_settings& settings) {
@@ -54,9 +72,7 @@ void prepare_process(const node_settings& settings) {
     files.rlim_cur = files.rlim_max;
     setrlimit(RLIMIT_NOFILE, &files);
   }
-  spdlog::set_default_logger(spdlog::stderr_logger_mt("troupe"));
-  spdlog::set_pattern("%Y-%m-%dT%T.%eZ %l %v", spdlog::pattern_time_type::utc);
-  spdlog::set_level(spdlog::level::from_str(settings.log_level));
+  open_node_log(settings);
   for (const auto& name : settings.router.ignored)
     spdlog::warn("{} is not supported, and has no effect", name);
 }
@@ -66,6 +82,14 @@ net::file_descriptor open_listener(const std::string& address, const char* flag_
     return net::listen_on(net::resolve(address).front());
   } catch (const error& problem) {
     throw error{problem.code(), std::string{problem.what()} + "; choose another with " + flag_name};
+  }
+}
+
+std::shared_ptr<net::access_log> open_access_log(const std::string& path) {
+  try {
+    return path.empty() ? nullptr : std::make_shared<net::access_log>(path);
+  } catch (const error& problem) {
+    throw error{problem.code(), std::string{problem.what()} + "; choose another with --access-log"};
   }
 }
 
@@ -165,7 +189,7 @@ private:
 
 /// A new router could answer no call without a pool manager, and must not replace one that can.
 /// Returns false if a signal came first.
-bool await_pool_manager(const api::node_client& node, const stop_signals& signals) {
+bool await_pool_manager(const api::node_client& node, stop_signals& signals) {
   const auto deadline = steady_clock::now() + pool_manager_wait;
   for (auto has_warned = false; !signals.arrives_within(10ms);) {
     const auto known = node.nodes();
@@ -183,7 +207,7 @@ bool await_pool_manager(const api::node_client& node, const stop_signals& signal
 }
 
 /// Returns whether every call could finish.
-bool drain(net::server& server, const api::node_client& node, const stop_signals& signals,
+bool drain(net::server& server, const api::node_client& node, stop_signals& signals,
            const node_settings& settings) {
   spdlog::info("stopping: waiting up to {} for open calls; a second signal cuts them off",
                format_duration(settings.drain_delay + settings.drain_timeout));
@@ -208,7 +232,7 @@ bool drain(net::server& server, const api::node_client& node, const stop_signals
 void run_node(const node_settings& settings) {
   // Pods need no reaper: they are meant to outlive the node.
   const auto reaper = settings.cluster ? nullptr : std::make_unique<local::reaper>();
-  const stop_signals signals;
+  stop_signals signals;
   prepare_process(settings);
 
   // Whatever can refuse does so here, before an actor or a worker exists.
@@ -217,6 +241,7 @@ void run_node(const node_settings& settings) {
                              ? open_listener(settings.listen, "--listen")
                              : net::file_descriptor{};
   auto admin_listener = open_listener(settings.admin_listen, "--admin-listen");
+  const auto access_log = open_access_log(settings.access_log);
   const auto is_secure = settings.public_identity != nullptr;
   const auto is_admin_secure = settings.admin_identity != nullptr;
   const local::node_address address{public_listener ? url_of(way_to(public_listener), is_secure)
@@ -229,8 +254,12 @@ void run_node(const node_settings& settings) {
       ", with the admin API on " +
       url_of(net::local_endpoint(admin_listener.get()), is_admin_secure) + " and data in " +
       data.root().string();
-  const auto parts = reaper ? on_one_machine(settings, data, *reaper)
-                            : on_a_cluster(settings, data, address.admin_url);
+  auto parts = reaper ? on_one_machine(settings, data, *reaper)
+                      : on_a_cluster(settings, data, address.admin_url);
+  const auto meters = std::make_shared<std::vector<dispatch::traffic_meter>>(settings.io_threads);
+  parts.api.meters = meters;
+  parts.api.count_dropped_log_lines = [=] { return access_log ? access_log->dropped_lines() : 0; };
+  parts.api.drain_node = stop_signals::request_drain;
 
   running_actors actors{settings, parts.plan};
   while (!actors.client().await_first_sync(1s))
@@ -242,10 +271,11 @@ void run_node(const node_settings& settings) {
   if (settings.links && settings.roles.has(role::router) &&
       !await_pool_manager(actors.client(), signals))
     return;
-  net::server server{{settings.router, within_descriptor_limit(settings.clients),
-                      settings.io_threads, parts.admin_token, parts.plan.routes,
-                      [&] { return api.open(); }, settings.public_identity, settings.admin_identity,
-                      settings.auth ? std::make_shared<net::gatekeeper>(*settings.auth) : nullptr},
+  net::server server{{settings.router, within_descriptor_limit(settings.clients), meters,
+                      parts.api.admin_token, parts.plan.routes, [&] { return api.open(); },
+                      settings.public_identity, settings.admin_identity,
+                      settings.auth ? std::make_shared<net::gatekeeper>(*settings.auth) : nullptr,
+                      access_log},
                      std::move(public_listener),
                      std::move(admin_listener)};
   const auto called = actors.share(server);

@@ -35,7 +35,9 @@ struct node_settings {
   std::string listen;
   std::string admin_listen;
   std::string log_level;
-  std::string sandbox; ///< `auto`, `on` or `off`.
+  std::string log_format;
+  std::string access_log; ///< Empty for none.
+  std::string sandbox;    ///< `auto`, `on` or `off`.
   std::vector<fs::path> sandbox_mounts;
   std::size_t cores = 1;
   std::size_t io_threads = 1;

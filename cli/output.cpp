@@ -1,7 +1,9 @@
 #include "cli/output.hpp"
 
+#include "cli/terminal.hpp"
 #include "messages/text.hpp"
 
+#include <fmt/format.h>
 #include <re2/re2.h>
 #include <yaml-cpp/yaml.h>
 
@@ -55,6 +57,13 @@ void write_yaml(YAML::Emitter& out, const json::value& value) {
   }
 }
 
+const json::value& field_of(const json::value& object, std::string_view field) {
+  const auto* value = &object;
+  for (const auto key : split(field, '.'))
+    value = &value_at(*value, {key});
+  return *value;
+}
+
 std::string why_not_ready(const json::value& object) {
   const auto& ready = condition_of(object, "Ready");
   return text_at(ready, {"status"}) == "True"
@@ -67,13 +76,30 @@ std::string why_not_ready(const json::value& object) {
 column field_column(std::string heading, std::string field, std::string absent) {
   return {std::move(heading),
           [field = std::move(field), absent = std::move(absent)](const json::value& object) {
-            const auto* value = &object;
-            for (const auto key : split(field, '.'))
-              value = &value_at(*value, {key});
-            if (value->is_null())
+            const auto& value = field_of(object, field);
+            if (value.is_null())
               return absent;
-            return value->is_string() ? text_at(*value, {}) : to_pretty_json(*value);
+            return value.is_string() ? text_at(value, {}) : to_pretty_json(value);
           }};
+}
+
+column time_column(std::string heading, std::string field) {
+  return {std::move(heading), [field = std::move(field)](const json::value& object) {
+            return rounded_time(real_at(field_of(object, field), {}));
+          }};
+}
+
+std::string counted(std::int64_t count, const std::string& noun) {
+  return std::to_string(count) + ' ' + noun + (count == 1 ? "" : "s");
+}
+
+std::string rounded_time(double milliseconds) {
+  if (milliseconds == 0)
+    return "-";
+  if (milliseconds < 999.5)
+    return fmt::format("{:.3g}ms", milliseconds);
+  return milliseconds < 100'000 ? fmt::format("{:.3g}s", milliseconds / 1000)
+                                : fmt::format("{:.0f}s", milliseconds / 1000);
 }
 
 column ready_column() {
@@ -95,21 +121,26 @@ flag output_flag() {
   return {"output,o", takes::text, "Format: wide, json or yaml"};
 }
 
-void print_objects(const arguments& args, const json::value& objects, columns layout) {
+bool print_document(const arguments& args, const json::value& value) {
   const auto format = args.text("output");
-  if (format == "json")
-    return say(to_pretty_json(objects));
-  if (format == "yaml")
-    return say(to_yaml(objects));
-  if (format == "wide")
+  if (format.empty() || format == "wide")
+    return false;
+  if (format != "json" && format != "yaml")
+    refuse("--output must be wide, json or yaml, not '" + format + "'");
+  say(terminal_safe_document(format == "json" ? to_pretty_json(value) : to_yaml(value)));
+  return true;
+}
+
+void print_objects(const arguments& args, const json::value& objects, columns layout) {
+  if (print_document(args, objects))
+    return;
+  if (args.text("output") == "wide")
     layout.insert(layout.end(), {field_column("CREATED", "metadata.creationTimestamp"),
                                  {"MESSAGE", why_not_ready}});
-  else if (!format.empty())
-    refuse("--output must be wide, json or yaml, not '" + format + "'");
   print_table(objects.is_array() ? objects.get_array() : json::array(1, objects), layout);
 }
 
-void print_table(const json::array& rows, const columns& layout) {
+std::vector<std::string> lines_of_table(const json::array& rows, const columns& layout) {
   std::vector<std::string> lines(rows.size() + 1);
   for (const auto& [heading, cell] : layout) {
     std::size_t width = 0;
@@ -120,11 +151,17 @@ void print_table(const json::array& rows, const columns& layout) {
       // A user's text must not break the row or steer the terminal.
       std::replace_if(text.begin(), text.end(), is_control, ' ');
       lines[i].resize(width, ' ');
-      lines[i] += text;
+      lines[i] += terminal_safe(text);
     }
   }
-  for (const auto& line : lines)
-    std::cout << line.substr(0, line.find_last_not_of(' ') + 1) << '\n';
+  for (auto& line : lines)
+    line.erase(line.find_last_not_of(' ') + 1);
+  return lines;
+}
+
+void print_table(const json::array& rows, const columns& layout) {
+  for (const auto& line : lines_of_table(rows, layout))
+    std::cout << line << '\n';
 }
 
 std::string to_yaml(const json::value& value) {
@@ -139,7 +176,12 @@ void say(const std::string& line) {
 
 void warn(const std::string& text) {
   if (warnings().shown && warnings().seen.insert(text).second)
-    std::cerr << "Warning: " << text << '\n';
+    std::cerr << "Warning: " << terminal_safe(text) << '\n';
+}
+
+void warn_of_gaps(const json::value& view) {
+  for (const auto& gap : items_at(view, {"gaps"}))
+    warn("this lacks a part of " + text_at(gap, {"node"}) + ": " + text_at(gap, {"error"}));
 }
 
 void skip_warning(const std::string& text) {

@@ -25,7 +25,18 @@ using columns = std::vector<column>;
 /// As `--output` asks: a table, a wider one, JSON or YAML. `objects` is a list or one object.
 void print_objects(const arguments& args, const json::value& objects, columns layout);
 
+/// Prints JSON or YAML if `--output` asks for one, and says whether it did.
+bool print_document(const arguments& args, const json::value& value);
+
+[[nodiscard]] std::vector<std::string> lines_of_table(const json::array& rows,
+                                                      const columns& layout);
 void print_table(const json::array& rows, const columns& layout);
+
+/// Such as `1 worker` or `2 workers`.
+[[nodiscard]] std::string counted(std::int64_t count, const std::string& noun);
+/// To three digits, such as `1.25ms` or `12.5s`.
+[[nodiscard]] std::string rounded_time(double milliseconds);
+[[nodiscard]] column time_column(std::string heading, std::string field);
 
 [[nodiscard]] std::string to_yaml(const json::value& value);
 
@@ -34,6 +45,8 @@ void say(const std::string& line);
 
 /// Prints to standard error, and each text only once.
 void warn(const std::string& text);
+/// Of each node that an admin view lacks.
+void warn_of_gaps(const json::value& view);
 /// For a warning that was given in other words.
 void skip_warning(const std::string& text);
 void show_warnings(bool shown);

@@ -26,6 +26,11 @@ public:
     return join(names, ", ");
   }
 
+  std::string make_positionals(const CLI::App* /*app*/) const override { return ""; }
+  std::string make_option_usage(const CLI::Option* option) const override {
+    return option->get_description();
+  }
+
   std::string make_option_opts(const CLI::Option* option) const override {
     return option->get_items_expected_max() == 0 ? "" : ' ' + option->get_type_name();
   }
@@ -61,6 +66,10 @@ void build(CLI::App& app, const command& described, const flags& inherited) {
   const auto all = described.options + inherited;
   for (const auto& one : all)
     add_flag(app, one);
+  if (!described.operands.empty())
+    app.add_option("operands", CLI::callback_t{}, described.operands)
+        ->expected(0, -1)
+        ->allow_extra_args();
   if (!described.example.empty())
     app.footer("Example:\n  " + described.example);
   app.require_subcommand(0, 1);
@@ -149,7 +158,8 @@ int run_command_line(const command& root, int argc, char** argv) {
   auto known = root.options;
   std::map<std::string, std::vector<std::string>> given;
   collect(app, known, given);
-  for (const auto* level = &app; !level->get_subcommands().empty();) {
+  const auto* level = &app;
+  while (!level->get_subcommands().empty()) {
     level = level->get_subcommands().front();
     chosen = &*std::find_if(chosen->children.begin(), chosen->children.end(), [&](auto& child) {
       return split(child.names, ',').front() == level->get_name();
@@ -162,7 +172,9 @@ int run_command_line(const command& root, int argc, char** argv) {
     return EXIT_SUCCESS;
   }
   complete(known, given);
-  const arguments args{known, std::move(given)};
+  const auto* operands = level->get_option_no_throw("operands");
+  const arguments args{known, std::move(given),
+                       operands != nullptr ? operands->results() : CLI::results_t{}};
   wipe_secrets(known, args, {argv, static_cast<std::size_t>(argc)});
   chosen->run(args);
   return EXIT_SUCCESS;

@@ -55,15 +55,7 @@ seams common_parts(const node_settings& settings, const local::data_dir& data) {
   parts.api = {data.archives(), data.run(), settings.unpacking.max_archive_bytes};
   parts.api.prune_after = settings.prune_after;
   parts.api.fission_keys = settings.fission_keys;
-  parts.api.count_calls = [routes = parts.plan.routes](const auto& trigger, const auto& function) {
-    const auto tally = routes->load()->tally(trigger, function);
-    if (!tally)
-      return json::object{{"tally", ""}, {"calls", 0}, {"failures", 0}};
-    // In this order, so that there are never more failures than calls.
-    return json::object{{"tally", std::to_string(tally->id)},
-                        {"failures", tally->failures.load()},
-                        {"calls", tally->calls.load()}};
-  };
+  parts.api.routes = parts.plan.routes;
   parts.api.has_api_role = settings.roles.has(role::api);
   return parts;
 }
@@ -124,7 +116,7 @@ seams on_one_machine(const node_settings& settings, const local::data_dir& data,
   (void)local::object_store{data.database()};
   auto parts = common_parts(settings, data);
   parts.plan.scope.revision_key = data.revision_key();
-  parts.admin_token = data.admin_token();
+  parts.api.admin_token = data.admin_token();
   const auto host = std::make_shared<local::host>(
       local::host_settings{data.run(), data.archives(), settings.runtimes_dir,
                            make_sandbox(settings, data.root()), settings.unpacking,
@@ -163,7 +155,7 @@ seams on_a_cluster(const node_settings& settings, const local::data_dir& data,
   ours.namespaces = k8s::accessible_namespaces(api, ours, settings.roles);
 
   auto parts = common_parts(settings, data);
-  parts.admin_token = keys.admin_token;
+  parts.api.admin_token = keys.admin_token;
   parts.plan.scope = {keys.revision_key, platform::cluster, ours.namespaces};
   // Without an entry in the map, one of Fission's names is Fission's own image.
   parts.plan.scope.is_own_runtime = [pods = chosen.pods](const runtime_spec& runtime) {

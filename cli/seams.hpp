@@ -12,7 +12,6 @@ namespace troupe::cli {
 struct seams {
   actors::node_plan plan;
   api::api_config api;
-  std::string admin_token;
 };
 
 // Each throws if a node could not work.

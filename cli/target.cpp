@@ -32,6 +32,12 @@ public:
     return admin_.send(request, deadline);
   }
 
+  [[nodiscard]] std::string admin_url() const override { return admin_.url(); }
+  std::string admin_token() override { return token_; }
+  std::unique_ptr<net::byte_stream> connect_to_node(time_point deadline) override {
+    return admin_.connect(deadline);
+  }
+
   std::string finish(net::http_stream response) override {
     return response.read_body(max_response_bytes);
   }
@@ -64,11 +70,20 @@ public:
   }
 
   net::http_stream ask_node(net::client_request request, time_point deadline) override {
-    if (!node_)
-      node_ = k8s::find_node(api_, variable("TROUPE_NAMESPACE"), ns_);
-    request.headers.emplace_back("Authorization", "Bearer " + node_->admin_token);
-    return net::send_request(k8s::forward_port(api_, node_->key, node_->admin_port, deadline),
-                             "localhost", request);
+    request.headers.emplace_back("Authorization", "Bearer " + admin_token());
+    return net::send_request(connect_to_node(deadline), "localhost", request);
+  }
+
+  [[nodiscard]] std::string admin_url() const override { return ""; }
+  std::string admin_token() override { return node().admin_token; }
+
+  std::unique_ptr<net::byte_stream> connect_to_node(time_point deadline) override {
+    try {
+      return k8s::forward_port(api_, node().key, node().admin_port, deadline);
+    } catch (const error&) {
+      node_.reset(); // A command that goes on finds the pod's successor.
+      throw;
+    }
   }
 
   std::string finish(net::http_stream response) override {
@@ -85,6 +100,12 @@ public:
   }
 
 private:
+  const k8s::node_pod& node() {
+    if (!node_)
+      node_ = k8s::find_node(api_, variable("TROUPE_NAMESPACE"), ns_);
+    return *node_;
+  }
+
   std::string ns_;
   k8s::api_client api_;
   std::optional<k8s::node_pod> node_;
@@ -122,14 +143,17 @@ listener_client::listener_client(std::string url, bool is_local)
         net::tls_options{file.empty() || is_local ? "" : read_file(file), "", "", is_local});
 }
 
+std::unique_ptr<net::byte_stream> listener_client::connect(time_point deadline) const {
+  auto connection = net::socket_stream::connect(addresses_, deadline);
+  if (tls_)
+    return tls_->secure(std::move(connection), server_.host);
+  return connection;
+}
+
 net::http_stream listener_client::send(const net::client_request& request,
                                        time_point deadline) const {
   try {
-    std::unique_ptr<net::byte_stream> connection =
-        net::socket_stream::connect(addresses_, deadline);
-    if (tls_)
-      connection = tls_->secure(std::move(connection), server_.host);
-    return net::send_request(std::move(connection), server_.authority, request);
+    return net::send_request(connect(deadline), server_.authority, request);
   } catch (const error& problem) {
     if (problem.code() == errc::forbidden)
       throw error{errc::forbidden,
@@ -177,10 +201,7 @@ std::unique_ptr<target> choose_target(const arguments& args) {
 std::string variable(const char* name) {
   const auto* value = std::getenv(name);
   // It may have been filled from a file.
-  constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
-  const std::string_view text = value != nullptr ? value : "";
-  return std::string{
-      trim(text.substr(text.starts_with(byte_order_mark) ? byte_order_mark.size() : 0))};
+  return std::string{trim(without_bom(value != nullptr ? value : ""))};
 }
 
 } // namespace troupe::cli

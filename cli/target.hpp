@@ -17,6 +17,7 @@ public:
   explicit listener_client(std::string url, bool is_local = false);
 
   [[nodiscard]] const std::string& url() const { return url_; }
+  [[nodiscard]] std::unique_ptr<net::byte_stream> connect(time_point deadline) const;
   [[nodiscard]] net::http_stream send(const net::client_request& request,
                                       time_point deadline) const;
 
@@ -41,6 +42,12 @@ public:
                                                  time_point deadline) = 0;
   [[nodiscard]] virtual net::http_stream ask_node(net::client_request request,
                                                   time_point deadline) = 0;
+
+  /// Empty if only `connect_to_node` reaches it.
+  [[nodiscard]] virtual std::string admin_url() const = 0;
+  /// To the admin listener. Nothing is sent on it, not even the credentials.
+  [[nodiscard]] virtual std::unique_ptr<net::byte_stream> connect_to_node(time_point deadline) = 0;
+  [[nodiscard]] virtual std::string admin_token() = 0;
 
   /// Reads the whole body.
   [[nodiscard]] virtual std::string finish(net::http_stream response) = 0;

@@ -21,42 +21,52 @@ bool is_older(const http_trigger& a, const http_trigger& b) {
 
 namespace {
 
-struct candidate {
-  const route* found = nullptr;
+struct fit {
+  const http_trigger* trigger = nullptr;
   bool exact = false;
 
   [[nodiscard]] auto rank() const {
-    const auto& path = found->trigger->spec.path;
+    const auto& path = trigger->spec.path;
     return std::tuple{exact, exact ? 0 : path.depth(), std::string_view{path.specificity()},
                       exact ? 0 : path.text().size()};
   }
 
-  [[nodiscard]] bool beats(const candidate& other) const {
-    if (other.found == nullptr)
-      return true;
-    return rank() == other.rank() ? is_older(*found->trigger, *other.found->trigger)
-                                  : rank() > other.rank();
+  [[nodiscard]] bool beats(const fit& other) const {
+    return rank() == other.rank() ? is_older(*trigger, *other.trigger) : rank() > other.rank();
   }
 };
 
 struct search {
   const request_path& path;
   method_set method;
-  candidate best;
+  const route* best = nullptr;
+  fit best_fit = {};
   bool path_known = false;
 
   void consider(const route& next) {
     const auto& spec = next.trigger->spec;
-    const candidate fit{&next, spec.path.ends_at(path)};
-    if (!fit.exact && !spec.path.is_above(path))
+    const fit next_fit{next.trigger.get(), spec.path.ends_at(path)};
+    if (!next_fit.exact && !spec.path.is_above(path))
       return;
     path_known = true;
-    if ((spec.methods & method) != 0 && fit.beats(best))
-      best = fit;
+    if ((spec.methods & method) != 0 && (best == nullptr || next_fit.beats(best_fit))) {
+      best = &next;
+      best_fit = next_fit;
+    }
   }
 };
 
 } // namespace
+
+bool is_tried_before(const http_trigger& a, const http_trigger& b) {
+  const auto host_of = [](const http_trigger& one) {
+    return std::pair{one.spec.host.empty(), std::string_view{one.spec.host}};
+  };
+  const auto fit_of = [](const http_trigger& one) {
+    return fit{&one, one.spec.path.reach() == path_template::extent::exact};
+  };
+  return a.spec.host == b.spec.host ? fit_of(a).beats(fit_of(b)) : host_of(a) < host_of(b);
+}
 
 /// A trie over path segments. A route sits where its template's steps end.
 struct route_table::node {
@@ -116,11 +126,11 @@ void route_table::set_function(const object_key& key, board_ptr board) {
 
 route_match route_table::match(std::string_view host, const request_path& path,
                                method_set method) const {
-  search state{path, method, {}};
+  search state{path, method};
   for (const auto name : {host, std::string_view{}})
-    if (const auto& root = hosts_.find(name); root && state.best.found == nullptr)
+    if (const auto& root = hosts_.find(name); root && state.best == nullptr)
       root->visit(state, 0);
-  return {state.best.found, state.path_known};
+  return {state.best, state.path_known};
 }
 
 const board_ptr& route_table::function(const object_key& key) const {

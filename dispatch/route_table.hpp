@@ -39,6 +39,10 @@ struct route_match {
 /// Whether `a` was created before `b`. Namespace and name settle a tie.
 [[nodiscard]] bool is_older(const http_trigger& a, const http_trigger& b);
 
+/// Orders triggers as `route_table::match` prefers them, except that a prefix also counts as exact
+/// for a request that ends where it does.
+[[nodiscard]] bool is_tried_before(const http_trigger& a, const http_trigger& b);
+
 /// Where requests go. Copies share their structure, so the router actor can publish one after
 /// every change at a cost that does not grow with the number of routes.
 class route_table {

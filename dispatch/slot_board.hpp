@@ -1,5 +1,6 @@
 #pragma once
 
+#include "dispatch/function_meter.hpp"
 #include "messages/changes.hpp"
 #include "messages/leases.hpp"
 
@@ -101,6 +102,8 @@ public:
   /// Null once the function is deleted.
   [[nodiscard]] function_ptr function() const;
 
+  [[nodiscard]] function_meter& meter() { return meter_; }
+
   // For I/O threads.
 
   /// The warm path. It overtakes nobody, since no slot is free while anybody waits.
@@ -176,6 +179,7 @@ private:
   [[nodiscard]] bool is_current(const lease& held) const;
 
   const std::string uid_;
+  function_meter meter_; ///< Has a lock of its own.
   mutable std::mutex mutex_;
   function_ptr function_;
   alert owner_;

@@ -27,12 +27,10 @@ struct flock whole_file() {
 }
 
 std::string read_secret(const fs::path& path) {
-  auto content = read_file(path);
-  if (content.starts_with("\xEF\xBB\xBF"))
-    content.erase(0, 3);
-  if (trim(content).empty())
+  std::string content{trim(without_bom(read_file(path)))};
+  if (content.empty())
     throw error{errc::internal, path.string() + " is empty; delete it to get a new one"};
-  return std::string{trim(content)};
+  return content;
 }
 
 std::string read_or_make_secret(const fs::path& path) {

@@ -1,6 +1,7 @@
 #include "messages/json.hpp"
 
 #include "messages/failure.hpp"
+#include "messages/text.hpp"
 
 #include <boost/json/parser.hpp>
 
@@ -36,8 +37,7 @@ void cut_below(json::value& value, std::size_t depth) {
 }
 
 json::value parse_up_to(std::string_view text, std::size_t max_depth) {
-  if (text.starts_with("\xEF\xBB\xBF"))
-    text.remove_prefix(3);
+  text = without_bom(text);
   if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF"))
     throw error{errc::bad_request, "the JSON is in UTF-16; save it as UTF-8"};
   json::parse_options options;
@@ -66,6 +66,7 @@ std::string scalar_text(const json::value& value) {
   return text;
 }
 
+/// `indent` begins with a line break, or is empty for a single line.
 void write_json(const json::value& value, const std::string& indent, std::string& out) {
   const auto& members = members_at(value, {});
   const auto& items = items_at(value, {});
@@ -73,19 +74,19 @@ void write_json(const json::value& value, const std::string& indent, std::string
     out += scalar_text(value);
     return;
   }
-  const auto inner = indent + "  ";
+  const auto inner = indent.empty() ? indent : indent + "  ";
   out += value.is_object() ? '{' : '[';
   for (const auto& member : members) {
-    out.append("\n").append(inner).append(json::serialize(member.key())).append(": ");
+    out.append(inner).append(json::serialize(member.key())).append(indent.empty() ? ":" : ": ");
     write_json(member.value(), inner, out);
     out += ',';
   }
   for (const auto& item : items) {
-    out.append("\n").append(inner);
+    out += inner;
     write_json(item, inner, out);
     out += ',';
   }
-  out.back() = '\n';
+  out.pop_back();
   out.append(indent).push_back(value.is_object() ? '}' : ']');
 }
 
@@ -128,6 +129,12 @@ json::object& object_at(json::object& root, json_path path) {
 }
 
 std::string to_pretty_json(const json::value& value) {
+  std::string text;
+  write_json(value, "\n", text);
+  return text;
+}
+
+std::string to_compact_json(const json::value& value) {
   std::string text;
   write_json(value, "", text);
   return text;

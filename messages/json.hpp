@@ -8,6 +8,7 @@
 #include <initializer_list>
 #include <string>
 #include <string_view>
+#include <utility>
 
 // Reading and changing objects that must keep the fields we do not know. A reader yields the
 // empty value wherever the path is missing or holds another type.
@@ -40,8 +41,17 @@ template <class Json>
 
 template <class Json>
 [[nodiscard]] std::int64_t number_at(const Json& root, json_path path) {
-  const auto* number = value_at(root, path).if_int64();
-  return number != nullptr ? *number : 0;
+  const auto& value = value_at(root, path);
+  // A count that was never text is unsigned.
+  if (const auto* count = value.if_uint64(); count && std::in_range<std::int64_t>(*count))
+    return static_cast<std::int64_t>(*count);
+  return value.is_int64() ? value.get_int64() : 0;
+}
+
+template <class Json>
+[[nodiscard]] double real_at(const Json& root, json_path path) {
+  const auto& value = value_at(root, path);
+  return value.is_double() ? value.get_double() : static_cast<double>(number_at(root, path));
 }
 
 template <class Json>
@@ -58,7 +68,9 @@ template <class Json>
   return members != nullptr ? *members : none;
 }
 
+// Unlike `json::serialize`, these write 1.5 as people do.
 [[nodiscard]] std::string to_pretty_json(const json::value& value);
+[[nodiscard]] std::string to_compact_json(const json::value& value);
 
 /// Makes the objects along the path, in place of whatever else is there.
 [[nodiscard]] json::object& object_at(json::object& root, json_path path);

@@ -17,4 +17,17 @@ namespace troupe {
   });
 }
 
+/// Equal for triggers that compete for the same requests.
+[[nodiscard]] inline std::string address_of(const trigger_spec& spec) {
+  return spec.host + ' ' + std::to_string(static_cast<int>(spec.path.reach())) + spec.path.shape();
+}
+
+[[nodiscard]] inline std::string missing_function_message(const std::string& name) {
+  return "Function '" + name + "' does not exist";
+}
+
+[[nodiscard]] inline std::string conflict_message(const object_key& older) {
+  return "the older trigger " + older.text() + " has the same host, path and method";
+}
+
 } // namespace troupe

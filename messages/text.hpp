@@ -29,6 +29,9 @@ namespace troupe {
 
 [[nodiscard]] std::string_view trim(std::string_view text);
 
+/// Without the byte order mark that some editors put before UTF-8.
+[[nodiscard]] std::string_view without_bom(std::string_view text);
+
 /// Every piece between separators, empty ones included.
 [[nodiscard]] std::vector<std::string_view> split(std::string_view text, char separator);
 

@@ -22,6 +22,11 @@ inline constexpr time_point never = time_point::max();
 /// Writes whole seconds as `90s`, and anything else in milliseconds.
 [[nodiscard]] std::string format_duration(duration length);
 
+/// To the microsecond.
+[[nodiscard]] inline double in_milliseconds(duration length) {
+  return static_cast<double>(length / 1us) / 1000;
+}
+
 [[nodiscard]] wall_time wall_now();
 
 /// The wall clock in RFC 3339, as UTC in whole seconds.

@@ -72,12 +72,15 @@ struct worker_loaded {
   claim_id claim = 0;
   loaded_worker worker;
   duration took{};
+  duration fetch_took{}; ///< The part of that until its files were in place.
 };
 
 /// The worker is stopped. `errc::worker_lost` says that it was dead before it saw the code.
 struct load_failed {
   claim_id claim = 0;
   failure why;
+  worker_id worker = {};
+  time_point load_began = never; ///< If it got as far as a worker.
 };
 
 struct cpu_measured {

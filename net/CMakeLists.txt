@@ -6,7 +6,8 @@ add_library(net STATIC
   http/parser.cpp
   io/event_loop.cpp io/files.cpp io/sockets.cpp io/tls_session.cpp
   links/links.cpp links/secure_socket.cpp
-  proxy/addresses.cpp proxy/answers.cpp proxy/call.cpp proxy/connection.cpp proxy/cors.cpp
+  proxy/access_log.cpp proxy/addresses.cpp proxy/admin_access.cpp proxy/answers.cpp proxy/call.cpp
+  proxy/call_record.cpp proxy/connection.cpp proxy/cors.cpp
   proxy/exchange.cpp proxy/forwarding.cpp proxy/gatekeeper.cpp
   proxy/idle_connections.cpp proxy/inside_calls.cpp proxy/io_thread.cpp proxy/relay.cpp
   proxy/routing.cpp proxy/server.cpp proxy/settings.cpp)
@@ -17,7 +18,7 @@ target_link_libraries(net
 optimize_for_speed(
   http/parser.cpp io/event_loop.cpp proxy/call.cpp proxy/connection.cpp proxy/exchange.cpp
   proxy/forwarding.cpp proxy/idle_connections.cpp proxy/inside_calls.cpp proxy/io_thread.cpp
-  proxy/relay.cpp proxy/routing.cpp)
+  proxy/call_record.cpp proxy/relay.cpp proxy/routing.cpp)
 # Beast asserts that a last chunk has five bytes before it has checked, which input can violate.
 set_source_files_properties(blocking/websocket.cpp http/parser.cpp io/event_loop.cpp PROPERTIES
   COMPILE_DEFINITIONS BOOST_DISABLE_ASSERTS SKIP_PRECOMPILE_HEADERS ON)

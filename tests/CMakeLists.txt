@@ -1,10 +1,10 @@
 set(suites
-  admission api builds catalog delivery edge http kubernetes links mesh node pools resources roster
-  routes schedule scheduler serialization store triggers)
+  admission api builds catalog delivery edge figures http kubernetes links mesh node pools resources
+  roster routes schedule scheduler serialization store text triggers)
 
 list(TRANSFORM suites REPLACE ".+" "unit/\\0.cpp" OUTPUT_VARIABLE suite_sources)
 add_executable(troupe-tests unit/main.cpp unit/samples.cpp ${suite_sources})
-target_link_libraries(troupe-tests PRIVATE actors api k8s local net)
+target_link_libraries(troupe-tests PRIVATE actors api cli)
 # Tests are run once per build, so compiling them quickly matters more.
 target_compile_options(troupe-tests PRIVATE -O0 -U_FORTIFY_SOURCE)
 

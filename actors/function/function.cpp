@@ -1,10 +1,9 @@
 #include "actors/function/function.hpp"
 
 #include "actors/function/admission.hpp"
+#include "dispatch/lease_view.hpp"
 #include "messages/overloaded.hpp"
 #include "messages/protocols/hosting.hpp"
-
-#include <boost/json/array.hpp>
 
 namespace troupe::actors {
 
@@ -66,19 +65,24 @@ private:
         [&](holdings& report) { self_->send(router_, std::move(report)); },
         [&](auto& message) { self_->send(pool_manager_, std::move(message)); },
     };
+    // First, so that whoever learns of their outcome finds them counted.
+    count_lookups();
     for (auto& effect : effects)
       std::visit(carry_out, effect);
     if (machine_.finished())
       self_->quit();
   }
 
+  /// On the board, where they outlast this actor.
+  void count_lookups() {
+    const auto& totals = machine_.totals();
+    if (totals.lookups != counted_.lookups || totals.coalesced != counted_.coalesced)
+      board_->meter().count_lookups(totals.lookups - counted_.lookups,
+                                    totals.coalesced - counted_.coalesced);
+    counted_ = totals;
+  }
+
   [[nodiscard]] description describe_self() const {
-    boost::json::array leases;
-    for (const auto& posted : board_->postings())
-      leases.push_back(boost::json::object{{"worker", posted.held->worker},
-                                           {"slots", posted.slots},
-                                           {"inUse", posted.in_use},
-                                           {"draining", posted.withdrawn.has_value()}});
     const auto function = board_->function();
     const auto& totals = machine_.totals();
     return {{{"revision", function ? function->revision : ""},
@@ -87,7 +91,7 @@ private:
              {"coalesced", totals.coalesced},
              {"coldStarts", totals.cold_starts},
              {"loadFailures", totals.load_failures},
-             {"leases", std::move(leases)}},
+             {"leases", dispatch::describe_leases(*board_)}},
             {}};
   }
 
@@ -97,6 +101,7 @@ private:
   dispatch::board_ptr board_;
   std::shared_ptr<void> attendance_;
   admission machine_;
+  admission::counters counted_;
   std::uint64_t due_round_;
   alarm_clock alarm_;
 };

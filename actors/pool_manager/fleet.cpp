@@ -226,6 +226,19 @@ void fleet::forget_claims(const std::string& pool_id, turn& t) {
     drop_claims(t);
 }
 
+void fleet::recycle(turn& t) {
+  for (auto& one : workers_)
+    condemn(one, t);
+  // Being asked for slots, even for none, ends a router's own back-off.
+  for (const auto& [name, router] : routers_)
+    if (failures_ > 0 && t.joined.contains(name))
+      t.emit(slots_wanted{{name, uid_}, function_->revision});
+  failures_ = 0;
+  lost_in_a_row_ = 0;
+  retry_at_ = {};
+  set_trouble(std::nullopt, t);
+}
+
 bool fleet::is_current(const std::string& revision) const {
   return function_ && !function_->blocked && function_->revision == revision;
 }

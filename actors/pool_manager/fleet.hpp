@@ -109,6 +109,9 @@ public:
   /// The pool's actor has forgotten its claims.
   void forget_claims(const std::string& pool_id, turn& t);
 
+  /// Has every worker drained, and lets the next call try a load whatever has failed before.
+  void recycle(turn& t);
+
   void settle(turn& t);
 
   /// Has a worker drained and stopped; with a positive `if_idle_for`, only if it is that idle.

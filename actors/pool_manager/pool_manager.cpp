@@ -2,6 +2,7 @@
 
 #include "actors/pool/pool.hpp"
 #include "actors/pool_manager/reports.hpp"
+#include "actors/pool_manager/survey.hpp"
 #include "messages/digest.hpp"
 #include "messages/json.hpp"
 #include "messages/overloaded.hpp"
@@ -14,21 +15,6 @@
 namespace troupe::actors {
 
 namespace {
-
-const char* phase_of(const fleet::worker& worker) {
-  if (worker.stage == fleet::worker::phase::stopping)
-    return "stopping";
-  if (!worker.shares.empty())
-    return "leased";
-  return worker.reported ? "unreported" : "spare";
-}
-
-json::array leases_of(const fleet::worker& worker) {
-  json::array leases;
-  for (const auto& lent : worker.shares)
-    leases.push_back(json::object{{"router", lent.router}, {"slots", lent.slots}});
-  return leases;
-}
 
 /// Empty unless its workers are started for it alone.
 std::string own_pool_of(const resolved_function* function) {
@@ -54,6 +40,8 @@ public:
     self_->request(context_.launcher, caf::infinite, adopt_workers{handle{self_}})
         .await(
             [this](const adopted_workers& found) {
+              for (const auto& worker : found.workers)
+                starts_.adopted(worker, now());
               perform(machine_.adopt(found.workers, now()));
               self_->send(context_.peers, pool_manager_started{handle{self_}, context_.tenure});
             },
@@ -76,9 +64,24 @@ public:
         [this](const lookup& message) { perform(machine_.receive(message, now())); },
         [this](const lease_returned& message) { perform(machine_.receive(message, now())); },
         [this](const lease_kept& message) { perform(machine_.receive(message, now())); },
-        [this](const worker_loaded& event) { perform(machine_.receive(event, now())); },
-        [this](const load_failed& event) { perform(machine_.receive(event, now())); },
-        [this](const worker_gone& event) { perform(machine_.receive(event, now())); },
+        [this](const worker_loaded& event) {
+          starts_.receive(event, now(), wall_now());
+          perform(machine_.receive(event, now()));
+        },
+        [this](const load_failed& event) {
+          starts_.receive(event, now(), wall_now());
+          perform(machine_.receive(event, now()));
+        },
+        [this](const worker_gone& event) {
+          starts_.receive(event, now());
+          perform(machine_.receive(event, now()));
+        },
+        [this](const survey_fleets& wanted) {
+          return survey(wanted, machine_, starts_,
+                        std::bind_front(&pool_manager_state::trouble_of, this),
+                        std::bind_front(&pool_manager_state::pool_trouble_of, this), now());
+        },
+        [this](const recycle_workers& order) { return recycle(order.function); },
         [this](const cpu_measured& event) { perform(machine_.receive(event, now())); },
         [this](const pool_health& health) {
           if (const auto found = pools_.find(health.pool_id); found != pools_.end()) {
@@ -114,8 +117,10 @@ private:
 
     for (const auto& [key, function] : batch.functions)
       if (const auto old = machine_.function(key);
-          old && (!function || function->meta().uid != old->meta().uid))
+          old && (!function || function->meta().uid != old->meta().uid)) {
         self_->send(context_.launcher, forget_function{old->meta().uid});
+        starts_.forget(old->meta().uid);
+      }
     // The same values may now come from another secret, which the next pod must name.
     for (const auto& [key, function] : batch.functions)
       if (pools_.contains(own_pool_of(function.get())))
@@ -136,6 +141,23 @@ private:
     first_batch_.open();
   }
 
+  caf::result<workers_recycled> recycle(const object_key& key) {
+    const auto function = machine_.function(key);
+    if (!function)
+      return to_error({errc::not_found, "there is no function " + key.text()});
+    const auto found = machine_.fleets().find(function->meta().uid);
+    const auto is_running = [](const fleet::worker& one) {
+      return one.stage != fleet::worker::phase::stopping;
+    };
+    const auto count =
+        static_cast<std::size_t>(found == machine_.fleets().end()
+                                     ? 0
+                                     : std::ranges::count_if(found->second.workers(), is_running));
+    spdlog::info("recycling the workers of function {}", key.text());
+    perform(machine_.recycle(function->meta().uid, now()));
+    return workers_recycled{count};
+  }
+
   [[nodiscard]] std::optional<failure> trouble_of(const resolved_function& function) const {
     const auto found = machine_.fleets().find(function.meta().uid);
     if (found == machine_.fleets().end())
@@ -145,6 +167,11 @@ private:
         own != pools_.end() && !found->second.trouble() && found->second.workers().empty())
       return own->second.trouble;
     return found->second.trouble();
+  }
+
+  [[nodiscard]] std::optional<failure> pool_trouble_of(const resolved_function& function) const {
+    const auto found = function.env ? pools_.find(pool_id_of(*function.env)) : pools_.end();
+    return found == pools_.end() ? std::nullopt : found->second.trouble;
   }
 
   void report_health(const environment& env, const std::optional<failure>& trouble) {
@@ -230,9 +257,14 @@ private:
           const auto& env = claim.function->env;
           if (env->spec.owner && !pools_.contains(pool_id_of(*env)))
             open_pool(env);
+          starts_.claimed(claim, now());
           to_pool(pool_id_of(*env), claim);
         },
-        [&](withdraw_claim& claim) { to_pool(claim.pool_id, claim.cancel); },
+        [&](withdraw_claim& claim) {
+          if (claim.cancel.even_if_loading)
+            starts_.abandoned(claim.cancel.claim);
+          to_pool(claim.pool_id, claim.cancel);
+        },
         [&](stop_worker& command) { self_->send(context_.launcher, std::move(command)); },
         [&](measure_cpu& command) { self_->send(context_.launcher, std::move(command)); },
         [&](load_health& health) { write({status_of(*health.function, health.trouble)}); },
@@ -244,23 +276,11 @@ private:
   }
 
   [[nodiscard]] description describe_self() const {
-    json::array workers;
-    for (const auto& [uid, one] : machine_.fleets()) {
-      const auto& function = one.function();
-      for (const auto& worker : one.workers())
-        workers.push_back(json::object{
-            {"name", worker.loaded.id},
-            {"function", function ? function->meta().key.text() : ""},
-            {"environment", function && function->env ? function->env->meta.key.text() : ""},
-            {"revision", worker.loaded.revision},
-            {"phase", phase_of(worker)},
-            {"leases", leases_of(worker)}});
-    }
     const auto& awaited = machine_.awaited();
     description result{{{"term", context_.tenure},
                         {"awaitedRouters", json::array(awaited.begin(), awaited.end())},
                         {"maxWorkers", context_.limits.max_workers},
-                        {"workers", std::move(workers)}},
+                        {"workers", describe_workers(machine_)}},
                        {}};
     for (const auto& [id, one] : pools_)
       result.children.push_back({"pool", name_of_pool(*one.env), one.restarts, one.handle});
@@ -270,6 +290,7 @@ private:
   handle::pointer self_;
   pool_manager_context context_;
   scheduler machine_;
+  start_book starts_;
   alarm_clock alarm_;
   first_batch_gate first_batch_;
   std::map<std::string, pool> pools_; ///< By pool id.

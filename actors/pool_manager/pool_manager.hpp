@@ -1,6 +1,7 @@
 #pragma once
 
 #include "actors/pool_manager/scheduler.hpp"
+#include "messages/protocols/fleets.hpp"
 #include "messages/protocols/launcher.hpp"
 #include "messages/protocols/peers.hpp"
 #include "messages/protocols/store.hpp"
@@ -8,7 +9,8 @@
 
 namespace troupe::actors {
 
-using pool_manager_actor = supervised_actor::extend_with<change_listener, linked_pool_manager>;
+using pool_manager_actor =
+    supervised_actor::extend_with<change_listener, linked_pool_manager, fleet_keeper>;
 
 struct pool_manager_context {
   capacity limits;

@@ -143,6 +143,12 @@ scheduler::effects scheduler::pool_restarted(const std::string& pool_id, time_po
   return advance(now);
 }
 
+scheduler::effects scheduler::recycle(const std::string& function_uid, time_point now) {
+  turn_.now = now;
+  touch(function_uid).recycle(turn_);
+  return settle();
+}
+
 scheduler::effects scheduler::advance(time_point now) {
   turn_.now = now;
   for (auto next = agenda_.begin(); next != agenda_.end() && next->first <= now; ++next)

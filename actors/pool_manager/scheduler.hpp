@@ -48,6 +48,7 @@ public:
   [[nodiscard]] effects receive(const worker_gone& event, time_point now);
   [[nodiscard]] effects receive(const cpu_measured& event, time_point now);
   [[nodiscard]] effects pool_restarted(const std::string& pool_id, time_point now);
+  [[nodiscard]] effects recycle(const std::string& function_uid, time_point now);
   [[nodiscard]] effects advance(time_point now);
 
   /// By function uid. Only functions that have workers, lookups or failures have one.

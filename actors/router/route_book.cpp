@@ -6,11 +6,6 @@ namespace troupe::actors {
 
 namespace {
 
-/// Equal for triggers that compete for the same requests.
-std::string address_of(const trigger_spec& spec) {
-  return spec.host + ' ' + std::to_string(static_cast<int>(spec.path.reach())) + spec.path.shape();
-}
-
 template <class Index, class Key>
 void unindex(Index& index, const Key& at, const object_key& trigger) {
   auto& members = index[at];
@@ -161,12 +156,11 @@ condition route_book::admission_of(const entry& known) const {
   }
   for (const auto& function : trigger.spec.functions)
     if (!table_.function({trigger.meta.key.ns, function.name}))
-      return refused("FunctionNotFound", "Function '" + function.name + "' does not exist");
+      return refused("FunctionNotFound", missing_function_message(function.name));
   for (const auto& key : served_at_.at(address_of(trigger.spec))) {
     const auto& rival = *triggers_.at(key).trigger;
     if ((rival.spec.methods & trigger.spec.methods) != 0 && dispatch::is_older(rival, trigger))
-      return refused("RouteConflict",
-                     "the older trigger " + key.text() + " has the same host, path and method");
+      return refused("RouteConflict", conflict_message(key));
   }
   return {"RouteAdmitted", condition::truth::yes, "RouteAdmitted", ""};
 }

@@ -133,9 +133,12 @@ private:
       return plan_.spawn_membership(system, known.peers, handle{self_});
     case post::launcher:
       return known.launcher = plan_.spawn_launcher(system, pool_term_);
-    case post::pool_manager:
-      return spawn_pool_manager(system, {plan_.limits, known.store, known.watcher, known.launcher,
-                                         known.peers, pool_term_});
+    case post::pool_manager: {
+      const auto manager = spawn_pool_manager(system, {plan_.limits, known.store, known.watcher,
+                                                       known.launcher, known.peers, pool_term_});
+      known.pool_manager = manager;
+      return manager;
+    }
     case post::builder:
       return spawn_builder(
           system, {plan_.builds, plan_.scope.where, known.store, known.watcher, known.launcher});
@@ -189,8 +192,10 @@ private:
         self_->monitor(child(which).handle = spawn(which));
     self_->send(directory_.peers, term_changed{role::triggers, triggers_term_});
 
-    if (pool_term_ == 0)
+    if (pool_term_ == 0) {
       directory_.launcher = nullptr;
+      directory_.pool_manager = nullptr;
+    }
     if (triggers_term_ == 0)
       directory_.triggers = nullptr;
     directory_.listeners.clear();

@@ -170,6 +170,13 @@ public:
   [[nodiscard]] bool has_let_go() const override { return is_closed_; }
   [[nodiscard]] std::optional<std::string> trouble() const override { return trouble_; }
 
+  void describe(json::object& state) const override {
+    state["source"] = spec_.topic;
+    auto& partitions = state["lag"].emplace_array();
+    for (const auto& [partition, messages] : lag_)
+      partitions.push_back(json::object{{"partition", partition}, {"messages", messages}});
+  }
+
 private:
   void hear(queue_news news) {
     if (news.is_closed && !events_.is_closed())
@@ -177,6 +184,8 @@ private:
     is_closed_ = news.is_closed;
     if (news.trouble)
       trouble_ = news.trouble;
+    if (news.lag)
+      lag_ = std::move(*news.lag);
     for (auto& message : news.arrived)
       events_.add({message.id, call_for(message), message.partition});
     for (const auto id : news.recalled)
@@ -205,6 +214,7 @@ private:
   std::size_t window_ = 0;
   std::shared_ptr<reply_context> reply_context_ = std::make_shared<reply_context>();
   std::optional<std::string> trouble_;
+  queue_lag lag_;
   bool is_closed_ = false;
   std::unique_ptr<subscription> subscription_;
 };

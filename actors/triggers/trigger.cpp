@@ -198,7 +198,10 @@ private:
                        {"failed", events_.failed()},
                        {"backlog", events_.backlog()},
                        {"inFlight", events_.in_flight()},
-                       {"lastError", valid_utf8(events_.last_error())}};
+                       {"lastError", valid_utf8(events_.last_error())},
+                       {"trouble", valid_utf8(position_trouble_.empty()
+                                                  ? source_->trouble().value_or("it is connecting")
+                                                  : position_trouble_)}};
     if (has_started_)
       source_->describe(state);
     return {std::move(state), {}};

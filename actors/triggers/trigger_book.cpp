@@ -70,6 +70,14 @@ std::set<std::string> trigger_book::apply(const changes& batch, wall_time now) {
   return touched;
 }
 
+json::object trigger_book::obstacles() const {
+  json::object all;
+  for (const auto& [uid, one] : entries_)
+    if (one.blocked)
+      all[one.plan.title()] = valid_utf8(one.blocked->message);
+  return all;
+}
+
 void trigger_book::set(kind what, const change<event_trigger>& news, wall_time now,
                        std::set<std::string>& touched) {
   const auto& [key, trigger] = news;

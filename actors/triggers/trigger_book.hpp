@@ -30,6 +30,9 @@ public:
   [[nodiscard]] std::set<std::string> uids() const;
   [[nodiscard]] std::size_t count(kind what) const;
 
+  /// Why each trigger that cannot run does not, by its title.
+  [[nodiscard]] json::object obstacles() const;
+
 private:
   void set(kind what, const change<event_trigger>& news, wall_time now,
            std::set<std::string>& touched);

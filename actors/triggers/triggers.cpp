@@ -189,7 +189,8 @@ private:
   [[nodiscard]] description describe_self() const {
     description result{{{"timers", book_.count(kind::time_trigger)},
                         {"watches", book_.count(kind::watch_trigger)},
-                        {"queues", book_.count(kind::queue_trigger)}},
+                        {"queues", book_.count(kind::queue_trigger)},
+                        {"blocked", book_.obstacles()}},
                        {}};
     if (positions_)
       result.children.push_back({"positions", "positions", positions_restarts_, positions_});

@@ -54,6 +54,11 @@ public:
           if (synced_)
             self_->send(request.listener, catalog_.everything());
         },
+        [this](read_catalog) -> caf::result<changes> {
+          if (!synced_)
+            return to_error({errc::unavailable, "the node is still reading its objects"});
+          return catalog_.everything();
+        },
         [this](const await_version& wanted) {
           auto reply = self_->make_response_promise<done>();
           drop_old_waiters();

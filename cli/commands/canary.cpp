@@ -68,7 +68,7 @@ command canary_command() {
                         .help = "The function to move from",
                         .field = "spec.oldfunction",
                         .required = true}};
-  return {.names = "canary,canary-config",
+  return {.names = command_names_of(kind::canary),
           .help = "Move a route to a new function in steps",
           .options = old_namespace_flag("canaryNamespace,canaryns") +
                      old_namespace_flag("fnNamespace,fns"),

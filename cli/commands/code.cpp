@@ -10,6 +10,8 @@
 
 #include <unistd.h>
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <iostream>
 
@@ -184,6 +186,13 @@ void guard_shared_package(const arguments& args, const client& node, const std::
 
 void write_archive(const client& node, const json::object& package, const std::string& part,
                    const std::string& file_name) {
+  if (file_name.empty() && isatty(STDOUT_FILENO) == 1) {
+    // Only `std::cout` keeps the code from steering the terminal.
+    const auto folder = temporary_folder();
+    write_archive(node, package, part, folder->get() / part);
+    std::cout << read_file(folder->get() / part);
+    return;
+  }
   const auto literal = text_at(package, {"spec", part, "literal"});
   const auto url = text_at(package, {"spec", part, "url"});
   const auto id = archive_id_in(url);

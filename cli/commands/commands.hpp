@@ -23,6 +23,11 @@ namespace troupe::cli {
 [[nodiscard]] command version_command();
 [[nodiscard]] command check_command();
 [[nodiscard]] command nodes_command();
+[[nodiscard]] command actors_command();
+[[nodiscard]] command top_command();
+[[nodiscard]] command console_command();
+[[nodiscard]] command support_command();
+[[nodiscard]] command wait_for_any_command();
 [[nodiscard]] command serve_command();
 [[nodiscard]] command agent_command();
 
@@ -32,6 +37,8 @@ namespace troupe::cli {
 // Parts of `function_command`.
 [[nodiscard]] command test_command();
 [[nodiscard]] command logs_command();
+[[nodiscard]] command describe_command();
+[[nodiscard]] command recycle_command();
 [[nodiscard]] command run_container_command();
 [[nodiscard]] command update_container_command();
 

@@ -182,7 +182,7 @@ command configuration_command(kind what) {
            "A file or a folder of them, KEY=FILE, or KEY=- for standard input"},
           {"from-env-file", takes::texts, "A file of KEY=VALUE lines"}} +
       meta_flags();
-  return {.names = what == kind::secret ? "secret,secrets" : "configmap,cm",
+  return {.names = command_names_of(what),
           .help = what == kind::secret ? "Manage the secrets that functions read"
                                        : "Manage the configuration that functions read",
           .children = {

@@ -111,7 +111,7 @@ command environment_command() {
   const flags only_at_creation{{"version", takes::number,
                                 "Runtime protocol: 1, 2, or 3 for --poolsize", "3",
                                 "spec.version"}};
-  return {.names = "environment,env",
+  return {.names = command_names_of(kind::environment),
           .help = "Manage the runtimes that functions run in",
           .options = old_namespace_flag("envNamespace,envns"),
           .children = {{"create",

@@ -221,7 +221,7 @@ command function_command() {
       columns{names_column("SECRETS", "secrets"), names_column("CONFIGMAPS", "configmaps"),
               ready_column(), namespace_column()};
   return {
-      .names = "function,fn",
+      .names = command_names_of(kind::function),
       .help = "Manage, call and observe functions",
       .options = old_namespace_flag("fnNamespace,fns"),
       .children = {
@@ -253,7 +253,8 @@ command function_command() {
           logs_command(),
           pods_command(kind::function, noun),
           wait_command(kind::function, noun),
-          unsupported_command("describe", "use 'troupe fn getmeta --name NAME -o wide'"),
+          describe_command(),
+          recycle_command(),
           unsupported_command("tools", "there are no MCP tools"),
           run_container_command(),
           update_container_command(),

@@ -44,6 +44,28 @@ void list_nodes(const arguments& args) {
     warn(trouble);
 }
 
+void drain(const arguments& args) {
+  const client node{args};
+  if (args.text("name").empty() && node.where() == platform::cluster)
+    refuse("give the node's --name; 'troupe nodes' lists them");
+  const auto answer =
+      node.fetch({"POST", "/admin/nodes/drain?node=" + percent_encode(args.text("name"))});
+  say("node '" + text_at(answer, {"node"}) + "' finishes its calls, and then exits");
+}
+
+void set_log_level(const arguments& args) {
+  const auto level = args.choice("level", {"debug", "info", "warn", "error"});
+  const auto answer =
+      client{args}.fetch({"POST", "/admin/nodes/log-level?level=" + level +
+                                      "&node=" + percent_encode(args.text("name"))});
+  for (const auto& name : items_at(answer, {"nodes"}))
+    say("node '" + text_at(name, {}) + "' logs at level " + level);
+  std::vector<std::string> missed;
+  for (const auto& gap : items_at(answer, {"gaps"}))
+    missed.push_back(text_at(gap, {"node"}) + ": " + text_at(gap, {"error"}));
+  refuse_if_any(missed, "these nodes keep their level");
+}
+
 } // namespace
 
 std::vector<std::string> troubles_of_nodes(const json::array& nodes) {
@@ -74,7 +96,16 @@ command nodes_command() {
   return {"nodes,node",
           "List the nodes, with their roles, versions and links",
           {output_flag()},
-          list_nodes};
+          list_nodes,
+          {{"drain",
+            "Have a node finish its calls and exit",
+            {{"name", takes::text, "The node; needed on a cluster"}},
+            drain},
+           {"log-level",
+            "Set how much nodes log, until they restart",
+            {{.names = "level", .help = "debug, info, warn or error", .required = true},
+             {"name", takes::text, "The node", "all"}},
+            set_log_level}}};
 }
 
 } // namespace troupe::cli

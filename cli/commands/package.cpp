@@ -137,7 +137,7 @@ command package_command() {
                        namespace_column()};
   const flag orphan{"orphan", takes::nothing, "The packages that no function uses"};
   return {
-      .names = "package,pkg",
+      .names = command_names_of(kind::package),
       .help = "Manage the code that functions run",
       .options = old_namespace_flag("pkgNamespace,pkgns"),
       .children = {

@@ -208,7 +208,7 @@ command route_command() {
   flag function{"function", takes::texts, "The function to call; several need a --weight each"};
   const auto update_flags = without_defaults(flags{name_flag(noun), function} + setting_flags());
   function.required = true;
-  return {.names = "httptrigger,ht,route",
+  return {.names = command_names_of(kind::http_trigger),
           .help = "Manage the URLs that call functions",
           .options = old_namespace_flag("triggerNamespace,triggerns") +
                      old_namespace_flag("fnNamespace,fns"),

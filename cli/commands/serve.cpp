@@ -97,6 +97,8 @@ flags serve_flags() {
           {"queue-url", takes::text, "Its servers, between commas"},
           {"queue-secrets", takes::text, "A folder with a file for each further setting"},
           {"log-level", takes::text, "debug, info, warn or error", "info"},
+          {"log-format", takes::text, "text or json", "text"},
+          {"access-log", takes::text, "A file for a line per request; - is the standard output"},
           {"roles", takes::text, "Some of router,pool,triggers,api, for a node with links [all]"}} +
       edge_flags() + cluster_flags();
   for (auto& one : all) {
@@ -293,6 +295,10 @@ node_settings read_settings(const arguments& args) {
   read_edge_settings(args, settings);
   settings.log_level = choice(args, "log-level", {"debug", "info", "warn", "error"});
   settings.router = net::read_router_settings([](const char* name) { return std::getenv(name); });
+  settings.log_format = choice(args, "log-format", {"text", "json"});
+  settings.access_log = args.text("access-log");
+  if (settings.access_log.empty() && settings.router.displays_access_log)
+    settings.access_log = "-";
   return settings;
 }
 

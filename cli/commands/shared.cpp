@@ -1,76 +1,24 @@
 #include "cli/commands/shared.hpp"
 
 #include "cli/objects/references.hpp"
-#include "messages/resources.hpp"
 #include "messages/text.hpp"
 
 namespace troupe::cli {
 
-namespace {
-
-struct awaited_condition {
-  std::string type;
-  std::string status = "True";
-
-  explicit awaited_condition(const std::string& text) {
-    const auto parts = split(text, '=');
-    if (parts.size() < 2 || parts.size() > 3 || parts[0] != "condition" || parts[1].empty())
-      refuse("--for takes condition=TYPE or condition=TYPE=STATUS, not '" + text + "'");
-    type = parts[1];
-    if (parts.size() == 3)
-      status = parts[2];
-  }
-
-  [[nodiscard]] bool holds_for(const json::value& object) const {
-    const auto& condition = condition_of(object, type);
-    return equal_ignoring_case(text_at(condition, {"status"}), status) &&
-           number_at(condition, {"observedGeneration"}) >=
-               number_at(object, {"metadata", "generation"});
-  }
-};
-
-void wait_for_condition(const arguments& args, kind what, const std::string& noun) {
-  const awaited_condition wanted{args.text("for")};
-  const auto patience = args.length_of_time("timeout");
-  const auto deadline = steady_clock::now() + patience;
-  const client node{args};
-  const auto name = args.text("name");
-  const auto subject = noun + " '" + name + "'";
-  const auto is_settled = [&](const json::value& object) {
-    if (!wanted.holds_for(object) && what == kind::canary &&
-        std::get<canary>(parse_resource(what, json::serialize(object))).spec.has_ended)
-      refuse(subject + " has ended as " + text_at(object, {"status", "status"}) + ": " +
-             text_at(condition_of(object, "Ready"), {"message"}));
-    return wanted.holds_for(object);
-  };
-  json::value latest = node.get(what, name);
-  try {
-    while (!is_settled(latest)) {
-      auto events = node.open({.target = node.path_of(what) + "?watch=true&fieldSelector=" +
-                                         percent_encode("metadata.name=" + name)},
-                              deadline);
-      for_each_line(events, [&](const json::value& event) {
-        if (text_at(event, {"type"}) == "DELETED")
-          refuse(subject + " was deleted");
-        if (text_at(event, {"type"}) != "ERROR")
-          latest = value_at(event, {"object"});
-        return !is_settled(latest);
-      });
-    }
-  } catch (const error&) {
-    if (steady_clock::now() < deadline)
-      throw;
-    const auto& last = condition_of(latest, wanted.type);
-    refuse("timed out after " + format_duration(patience) + " waiting for " + wanted.type + '=' +
-           wanted.status + " on " + subject + ": " +
-           (last.is_null()
-                ? "it has no such condition"
-                : std::string{trim(text_at(last, {"reason"}) + ' ' + text_at(last, {"message"}))}));
-  }
-  say(subject + " condition met");
+std::string command_names_of(kind what) {
+  constexpr std::array<const char*, all_kinds.size()> names{
+      "environment,env", "package,pkg",          "secret,secrets", "configmap,cm",
+      "function,fn",     "httptrigger,ht,route", "watch,w",        "timetrigger,tt,timer",
+      "mqtrigger,mqt",   "canary,canary-config"};
+  return names.at(static_cast<std::size_t>(what));
 }
 
-} // namespace
+std::optional<kind> kind_of_command(std::string_view name) {
+  for (const auto& info : all_kinds)
+    if (is_one_of(command_names_of(info.id), name))
+      return info.id;
+  return std::nullopt;
+}
 
 flag name_flag(const std::string& noun) {
   return {.names = "name", .help = "The " + noun + "'s name", .required = true};
@@ -176,15 +124,6 @@ command show_command(const std::string& names, kind what, const std::string& nou
   return {names, "Show one " + noun, {name_flag(noun), output_flag()}, [=](const arguments& args) {
             print_objects(args, client{args}.get(what, args.text("name")), layout);
           }};
-}
-
-command wait_command(kind what, const std::string& noun) {
-  return {"wait",
-          "Wait until a condition of the " + noun + " holds",
-          {name_flag(noun),
-           {.names = "for", .help = "condition=Ready, or condition=Ready=False", .required = true},
-           {"timeout", takes::text, "How long to wait", "60s"}},
-          [=](const arguments& args) { wait_for_condition(args, what, noun); }};
 }
 
 flag by_function_flag() {

@@ -6,6 +6,10 @@
 // The flags and commands that several kinds have alike.
 namespace troupe::cli {
 
+/// As in `command::names`.
+[[nodiscard]] std::string command_names_of(kind what);
+[[nodiscard]] std::optional<kind> kind_of_command(std::string_view name);
+
 [[nodiscard]] flag name_flag(const std::string& noun);
 [[nodiscard]] flags list_flags();
 [[nodiscard]] flag ignore_not_found_flag();

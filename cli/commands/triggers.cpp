@@ -133,7 +133,7 @@ command timer_command() {
       {"method", takes::text, "The HTTP method", "POST", "spec.method"},
       {"subpath", takes::text, "The path that the function sees", "/", "spec.subpath"}};
   return {
-      .names = "timetrigger,tt,timer",
+      .names = command_names_of(what),
       .help = "Manage the schedules that call functions",
       .options = namespace_flags(),
       .children = {create_command(what, settings,
@@ -158,7 +158,7 @@ command watch_command() {
   const flags settings{
       {"type", takes::text, "pod, service, job or replicationcontroller", "pod", "spec.type"},
       {"labelselector", takes::texts, "Only objects with these labels, as a=b,c=d"}};
-  return {.names = "watch,w",
+  return {.names = command_names_of(what),
           .help = "Manage the Kubernetes events that call functions",
           .options = namespace_flags(),
           .children = {
@@ -192,7 +192,7 @@ command queue_command() {
       {"cooldownperiod", takes::number, for_keda, "300", "spec.cooldownPeriod"}};
   const flag type{"mqtype", takes::text, "kafka or nats-jetstream", "kafka",
                   "spec.messageQueueType"};
-  return {.names = "mqtrigger,mqt",
+  return {.names = command_names_of(what),
           .help = "Manage the message queues that call functions",
           .options = namespace_flags(),
           .children = {

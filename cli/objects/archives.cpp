@@ -5,6 +5,7 @@
 #include "net/blocking/download.hpp"
 
 #include <fcntl.h>
+#include <fmt/core.h>
 #include <fnmatch.h>
 #include <unistd.h>
 
@@ -32,8 +33,7 @@ public:
     done_ += bytes;
     const auto percent = done_ * 100 / total_;
     if (is_terminal_ && std::exchange(shown_, percent) != percent)
-      std::cerr << "\rUploading: " << percent << "% of " << (total_ + 999) / 1000 << " kB"
-                << std::flush;
+      fmt::print(stderr, "\rUploading: {}% of {} kB", percent, (total_ + 999) / 1000);
   }
 
 private:

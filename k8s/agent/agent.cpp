@@ -121,7 +121,9 @@ private:
                  {"loaded", false}};
       replace_file(record_path_, json::serialize(record_));
     }
+    const auto began = steady_clock::now();
     place_files(claim, "/");
+    const json::object timing{{"fetchMicroseconds", (steady_clock::now() - began) / 1us}};
     const auto load = load_request_in(claim);
     try {
       if (auto complaint =
@@ -136,7 +138,7 @@ private:
     record_["loaded"] = true;
     replace_file(record_path_, json::serialize(record_));
     guard_port();
-    return {};
+    return {.body = json::serialize(timing)};
   }
 
   /// The kubelet restarts a runtime that died, generic again and at the same address. The node may

@@ -255,23 +255,21 @@ private:
   void perform(const roster::load_pod& order) {
     const auto flag = std::make_shared<net::stop_flag>();
     loads_[order.pod.key.name] = flag;
-    run_step(&pod_calls::claim, &roster::load_ended, order, flag);
-    run_step(&pod_calls::relabel, &roster::relabel_ended, order, flag);
-    logs_.track(order.pod, order.function->meta().uid);
-  }
-
-  template <class Step, class Report>
-  void run_step(Step step, Report report, const roster::load_pod& order,
-                const pod_calls::stop_ptr& flag) {
+    const auto& worker = order.pod.key.name;
+    background_.run([this, order, flag] { return calls_.claim(order.pod, *order.function, flag); },
+                    [this, worker](const outcome<duration>& result) {
+                      roster_.load_ended(worker, result, now());
+                    });
     background_.run(
-        [this, step, order, flag] {
-          (calls_.*step)(order.pod, *order.function, flag);
+        [this, order, flag] {
+          calls_.relabel(order.pod, *order.function, flag);
           return done{};
         },
-        [this, report, worker = order.pod.key.name](const outcome<done>& result) {
+        [this, worker](const outcome<done>& result) {
           const auto* why = std::get_if<failure>(&result);
-          (roster_.*report)(worker, why != nullptr ? std::optional{*why} : std::nullopt, now());
+          roster_.relabel_ended(worker, why != nullptr ? std::optional{*why} : std::nullopt, now());
         });
+    logs_.track(order.pod, order.function->meta().uid);
   }
 
   void end_load(const worker_id& worker) {

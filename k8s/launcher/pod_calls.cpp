@@ -82,8 +82,8 @@ void pod_calls::stamp(const pod_view& pod, const stop_ptr& stop) const {
   }
 }
 
-void pod_calls::claim(const pod_view& pod, const resolved_function& function,
-                      const stop_ptr& stop) const {
+duration pod_calls::claim(const pod_view& pod, const resolved_function& function,
+                          const stop_ptr& stop) const {
   auto status = claim_status::runtime_not_listening;
   std::string explanation;
   try {
@@ -96,8 +96,8 @@ void pod_calls::claim(const pod_view& pod, const resolved_function& function,
                 std::string{"the pod's sidecar gave no answer: "} + broken.what()};
   }
   switch (status) {
-  case claim_status::loaded:
-    return;
+  case claim_status::loaded: // An older sidecar does not say.
+    return 1us * number_at(json_or_null(explanation), {"fetchMicroseconds"});
   case claim_status::load_failed:
     throw error{errc::load_failed,
                 workers::in_authors_terms(explanation, function, code_path_of(function))};

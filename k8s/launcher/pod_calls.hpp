@@ -23,9 +23,11 @@ public:
   /// if a generic runtime does not listen yet.
   [[nodiscard]] pod_state check_and_stamp(const pod_view& pod, const stop_ptr& stop) const;
 
-  /// Has the pod load the function. Throws `errc::worker_lost` if the pod was not to be had,
-  /// `errc::unavailable` if the runtime fell silent, and otherwise with words for the author.
-  void claim(const pod_view& pod, const resolved_function& function, const stop_ptr& stop) const;
+  /// Has the pod load the function, and returns how long it took to fetch it. Throws
+  /// `errc::worker_lost` if the pod was not to be had, `errc::unavailable` if the runtime fell
+  /// silent, and otherwise with words for the author.
+  [[nodiscard]] duration claim(const pod_view& pod, const resolved_function& function,
+                               const stop_ptr& stop) const;
 
   /// Takes the pod out of its pool. Throws `errc::worker_lost` if it is no longer in it.
   void relabel(const pod_view& pod, const resolved_function& function, const stop_ptr& stop) const;

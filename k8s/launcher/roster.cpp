@@ -162,18 +162,20 @@ void roster::checked(const pod_view& pod, const std::variant<failure, pod_state>
     effects_.emplace_back(tell_pool{pod.pool, worker_ready{pod.key.name}});
 }
 
-void roster::load_ended(const worker_id& worker, const std::optional<failure>& problem,
+void roster::load_ended(const worker_id& worker, const std::variant<failure, duration>& result,
                         time_point now) {
   auto* one = find(worker);
   if (one == nullptr || one->stage != phase::loading)
     return;
-  if (problem && problem->code == errc::unavailable) {
-    one->silence = problem;
+  const auto* problem = std::get_if<failure>(&result);
+  if (problem != nullptr && problem->code == errc::unavailable) {
+    one->silence = *problem;
     one->deadline = now + explanation_wait;
     return review(*one, false);
   }
-  if (problem)
+  if (problem != nullptr)
     return fail_load(*one, *problem);
+  one->fetch_took = std::get<duration>(result);
   one->has_code = true;
   offer(*one, now);
 }
@@ -210,7 +212,8 @@ void roster::offer(entry& one, time_point now) {
   one.stage = phase::loaded;
   one.deadline = never;
   one.is_announced = true;
-  effects_.emplace_back(worker_loaded{one.order.claim, one.holds.value(), now - one.load_began});
+  effects_.emplace_back(
+      worker_loaded{one.order.claim, one.holds.value(), now - one.load_began, one.fetch_took});
   one.order = {};
 }
 
@@ -323,7 +326,8 @@ void roster::fail_load(entry& one, failure why) {
     effects_.emplace_back(
         write_note{one.holds->function_uid, one.holds->id, "cannot load: " + why.message});
   }
-  effects_.emplace_back(load_failed{std::exchange(one.order, {}).claim, std::move(why)});
+  effects_.emplace_back(load_failed{std::exchange(one.order, {}).claim, std::move(why),
+                                    one.pod.key.name, one.load_began});
   stop(one, true);
 }
 

@@ -21,6 +21,7 @@ public:
     load_worker order = {};
     std::optional<loaded_worker> holds = {}; ///< From its load or adoption on.
     time_point load_began = {};
+    duration fetch_took{};
     time_point deadline = never;         ///< Of its load, or of the pause before its next check.
     std::optional<failure> silence = {}; ///< Its load got no answer, and we wait to learn why.
     bool has_code = false;
@@ -89,7 +90,9 @@ public:
   void creation_failed(const create_pod& order, const failure& why, time_point now);
   void relabel_ended(const worker_id& worker, const std::optional<failure>& problem,
                      time_point now);
-  void load_ended(const worker_id& worker, const std::optional<failure>& problem, time_point now);
+  /// A success says how long its fetch took.
+  void load_ended(const worker_id& worker, const std::variant<failure, duration>& result,
+                  time_point now);
 
   /// Enforces deadlines, and returns what all calls since the last one lead to.
   [[nodiscard]] std::vector<effect> settle(time_point now);

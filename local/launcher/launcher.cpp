@@ -24,6 +24,7 @@ struct start_ended {
 struct load_ended {
   worker_id worker;
   std::optional<failure> problem;
+  duration fetch_took{};
 };
 
 struct process_ended {
@@ -195,7 +196,7 @@ private:
         try_task([me = handle{self_}, process = one->process, function = request.function] {
           load_ended outcome{process->id(), std::nullopt};
           try {
-            process->load(*function);
+            outcome.fetch_took = process->load(*function);
           } catch (const std::exception& thrown) {
             outcome.problem = failure_of(thrown);
           }
@@ -243,7 +244,8 @@ private:
                        {errc::load_failed, "right after loading, the worker " + *one->ending});
     one->stage = phase::loaded;
     one->deadline = never;
-    tell_listener(worker_loaded{one->claim.claim, summary_of(*one), now() - one->load_began});
+    tell_listener(worker_loaded{one->claim.claim, summary_of(*one), now() - one->load_began,
+                                event.fetch_took});
   }
 
   void receive(const process_ended& event) {
@@ -274,7 +276,7 @@ private:
       host_->logs.append(meta.uid, one.process->id(), "troupe: cannot load: " + why.message);
       spdlog::warn("function {} failed to load: {}", meta.key.text(), why.message);
     }
-    tell_listener(load_failed{one.claim.claim, std::move(why)});
+    tell_listener(load_failed{one.claim.claim, std::move(why), one.process->id(), one.load_began});
     stop(one, true);
   }
 

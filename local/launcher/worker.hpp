@@ -22,9 +22,10 @@ public:
   /// Whether the runtime came to listen before it ended or the deadline passed.
   [[nodiscard]] bool await_ready(time_point deadline);
 
-  /// Puts the function's files in place and makes the load call. Throws `errc::worker_lost` if the
-  /// runtime was already dead, and otherwise with words for the function's author.
-  void load(const resolved_function& function);
+  /// Puts the function's files in place, which takes the time returned, and makes the load call.
+  /// Throws `errc::worker_lost` if the runtime was already dead, and otherwise with words for the
+  /// function's author.
+  duration load(const resolved_function& function);
 
   /// Asks the runtime to end.
   void terminate();

@@ -5,7 +5,8 @@
 
 namespace troupe::local {
 
-void worker::load(const resolved_function& function) {
+duration worker::load(const resolved_function& function) {
+  const auto began = steady_clock::now();
   const fs::path code_name = workers::code_name(env_->spec.runtime);
   const auto code_path = as_seen_inside("userfunc") / code_name;
   {
@@ -15,14 +16,15 @@ void worker::load(const resolved_function& function) {
     last_output_.clear();
   }
   if (!function.code)
-    return; // A container is its function.
+    return {}; // A container is its function.
   place_files(function, code_name);
+  const auto fetch_took = steady_clock::now() - began;
 
   std::string explanation;
   try {
     auto complaint = workers::make_load_call(where(), workers::load_request(function, code_path));
     if (!complaint)
-      return;
+      return fetch_took;
     explanation = std::move(*complaint);
   } catch (const error& broken) {
     if (broken.code() == errc::worker_lost)

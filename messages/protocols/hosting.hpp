@@ -1,6 +1,7 @@
 #pragma once
 
 #include "messages/protocols/common.hpp"
+#include "messages/protocols/vitals.hpp"
 #include "messages/time.hpp"
 
 #include <caf/actor_system.hpp>
@@ -28,7 +29,7 @@ struct hosted_state {
 template <class State, caf::spawn_options Options = caf::no_spawn_options, class... Args>
 typename State::handle spawn_from_state(caf::actor_system& system, Args... args) {
   using handle = typename State::handle;
-  using self_pointer = typename handle::template stateful_pointer<hosted_state<State>>;
+  using self_pointer = with_vitals<typename handle::template stateful_base<hosted_state<State>>>*;
   // As an argument, not a capture: for a function without any, CAF dereferences a null pointer.
   return system.spawn<Options>(
       [](self_pointer self, const std::tuple<Args...>& given) -> typename handle::behavior_type {

@@ -116,10 +116,7 @@ std::string canonical_setting(std::string_view key) {
 }
 
 std::string setting_value(std::string_view text) {
-  constexpr word byte_order_mark = "\xEF\xBB\xBF";
-  if (text.starts_with(byte_order_mark))
-    text.remove_prefix(byte_order_mark.size());
-  std::string value{trim(text)};
+  std::string value{trim(without_bom(text))};
   std::erase(value, '\r');
   return value;
 }

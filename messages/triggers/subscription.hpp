@@ -37,10 +37,14 @@ struct subscription_plan {
   wall_time since; ///< What is older is not news to a consumer that has no place yet.
 };
 
+/// For each partition, the messages that wait in the broker. One without partitions has only 0.
+using queue_lag = std::map<std::int32_t, std::int64_t>;
+
 struct queue_news {
   std::vector<queue_message> arrived = {};
   std::vector<message_id> recalled = {};   ///< Another consumer may get these now.
   std::optional<std::string> trouble = {}; ///< Set when it changes, and empty if there is none.
+  std::optional<queue_lag> lag = {};       ///< Set when it changes, at most once a second.
   bool is_closed = false;
 };
 

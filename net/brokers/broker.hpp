@@ -39,6 +39,9 @@ public:
 
   virtual void acknowledge(message_id id) = 0;
 
+  /// As far as is known without waiting.
+  [[nodiscard]] virtual queue_lag lag() = 0;
+
   /// Makes sure of the acknowledgements, and gives back the other messages. It throws if the broker
   /// does not answer in time.
   virtual void leave() = 0;

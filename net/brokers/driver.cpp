@@ -15,6 +15,7 @@ namespace troupe::net {
 namespace {
 
 constexpr duration poll_interval = 250ms;
+constexpr duration lag_interval = 1s;
 /// What a subscription that closes gives to the replies and acknowledgements that it still owes.
 constexpr duration closing_limit = 5s;
 
@@ -135,6 +136,11 @@ private:
       broker_->acknowledge(id);
     acknowledgements_.clear();
     broker_->poll(window, news);
+    if (now >= measure_lag_at_) {
+      measure_lag_at_ = now + lag_interval;
+      if (auto lag = broker_->lag(); lag != told_lag_)
+        news.messages.lag = told_lag_ = std::move(lag);
+    }
     // Not at once, or a failure that only shows after connecting would be retried at full pace.
     if (now > connect_at_ + back_off::longest)
       pauses_.reset();
@@ -161,7 +167,7 @@ private:
       if (trouble == "")
         trouble = one.trouble;
     news.trouble = std::exchange(told_trouble_, trouble) == trouble ? std::nullopt : trouble;
-    if (news.trouble || !news.arrived.empty() || !news.recalled.empty())
+    if (news.trouble || news.lag || !news.arrived.empty() || !news.recalled.empty())
       tell_(std::move(news));
   }
 
@@ -175,6 +181,8 @@ private:
   std::vector<message_id> acknowledgements_;
   std::optional<std::string> broker_trouble_;
   std::optional<std::string> told_trouble_;
+  time_point measure_lag_at_;
+  queue_lag told_lag_;
 };
 
 class driven_subscription final : public subscription {

@@ -110,6 +110,11 @@ public:
     remember_at_most(remembered_acknowledgements);
   }
 
+  queue_lag lag() override {
+    link_->publish({"$JS.API.CONSUMER.INFO." + consumer_, link_->inbox() + ".info"});
+    return {{0, pending_}};
+  }
+
   void leave() override {
     link_->close_inbox();
     broker_news unwanted;
@@ -146,6 +151,8 @@ private:
       const auto last_token = message.subject.substr(message.subject.rfind('.') + 1);
       if (message.reply_to.starts_with("$JS.ACK."))
         take(std::move(message), news);
+      else if (last_token == "info")
+        pending_ = number_at(json_or_null(message.body), {"num_pending"});
       else if (const auto id = parse_integer<message_id>(last_token))
         confirm(*id, message, news);
       else if (const auto unfilled = header_of(message, "Nats-Pending-Messages"); !unfilled.empty())
@@ -194,7 +201,8 @@ private:
   duration pull_lifetime_{};
   std::size_t max_batch_ = 1;
 
-  std::size_t asked_ = 0; ///< What the open pull requests may still bring.
+  std::size_t asked_ = 0;    ///< What the open pull requests may still bring.
+  std::int64_t pending_ = 0; ///< Not delivered yet, by the server's last word.
   time_point pulled_at_;
   time_point renew_at_;
   message_id last_id_ = 0;

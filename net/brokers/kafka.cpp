@@ -156,6 +156,20 @@ public:
         one.is_finished |= one.id == id;
   }
 
+  queue_lag lag() override {
+    queue_lag waiting;
+    for (const auto& [number, one] : partitions_) {
+      std::int64_t first = 0;
+      std::int64_t end = 0; // As of the last fetch.
+      rd_kafka_get_watermark_offsets(consumer_->get(), plan_.topic.c_str(), number, &first, &end);
+      // Until we have taken one, we only know what the library has fetched.
+      waiting[number] = one.next_offset
+                            ? std::max<std::int64_t>(end - *one.next_offset, 0)
+                            : static_cast<std::int64_t>(rd_kafka_queue_length(one.records.get()));
+    }
+    return waiting;
+  }
+
   void leave() override { check_kafka(commit_and_wait(*finished_offsets()), "cannot commit"); }
 
 private:
@@ -168,6 +182,7 @@ private:
   struct partition {
     kafka_queue records;
     std::deque<taken> in_flight = {};
+    std::optional<std::int64_t> next_offset = {};
   };
 
   struct rebalance {
@@ -288,6 +303,7 @@ private:
     fetch_error_.clear();
     held_[++last_id_] = record->partition;
     from.in_flight.push_back({last_id_, record->offset});
+    from.next_offset = record->offset + 1;
     news.messages.arrived.push_back(copy_of(*record, last_id_));
     return true;
   }

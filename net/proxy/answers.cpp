@@ -16,12 +16,6 @@ namespace json = boost::json;
 
 namespace {
 
-struct error_form {
-  int status;
-  std::string_view component;
-  std::string_view reason;
-};
-
 /// In the order of `call_error`.
 constexpr std::array<error_form, 10> error_forms{{
     {429, "executor", "capacity_exceeded"},
@@ -80,9 +74,13 @@ answer version_answer() {
   return {200, json::serialize(body), "Content-Type: application/json; charset=utf-8\r\n"};
 }
 
+const error_form& form_of(call_error what) {
+  return error_forms.at(static_cast<std::size_t>(what));
+}
+
 answer error_answer(call_error what, std::string_view request_id, std::string_view trace_parent,
                     std::string_view detail, bool structured) {
-  const auto& form = error_forms.at(static_cast<std::size_t>(what));
+  const auto& form = form_of(what);
   answer result{form.status, std::string{plain_text_for(form.status)}, std::string{plain_type}};
   if (structured) {
     json::object body{

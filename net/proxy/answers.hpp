@@ -41,6 +41,14 @@ enum class call_error : std::uint8_t {
   client_disconnect,
 };
 
+struct error_form {
+  int status;
+  std::string_view component;
+  std::string_view reason;
+};
+
+[[nodiscard]] const error_form& form_of(call_error what);
+
 /// An empty `detail` is left out.
 [[nodiscard]] answer error_answer(call_error what, std::string_view request_id,
                                   std::string_view trace_parent, std::string_view detail,

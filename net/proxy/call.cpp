@@ -25,12 +25,15 @@ bool is_our_own_trouble(int cause) {
 
 } // namespace
 
-call::~call() {
+call::~call() { // NOLINT(bugprone-exception-escape): only for want of memory.
   leave_queue();
+  record_.end({}, steady_clock::now());
 }
 
-void call::start(dispatch::board_ptr board, sleeper& owner, const caller& from) {
+void call::start(dispatch::board_ptr board, std::string_view route, sleeper& owner,
+                 const caller& from, time_point now) {
   board_ = std::move(board);
+  record_.begin(board_->meter(), route, now);
   owner_ = &owner;
   inside_ = from.inside.get();
   explains_errors_ = from.is_admin || inside_ != nullptr;
@@ -116,6 +119,7 @@ void call::acquire(time_point now) {
   };
   inbox_->ticket =
       board_->wait({now, deadline, std::move(deliver)}, context_.config.clients.max_waiting);
+  record_.joined_queue(now);
   phase_ = phase::waiting;
   phase_ends_ = deadline + actor_grace;
 }
@@ -131,6 +135,7 @@ void call::await_slot(time_point now) {
   }
   auto answer = std::move(*inbox_->answer);
   inbox_.reset();
+  record_.left_queue(now);
   if (auto* granted = std::get_if<dispatch::slot>(&answer)) {
     slot_ = std::move(*granted);
     return connect(now);
@@ -176,6 +181,8 @@ void call::connect(time_point now) {
 
 void call::run_relay(time_point now) {
   const auto status = relay_.advance(now);
+  if (relay_.has_answer())
+    record_.answered(now);
   if (inside_ != nullptr && status != relay::status::connecting &&
       status != relay::status::not_sent)
     inside_->reached =
@@ -265,6 +272,7 @@ void call::time_out(call_error limit, time_point now) {
 }
 
 void call::fail(call_error what, std::string_view detail, time_point now, worker_health health) {
+  record_.failed(what, detail);
   const auto& router = context_.config.router;
   const auto& request = client_.request();
   const auto explains =
@@ -281,6 +289,7 @@ void call::fail(call_error what, std::string_view detail, time_point now, worker
 void call::end(time_point now, worker_health health) {
   leave_queue();
   relay_.finish();
+  record_.end(slot_ ? std::string_view{slot_.held().worker} : "", now);
   slot_.release(now, health);
   board_.reset();
   inside_ = nullptr;

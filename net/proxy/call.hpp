@@ -1,5 +1,6 @@
 #pragma once
 
+#include "net/proxy/call_record.hpp"
 #include "net/proxy/context.hpp"
 #include "net/proxy/relay.hpp"
 
@@ -9,7 +10,8 @@ namespace troupe::net {
 /// One object serves many calls in turn.
 class call {
 public:
-  call(thread_context& context, exchange& client) : context_{context}, client_{client} {}
+  call(thread_context& context, exchange& client)
+      : context_{context}, client_{client}, record_{context.traffic, client} {}
   call(const call&) = delete;
   call& operator=(const call&) = delete;
   ~call();
@@ -17,7 +19,9 @@ public:
   /// The head to forward, to be filled before a start.
   [[nodiscard]] std::string& head() { return head_; }
 
-  void start(dispatch::board_ptr board, sleeper& owner, const caller& from);
+  /// `route` is the path of the trigger that it came by, if any.
+  void start(dispatch::board_ptr board, std::string_view route, sleeper& owner, const caller& from,
+             time_point now);
 
   /// The management API is a backend too, but needs no slot and has no deadline.
   void start_api(sleeper& owner);
@@ -60,6 +64,7 @@ private:
   inside_call* inside_ = nullptr;
   std::string head_;
   relay relay_;
+  call_record record_;
   dispatch::board_ptr board_;
   dispatch::slot slot_;
   std::shared_ptr<inbox> inbox_;

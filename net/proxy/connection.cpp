@@ -1,4 +1,6 @@
 #include "messages/overloaded.hpp"
+#include "net/proxy/access_log.hpp"
+#include "net/proxy/forwarding.hpp"
 #include "net/proxy/io_thread.hpp"
 #include "net/proxy/routing.hpp"
 
@@ -48,7 +50,8 @@ bool connection::advance(time_point now) {
       request_->routed = false;
     }
     serve(now);
-    const auto& [client, backend, routed] = *request_;
+    const auto& client = request_->client;
+    const auto& backend = request_->backend;
     if (client.finished() && !client.keeps_connection() && !std::exchange(closing_, true)) {
       if (client.is_hopeless())
         socket_.abort_on_close();
@@ -60,6 +63,7 @@ bool connection::advance(time_point now) {
       timer_.wake_by(std::min(client.finished() ? never : client.deadline(), backend.deadline()));
       return true;
     }
+    log_request(now);
     home_.give_back(std::move(request_));
     if (!closing_)
       idle_until_ = now + home_.context().config.clients.keep_alive_timeout;
@@ -76,12 +80,13 @@ bool connection::advance(time_point now) {
 }
 
 void connection::serve(time_point now) {
-  auto& [client, backend, routed] = *request_;
+  auto& client = request_->client;
+  auto& backend = request_->backend;
   if (home_.context().is_leaving && !client.response_begun())
     client.close_afterwards();
   client.read(now);
-  if (client.has_request() && !client.response_begun() && !std::exchange(routed, true))
-    route();
+  if (client.has_request() && !client.response_begun() && !std::exchange(request_->routed, true))
+    route(now);
   // Once more if writing made room that the backend was waiting for, or showed that the client is
   // gone: no event would announce either.
   for (bool again = true; again;) {
@@ -94,12 +99,16 @@ void connection::serve(time_point now) {
   }
 }
 
-void connection::route() {
+void connection::route(time_point now) {
   auto& request = *request_;
   auto where = route_request(home_.context(), from_, request.client, request.backend.head());
   std::visit(overloaded{[&](answer& own) { request.client.respond(own); },
-                        [&](dispatch::board_ptr& board) {
-                          request.backend.start(std::move(board), *this, from_);
+                        [&](to_function& target) {
+                          if (home_.context().config.requests_log)
+                            if (const auto function = target.board->function())
+                              request.function = function->meta().key.text();
+                          request.backend.start(std::move(target.board), target.route, *this, from_,
+                                                now);
                         },
                         [&](to_api&) { request.backend.start_api(*this); },
                         [&](awaits_body&) {
@@ -107,6 +116,18 @@ void connection::route() {
                           request.routed = false;
                         }},
              where);
+}
+
+void connection::log_request(time_point now) {
+  const auto& config = home_.context().config;
+  if (!config.requests_log)
+    return;
+  const auto& client = request_->client;
+  const auto function = std::exchange(request_->function, {});
+  if (client.has_request() && (!from_.is_admin || !function.empty()))
+    config.requests_log->add(
+        client, original_client(client.request(), from_.address, config.clients.trusted_proxies),
+        function, now);
 }
 
 } // namespace troupe::net

@@ -2,6 +2,7 @@
 
 #include "dispatch/published.hpp"
 #include "dispatch/route_table.hpp"
+#include "dispatch/traffic_meter.hpp"
 #include "messages/digest.hpp"
 #include "net/proxy/idle_connections.hpp"
 #include "net/proxy/settings.hpp"
@@ -10,12 +11,13 @@
 
 namespace troupe::net {
 
+class access_log;
 class gatekeeper;
 
 struct server_config {
   router_settings router;
   client_limits clients;
-  std::size_t io_threads = 1;
+  std::shared_ptr<std::vector<dispatch::traffic_meter>> meters; ///< Each gets an I/O thread.
   std::string admin_token;
   std::shared_ptr<const dispatch::published<dispatch::route_table>> routes;
 
@@ -26,15 +28,17 @@ struct server_config {
   std::shared_ptr<server_identity> public_identity = {};
   std::shared_ptr<server_identity> admin_identity = {};
   std::shared_ptr<gatekeeper> gate = {};
+  std::shared_ptr<access_log> requests_log = {};
 };
 
 /// What the calls on one I/O thread share. No other thread touches it.
 struct thread_context {
-  explicit thread_context(const server_config& shared)
-      : config{shared}, routes{*shared.routes},
+  thread_context(const server_config& shared, dispatch::traffic_meter& meter)
+      : config{shared}, traffic{meter}, routes{*shared.routes},
         idle{*loop, shared.router.round_tripper.max_idle_per_worker} {}
 
   const server_config& config;
+  dispatch::traffic_meter& traffic;
   /// Shared, because an actor may still post an answer after the thread has stopped.
   std::shared_ptr<event_loop> loop = std::make_shared<event_loop>();
   dispatch::published<dispatch::route_table>::reader routes;

@@ -10,8 +10,6 @@ namespace troupe::net {
 
 namespace {
 
-constexpr int caller_left = 499;
-
 /// So that a client which vanishes from a silent WebSocket frees its slot.
 constexpr duration websocket_probe_interval = 30s;
 
@@ -36,11 +34,13 @@ void exchange::begin(channel& client, time_point now, bool is_public) {
   cors_headers_.reset();
   tally_.reset();
   max_body_bytes_ = is_public ? limits_->max_body_bytes : 0;
-  body_bytes_ = 0;
+  body_bytes_ = response_bytes_ = 0;
+  status_ = caller_left;
+  began_ = now;
   request_ = request_phase::head;
   response_ = response_phase::none;
   keep_alive_ = true;
-  awaits_invitation_ = hopeless_ = false;
+  awaits_invitation_ = hopeless_ = has_answer_failed_ = false;
   deadline_ = now + limits_->header_timeout;
 }
 
@@ -113,7 +113,8 @@ std::optional<answer> exchange::refusal_of_size(std::uint64_t body_bytes) const 
 }
 
 void exchange::count_as_failed() {
-  if (response_begun() && tally_)
+  has_answer_failed_ = response_begun();
+  if (has_answer_failed_ && tally_)
     ++std::exchange(tally_, nullptr)->failures;
 }
 
@@ -170,7 +171,7 @@ void exchange::respond(const answer& whole) {
   // A client that was never invited may or may not send its body, so we cannot skip it.
   end_head(!awaits_invitation_);
   if (request().method != "HEAD")
-    out += whole.body;
+    continue_response(whole.body);
   end_response();
 }
 
@@ -191,6 +192,7 @@ void exchange::begin_response(const message_head& response) {
 }
 
 void exchange::continue_response(std::string_view bytes) {
+  response_bytes_ += bytes.size();
   if (response_ == response_phase::chunked)
     append_chunk(client_->output(), bytes);
   else
@@ -233,6 +235,7 @@ void exchange::refuse(int status, std::string_view reason) {
 
 void exchange::begin_head(const message_head& response) {
   write_response(response, request_id_, cors_headers_, client_->output());
+  status_ = response.status;
   if (!tally_)
     return;
   if (response.status != caller_left)

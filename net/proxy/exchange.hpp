@@ -10,6 +10,9 @@ namespace troupe::net {
 /// How much of a body is held at each step on its way, in either direction.
 inline constexpr std::size_t body_window = 65'536;
 
+/// The status of a call whose caller left before its answer.
+inline constexpr int caller_left = 499;
+
 /// The client's side of one request: reading it, and framing whatever answers it.
 /// One object serves many requests in turn, so that its buffers are reused.
 class exchange {
@@ -57,6 +60,13 @@ public:
   void invite_body();
 
   [[nodiscard]] std::string& request_id() { return request_id_; }
+  [[nodiscard]] const std::string& request_id() const { return request_id_; }
+
+  // For the records.
+  [[nodiscard]] time_point began() const { return began_; }
+  [[nodiscard]] int status() const { return status_; }
+  [[nodiscard]] std::uint64_t response_bytes() const { return response_bytes_; }
+  [[nodiscard]] bool has_answer_failed() const { return has_answer_failed_; }
 
   // For whatever answers this request.
   void replace_cors_headers(std::optional<std::string> lines) { cors_headers_ = std::move(lines); }
@@ -118,6 +128,10 @@ private:
   response_phase response_ = response_phase::none;
   bool keep_alive_ = true;
   bool awaits_invitation_ = false;
+  bool has_answer_failed_ = false;
+  int status_ = caller_left;
+  std::uint64_t response_bytes_ = 0;
+  time_point began_;
 
   bool hopeless_ = false;
   std::uint64_t progress_ = 0;

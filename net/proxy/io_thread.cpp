@@ -14,8 +14,9 @@ constexpr std::size_t max_spare_states = 64;
 
 } // namespace
 
-io_thread::io_thread(const server_config& config, std::atomic<std::size_t>& open_connections)
-    : context_{config}, open_connections_{open_connections},
+io_thread::io_thread(const server_config& config, dispatch::traffic_meter& meter,
+                     std::atomic<std::size_t>& open_connections)
+    : context_{config, meter}, open_connections_{open_connections},
       inside_calls_{context_,
                     [this](file_descriptor socket, caller from) {
                       ++open_connections_;

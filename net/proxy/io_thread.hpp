@@ -19,6 +19,7 @@ struct request_state {
   exchange client;
   call backend;
   bool routed = false;
+  std::string function; ///< Only for the access log.
 };
 
 /// One client's connection. It serves requests one after another, so pipelined ones wait their
@@ -39,7 +40,8 @@ private:
   [[nodiscard]] bool advance(time_point now);
 
   void serve(time_point now);
-  void route();
+  void route(time_point now);
+  void log_request(time_point now);
 
   io_thread& home_;
   channel socket_;
@@ -54,7 +56,8 @@ private:
 class io_thread {
 public:
   /// `open_connections` is counted down as connections end.
-  io_thread(const server_config& config, std::atomic<std::size_t>& open_connections);
+  io_thread(const server_config& config, dispatch::traffic_meter& meter,
+            std::atomic<std::size_t>& open_connections);
   io_thread(const io_thread&) = delete;
   io_thread& operator=(const io_thread&) = delete;
   ~io_thread();

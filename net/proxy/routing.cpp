@@ -1,6 +1,7 @@
 #include "net/proxy/routing.hpp"
 
 #include "messages/archive_url.hpp"
+#include "net/proxy/admin_access.hpp"
 #include "net/proxy/cors.hpp"
 #include "net/proxy/forwarding.hpp"
 #include "net/proxy/gatekeeper.hpp"
@@ -8,8 +9,6 @@
 namespace troupe::net {
 
 namespace {
-
-constexpr std::string_view internal_prefix = "/fission-function/";
 
 class router {
 public:
@@ -34,23 +33,23 @@ public:
       client_.replace_cors_headers(cors_headers(*found->cors, request_.find("Origin")));
     if (const auto& gate = context_.config.gate)
       if (auto refusal = gate->refusal_of(request_.find("Authorization"), wall_now()))
-        return std::move(*refusal);
+        return miss(std::move(*refusal));
     if (target_.path == "/_version")
       return built_in(version_answer());
     if (found == nullptr && target_.path == "/" && !path_known)
       return built_in({});
     if (found == nullptr)
-      return path_known ? method_not_allowed_answer() : not_found_answer();
+      return miss(path_known ? method_not_allowed_answer() : not_found_answer());
     if (auto refusal = client_.refusal_of_size(request_.content_length.value_or(0))) {
       client_.close_afterwards();
-      return std::move(*refusal);
+      return miss(std::move(*refusal));
     }
     const auto& trigger = found->trigger->spec;
     trigger.path.capture(context_.path, context_.variables);
     const auto chosen = found->boards.size() == 1 ? 0 : found->pick(context_.random());
     if (!found->tallies.empty())
       client_.count_in(found->tallies[chosen]);
-    return call(found->boards[chosen], forwarded_path(trigger, target_.path));
+    return call(found->boards[chosen], forwarded_path(trigger, target_.path), trigger.path.text());
   }
 
   destination route_admin() {
@@ -60,9 +59,9 @@ public:
       return built_in(readiness());
     if (is_preflight(request_))
       return preflight_answer({}, {});
-    if (!bears(context_.config.admin_token) && !has_archive_grant()) {
+    if (auto refusal = refusal_of_admin_request(request_, target_, context_.config.admin_token)) {
       if (target_.path != "/v1/archive" || request_.find(fission_signature_header).empty())
-        return unauthorized();
+        return std::move(*refusal);
       // Fission's signature covers the body, so only the handler can check it.
       write_plain_request(request_, target_, forwarded_);
       append_header(forwarded_, unverified_header, "1");
@@ -89,6 +88,11 @@ public:
 private:
   [[nodiscard]] dispatch::route_match match(method_set methods) const {
     return context_.routes.get().match(target_.host, context_.path, methods);
+  }
+
+  [[nodiscard]] answer miss(answer refusal) const {
+    context_.traffic.count_miss(refusal.status, request_.method);
+    return refusal;
   }
 
   /// That of the route which the announced request would take, or else of any with this path.
@@ -131,7 +135,8 @@ private:
     return not_found_answer();
   }
 
-  destination call(const dispatch::board_ptr& board, std::string_view path) {
+  destination call(const dispatch::board_ptr& board, std::string_view path,
+                   std::string_view route = {}) {
     if (is_load_path(path))
       return not_found_answer();
     auto& id = client_.request_id();
@@ -141,7 +146,7 @@ private:
     write_function_request({request_, target_, path, context_.variables, id, from_.address,
                             from_.is_admin, from_.is_trusted_proxy, from_.is_secure},
                            forwarded_);
-    return board;
+    return to_function{board, route};
   }
 
   [[nodiscard]] answer built_in(answer result) const {
@@ -154,29 +159,6 @@ private:
 
   [[nodiscard]] answer readiness() const {
     return context_.is_leaving ? text_answer(503, "the node is shutting down") : answer{};
-  }
-
-  [[nodiscard]] bool bears(std::string_view token) const {
-    constexpr std::string_view scheme = "Bearer ";
-    const auto value = request_.find("Authorization");
-    return equal_ignoring_case(value.substr(0, scheme.size()), scheme) &&
-           equal_secrets(trim(value.substr(scheme.size())), token);
-  }
-
-  [[nodiscard]] bool has_archive_grant() const {
-    const auto id = request_.target.starts_with(archive_query)
-                        ? request_.target.substr(archive_query.size())
-                        : "";
-    return (request_.method == "GET" || request_.method == "POST") && is_sha256_hex(id) &&
-           bears(archive_grant(context_.config.admin_token, id));
-  }
-
-  static answer unauthorized() {
-    auto refusal = status_answer(401, "Unauthorized",
-                                 "send 'Authorization: Bearer TOKEN', with the token that the file "
-                                 "admin-token in the node's data folder holds, or its keys Secret");
-    append_header(refusal.headers, "WWW-Authenticate", "Bearer");
-    return refusal;
   }
 
   thread_context& context_;

@@ -85,8 +85,8 @@ server::server(server_config config, file_descriptor public_listener,
     : state_{std::make_unique<state>()} {
   auto& s = *state_;
   s.config = std::move(config);
-  while (s.threads.size() < s.config.io_threads)
-    s.threads.emplace_back(s.config, s.open);
+  for (auto& meter : *s.config.meters)
+    s.threads.emplace_back(s.config, meter, s.open);
   s.on_first_thread([&] {
     if (public_listener)
       s.listeners.emplace_back(s.threads, s.open, std::move(public_listener), false).wake();

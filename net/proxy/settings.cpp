@@ -84,11 +84,11 @@ router_settings read_router_settings(const std::function<const char*(const char*
   variables.read("ROUTER_STRUCTURED_ERRORS", settings.structured_errors);
   variables.read("USE_ENCODED_PATH", settings.use_encoded_path);
   variables.read("DEBUG_ENV", settings.debug);
+  variables.read("DISPLAY_ACCESS_LOG", settings.displays_access_log);
 
-  for (const auto* name :
-       {"ROUTER_UNTAP_SERVICE_TIMEOUT", "ROUTER_INCREMENTAL_ROUTES",
-        "ROUTER_ENDPOINTSLICE_CACHE_MODE", "ROUTER_ENDPOINTSLICE_ENDPOINT_LB", "DISPLAY_ACCESS_LOG",
-        "GATEWAY_API_ENABLED", "GATEWAY_DEFAULT_PARENTREF"})
+  for (const auto* name : {"ROUTER_UNTAP_SERVICE_TIMEOUT", "ROUTER_INCREMENTAL_ROUTES",
+                           "ROUTER_ENDPOINTSLICE_CACHE_MODE", "ROUTER_ENDPOINTSLICE_ENDPOINT_LB",
+                           "GATEWAY_API_ENABLED", "GATEWAY_DEFAULT_PARENTREF"})
     if (!variables.text(name).empty())
       settings.ignored.emplace_back(name);
   return settings;

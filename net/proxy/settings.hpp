@@ -33,6 +33,7 @@ struct router_settings {
   bool structured_errors = true;
   bool use_encoded_path = false;
   bool debug = false;
+  bool displays_access_log = false;
 
   /// Variables that are set but have no effect here.
   std::vector<std::string> ignored;

@@ -59,7 +59,7 @@ struct fixture {
   void load() {
     begin_load();
     pods.relabel_ended("pod", std::nullopt, start);
-    pods.load_ended("pod", std::nullopt, start);
+    pods.load_ended("pod", 0ns, start);
     CAF_REQUIRE(all_of<worker_loaded>(pods.settle(start)).size() == 1);
   }
 };
@@ -130,7 +130,7 @@ CAF_TEST(a_load_that_kills_the_runtime_waits_for_the_kubelets_reason) {
 CAF_TEST(callers_wait_for_the_relabel_if_a_deletion_could_cut_them_off) {
   pod.drain_time = 60s;
   begin_load();
-  pods.load_ended("pod", std::nullopt, start);
+  pods.load_ended("pod", 0ns, start);
   CAF_CHECK(pods.settle(start).empty());
   pods.relabel_ended("pod", std::nullopt, start);
   CAF_CHECK(all_of<worker_loaded>(pods.settle(start)).size() == 1);
@@ -139,7 +139,7 @@ CAF_TEST(callers_wait_for_the_relabel_if_a_deletion_could_cut_them_off) {
 CAF_TEST(otherwise_they_go_ahead_and_a_lost_relabel_only_drains_the_pod) {
   pod.drain_time = 360s;
   begin_load();
-  pods.load_ended("pod", std::nullopt, start);
+  pods.load_ended("pod", 0ns, start);
   CAF_CHECK(all_of<worker_loaded>(pods.settle(start)).size() == 1);
   pods.relabel_ended("pod", failure{errc::worker_lost, "gone"}, start);
   const auto effects = pods.settle(start);

@@ -1,7 +1,7 @@
 // `/admin/logs/NAMESPACE/NAME` and `/admin/builds/NAMESPACE/NAME`. The lines are with the launcher,
 // on whichever node has it.
 
-#include "api/context.hpp"
+#include "api/admin/handlers.hpp"
 #include "messages/builds.hpp"
 #include "messages/protocols/peers.hpp"
 #include "messages/text.hpp"
@@ -99,7 +99,8 @@ std::string stored_build_log(const stored_object& stored) {
 
 } // namespace
 
-void serve_build_log(const context& api, request& call, const object_key& code) {
+void serve_build_log(const context& api, request& call) {
+  const auto code = key_in_path(call);
   auto stored = get_if_served(api, kind::package, code);
   call.begin("application/x-ndjson");
   std::optional<log_reader> log;
@@ -126,8 +127,8 @@ void serve_own_log(const context& api, request& call) {
   call.send(text);
 }
 
-void serve_log(const context& api, request& call, const object_key& function) {
-  const auto stored = parse_json(get_if_served(api, kind::function, function).json);
+void serve_log(const context& api, request& call) {
+  const auto stored = parse_json(get_if_served(api, kind::function, key_in_path(call)).json);
   log_reader log{
       api.node,
       {text_at(stored, {"metadata", "uid"}), 0, call.number("tail"), call.parameter("worker")}};

@@ -1,0 +1,80 @@
+#include "actors/pool_manager/survey.hpp"
+
+#include "messages/json.hpp"
+
+namespace troupe::actors {
+
+namespace {
+
+const char* phase_of(const fleet::worker& worker) {
+  if (worker.stage == fleet::worker::phase::stopping)
+    return "stopping";
+  if (!worker.shares.empty())
+    return "leased";
+  return worker.reported ? "unreported" : "spare";
+}
+
+json::object facts_of(const fleet::worker& worker) {
+  json::array leases;
+  for (const auto& lent : worker.shares)
+    leases.push_back(json::object{{"router", lent.router}, {"slots", lent.slots}});
+  return {{"name", worker.loaded.id},
+          {"revision", worker.loaded.revision},
+          {"phase", phase_of(worker)},
+          {"leases", std::move(leases)}};
+}
+
+std::string address_of(const endpoint& where) {
+  return where.port == 0 ? where.address : where.address + ':' + std::to_string(where.port);
+}
+
+} // namespace
+
+json::array describe_workers(const scheduler& machine) {
+  json::array workers;
+  for (const auto& [uid, one] : machine.fleets()) {
+    const auto& function = one.function();
+    for (const auto& worker : one.workers()) {
+      auto& entry = workers.emplace_back(facts_of(worker)).get_object();
+      entry["function"] = function ? function->meta().key.text() : "";
+      entry["environment"] = function && function->env ? function->env->meta.key.text() : "";
+    }
+  }
+  return workers;
+}
+
+fleet_survey survey(const survey_fleets& wanted, const scheduler& machine, const start_book& starts,
+                    const trouble_source& trouble_of, const trouble_source& pool_trouble_of,
+                    time_point now) {
+  const auto is_for_all = wanted.function_uid.empty();
+  fleet_survey result{{}, starts.totals()};
+  for (const auto& [uid, page] : starts.pages()) {
+    if (!is_for_all && uid != wanted.function_uid)
+      continue;
+    auto& entry = result.fleets[uid];
+    entry.function = page.function;
+    entry.starts = {page.starts.succeeded, page.starts.failed, page.starts.lifetimes,
+                    is_for_all ? std::vector<cold_start>{} : page.starts.recent};
+  }
+  for (const auto& [uid, one] : machine.fleets()) {
+    if (!one.function() || (!is_for_all && uid != wanted.function_uid))
+      continue;
+    auto& entry = result.fleets[uid];
+    entry.function = one.function()->meta().key;
+    entry.size = one.workers().size();
+    entry.trouble = trouble_of(*one.function()).value_or(failure{}).message;
+    entry.hindrance = one.starved_since() != never
+                          ? "it needs a worker, but all that --max-workers allows are taken"
+                          : pool_trouble_of(*one.function()).value_or(failure{}).message;
+    if (is_for_all)
+      continue;
+    for (const auto& worker : one.workers()) {
+      auto& facts = entry.workers.emplace_back(facts_of(worker)).get_object();
+      facts["address"] = address_of(worker.loaded.where);
+      facts["ageSeconds"] = starts.age_of(worker.loaded.id, now) / 1s;
+    }
+  }
+  return result;
+}
+
+} // namespace troupe::actors

@@ -1,0 +1,324 @@
+// `/metrics`: this node's own figures. Each is read from whatever owns it, so a series ends with
+// its function, pool or trigger, and there is no registry to clean. docs/monitoring.md lists them.
+
+#include "api/actor_census.hpp"
+#include "api/admin/exposition.hpp"
+#include "api/admin/listings.hpp"
+#include "dispatch/route_table.hpp"
+#include "dispatch/traffic_meter.hpp"
+#include "messages/build_info.hpp"
+#include "messages/protocols/fleets.hpp"
+#include "net/io/files.hpp"
+
+#include <sys/stat.h>
+
+namespace troupe::api {
+
+namespace {
+
+/// They need no token, and must leave the API its threads.
+constexpr int max_scrapes = 4;
+
+labels labels_of(const object_key& function) {
+  return labels{"function_namespace", function.ns}.with("function_name", function.name);
+}
+
+std::string code_of(int status) {
+  return std::to_string(status) + (status < 100 ? "xx" : "");
+}
+
+struct called_function {
+  labels name;
+  std::size_t waiting = 0;
+  std::uint64_t lookups = 0;
+  std::uint64_t coalesced = 0;
+  latency_histogram waits;
+  std::vector<dispatch::call_series> series;
+};
+
+std::vector<called_function> called_functions(const dispatch::route_table& table) {
+  std::vector<called_function> all;
+  table.for_each_function([&](const dispatch::board_ptr& board) {
+    std::optional<called_function> one;
+    board->meter().read([&](const dispatch::function_figures& figures) {
+      one = {{}, 0, figures.lookups, figures.coalesced, figures.waits, figures.series};
+    });
+    if (const auto function = one ? board->function() : nullptr; one && function) {
+      one->name = labels_of(function->meta().key);
+      one->waiting = board->waiting();
+      all.push_back(std::move(*one));
+    }
+  });
+  return all;
+}
+
+void write_calls(const std::vector<called_function>& functions, exposition& out) {
+  const auto for_each_status = [&](auto write) {
+    for (const auto& function : functions)
+      for (const auto& series : function.series)
+        for (const auto& [status, latencies] : series.statuses)
+          write(function.name.with("path", series.route)
+                    .with("method", series.method)
+                    .with("code", code_of(status)),
+                status, latencies);
+  };
+  out.counter("fission_function_calls_total", "Calls that have ended.");
+  for_each_status([&](const labels& of, int, auto& times) { out.add(of, times.count()); });
+  out.counter("fission_function_errors_total", "Calls with a status of 400 or more.");
+  for_each_status([&](const labels& of, int status, auto& times) {
+    if (status >= (status < 100 ? 4 : 400))
+      out.add(of, times.count());
+  });
+  out.histograms("fission_function_overhead_seconds", "Time until a call's response began.");
+  for_each_status([&](const labels& of, int, auto& times) { out.add(of, times); });
+
+  const auto for_each_function = [&](auto member) {
+    for (const auto& function : functions)
+      out.add(function.name, function.*member);
+  };
+  out.histograms("troupe_function_queue_wait_seconds", "Waits of calls that found no free slot.");
+  for_each_function(&called_function::waits);
+  out.gauge("troupe_function_waiting_calls", "Calls that wait for a slot.");
+  for_each_function(&called_function::waiting);
+  out.counter("troupe_function_lookups_total", "Requests to the pool manager for workers.");
+  for_each_function(&called_function::lookups);
+  out.counter("troupe_function_coalesced_calls_total", "Calls that joined another's lookup.");
+  for_each_function(&called_function::coalesced);
+}
+
+std::string_view path_of_miss(int status) {
+  if (status == 404)
+    return "<not found>";
+  return status == 405 ? "<method not allowed>" : "<refused>";
+}
+
+/// By function too: a sum over those that share a route would fall when one is deleted.
+void write_requests(const context& api, const std::vector<called_function>& functions,
+                    exposition& out) {
+  std::map<labels, std::uint64_t> requests;
+  std::map<labels, latency_histogram> durations;
+  std::map<labels, std::uint64_t> open;
+  for (const auto& function : functions) {
+    for (const auto& series : function.series) {
+      if (series.route.empty())
+        continue;
+      const auto route = function.name.with("path", series.route).with("method", series.method);
+      durations[route] += series.durations;
+      open[route] += series.open;
+      for (const auto& [status, latencies] : series.statuses)
+        requests[route.with("code", code_of(status))] += latencies.count();
+    }
+  }
+  std::map<labels, std::uint64_t> failures;
+  for (const auto& meter : *api.config.meters) {
+    const auto figures = meter.read();
+    for (const auto& [miss, count] : figures.misses)
+      requests[labels{"path", path_of_miss(miss.first)}
+                   .with("method", miss.second)
+                   .with("code", code_of(miss.first))] += count;
+    for (const auto& [why, count] : figures.failures)
+      failures[labels{"component", why.first}.with("reason", why.second)] += count;
+  }
+  out.counter("http_requests_total", "Requests for a route, and those that matched none.")
+      .add_all(requests);
+  out.histograms("http_requests_duration_seconds", "Time until a response ended.")
+      .add_all(durations);
+  out.gauge("http_requests_in_flight", "Requests that are open.").add_all(open);
+  out.counter("fission_invocation_failures_total", "Calls that got no answer from their function.")
+      .add_all(failures);
+}
+
+void write_workers(const fleet_survey& survey, exposition& out) {
+  const auto for_each_fleet = [&](auto figure) {
+    for (const auto& [uid, fleet] : survey.fleets)
+      out.add(labels_of(fleet.function), figure(fleet));
+  };
+  out.counter("fission_function_cold_starts_total", "Workers that loaded the function.");
+  for_each_fleet([](const auto& fleet) { return fleet.starts.succeeded; });
+  out.counter("fission_function_cold_start_errors_total", "Starts and loads that failed.");
+  for_each_fleet([](const auto& fleet) { return fleet.starts.failed; });
+  out.histograms("fission_function_running_seconds", "Lifetimes of workers that have ended.");
+  for_each_fleet([](const auto& fleet) { return fleet.starts.lifetimes; });
+  out.gauge("troupe_function_workers", "Workers that have the function loaded.");
+  for_each_fleet([](const auto& fleet) { return fleet.size; });
+  out.histograms("troupe_cold_start_seconds", "The phases of cold starts.");
+  out.add({"phase", "waiting"}, survey.starts.waiting);
+  out.add({"phase", "fetching"}, survey.starts.fetching);
+  out.add({"phase", "loading"}, survey.starts.loading);
+}
+
+/// Those of these kinds that answer.
+std::vector<counted_actor*> ask_kinds(actor_census& census, const std::vector<std::string>& kinds) {
+  std::vector<counted_actor*> chosen;
+  for (auto& one : census.actors())
+    if (is_among(kinds, one.actor.kind))
+      chosen.push_back(&one);
+  census.ask(chosen);
+  std::erase_if(chosen, [](const counted_actor* one) { return !one->error.empty(); });
+  return chosen;
+}
+
+void write_pools(actor_census& census, exposition& out) {
+  const auto pools = ask_kinds(census, {"pool"});
+  const auto for_each_pool = [&](std::string_view field) {
+    // An environment whose runtime has just changed has two for a moment.
+    std::map<labels, std::int64_t> by_name;
+    for (const auto* one : pools)
+      by_name[{"pool", one->actor.name}] += number_at(one->state, {field});
+    out.add_all(by_name);
+  };
+  out.gauge("troupe_pool_size", "Generic workers that a pool should have.");
+  for_each_pool("size");
+  out.gauge("troupe_pool_ready_workers", "Generic workers that are ready.");
+  for_each_pool("ready");
+  out.gauge("troupe_pool_waiting_claims", "Cold starts that wait for a generic worker.");
+  for_each_pool("waiting");
+}
+
+labels labels_of_trigger(const counted_actor& one) {
+  const auto parts = split(one.actor.name, '/');
+  return labels{"trigger_namespace", parts.front()}.with("trigger_name", parts.back());
+}
+
+void write_triggers(actor_census& census, exposition& out) {
+  if (ask_kinds(census, {"triggers"}).empty())
+    return;
+  const auto all = ask_kinds(census, {"timer", "watch", "queue"});
+  const auto for_each_trigger = [&](std::string_view field) {
+    std::map<labels, std::int64_t> by_name;
+    for (const auto* one : all)
+      by_name[labels_of_trigger(*one).with("kind", one->actor.kind)] +=
+          number_at(one->state, {field});
+    out.add_all(by_name);
+  };
+  out.counter("troupe_trigger_delivered_total", "Events whose call succeeded.");
+  for_each_trigger("delivered");
+  out.counter("troupe_trigger_failed_total", "Events whose call failed for good.");
+  for_each_trigger("failed");
+  out.gauge("troupe_trigger_backlog", "Events that the node holds.");
+  for_each_trigger("backlog");
+
+  std::int64_t in_process = 0;
+  std::map<labels, std::int64_t> processed;
+  std::map<labels, std::int64_t> working;
+  std::map<labels, std::int64_t> lag;
+  for (const auto* one : ask_kinds(census, {"queue"})) {
+    const auto name = labels_of_trigger(*one);
+    in_process += number_at(one->state, {"inFlight"});
+    processed[name] += number_at(one->state, {"delivered"}) + number_at(one->state, {"failed"});
+    working[name] = text_at(one->state, {"trouble"}).empty() ? 1 : 0;
+    for (const auto& part : items_at(one->state, {"lag"}))
+      lag[name.with("topic", text_at(one->state, {"source"}))
+              .with("partition", std::to_string(number_at(part, {"partition"})))] =
+          number_at(part, {"messages"});
+  }
+  out.gauge("fission_mqt_subscriptions", "Queue triggers that run.").add({}, working.size());
+  out.gauge("fission_mqt_inprocess", "Messages whose call is open.").add({}, in_process);
+  out.counter("fission_mqt_messages_processed_total", "Messages that have ended.")
+      .add_all(processed);
+  out.gauge("fission_mqt_status", "1 while a queue trigger consumes.").add_all(working);
+  out.gauge("fission_mqt_message_lag", "Messages that wait in the broker.").add_all(lag);
+}
+
+void write_actors(actor_census& census, exposition& out) {
+  std::map<labels, std::size_t> living;
+  std::map<labels, std::size_t> stuck;
+  std::map<labels, std::size_t> mail;
+  std::map<labels, std::size_t> restarts;
+  std::map<labels, std::size_t> handled;
+  for (const auto& one : census.actors()) {
+    const labels of{"kind", one.actor.kind};
+    ++living[of];
+    stuck[of] += one.is_stuck() ? 1 : 0;
+    mail[of] += one.vitals().mailbox_depth();
+    restarts[of] += one.actor.restarts;
+    // A sum over actors that come and go would be no counter.
+    if (one.depth < 2)
+      handled[of] = one.vitals().handled();
+  }
+  out.gauge("troupe_actors", "Actors that run.").add_all(living);
+  out.gauge("troupe_actors_stuck", "Actors that do not answer.").add_all(stuck);
+  out.gauge("troupe_actor_mailbox_depth", "Messages that wait.").add_all(mail);
+  out.gauge("troupe_actor_restarts", "Restarts of the actors that run.").add_all(restarts);
+  out.counter("troupe_actor_messages_total", "Messages that a node's one such actor has handled.")
+      .add_all(handled);
+
+  for (const auto* router : ask_kinds(census, {"router"})) {
+    out.gauge("fission_router_routes", "HTTP triggers, and on the internal listener functions.");
+    out.add({"listener", "public"}, number_at(router->state, {"triggers"}));
+    out.add({"listener", "internal"}, number_at(router->state, {"functions"}));
+  }
+}
+
+void write_archives(const fs::path& folder, exposition& out) {
+  std::size_t count = 0;
+  std::uintmax_t bytes = 0;
+  std::error_code problem;
+  for (const auto& entry : fs::directory_iterator{folder, problem}) {
+    if (const auto size = entry.file_size(problem); !problem) {
+      ++count;
+      bytes += size;
+    }
+  }
+  out.gauge("fission_archives", "Archives in storage.").add({}, count);
+  out.gauge("fission_archive_memory_bytes", "Their size on disk.").add({}, bytes);
+}
+
+std::int64_t open_descriptors() {
+  // Since Linux 6.2 the size is the count, which spares a busy node the listing.
+  if (struct stat facts = {}; stat("/proc/self/fd", &facts) == 0 && facts.st_size > 0)
+    return facts.st_size;
+  return std::distance(fs::directory_iterator{"/proc/self/fd"}, {});
+}
+
+void write_process(const context& api, exposition& out) {
+  const auto memory = read_file("/proc/self/statm");
+  const auto pages = parse_integer<std::int64_t>(split(memory, ' ').at(1)).value_or(0);
+  out.gauge("process_resident_memory_bytes", "Resident memory.").add({}, pages * getpagesize());
+  out.counter("process_cpu_seconds_total", "CPU time.")
+      .add({}, static_cast<double>(std::clock()) / CLOCKS_PER_SEC);
+  out.gauge("process_open_fds", "Open file descriptors.").add({}, open_descriptors());
+  out.gauge("process_start_time_seconds", "Since the epoch.")
+      .add({}, api.started.time_since_epoch() / 1s);
+  out.gauge("troupe_build_info", "Always 1.").add({"version", this_build().version}, 1);
+  out.counter("troupe_access_log_dropped_lines_total", "Lines that could not be written in time.")
+      .add({}, api.config.count_dropped_log_lines());
+}
+
+} // namespace
+
+void serve_metrics(const context& api, request& call) {
+  if (call.method() != "GET" && call.method() != "HEAD")
+    call.refuse_method();
+  const std::shared_ptr<void> scraping{nullptr, [&](void*) { --api.scrapes; }};
+  const auto has_token =
+      equal_secrets(call.stream().head().find("Authorization"), "Bearer " + api.config.admin_token);
+  if (++api.scrapes > max_scrapes && !has_token)
+    throw refusal{429, "TooManyRequests",
+                  std::to_string(max_scrapes) + " scrapes are under way; try again"};
+
+  auto census = api.node.census();
+  std::optional<fleet_survey> survey;
+  try {
+    if (!ask_kinds(census, {"pool-manager"}).empty())
+      survey = api.node.survey({});
+  } catch (const error&) { // It has just ended. The other figures matter all the more.
+  }
+  call.begin("text/plain; version=0.0.4; charset=utf-8");
+  exposition out{[&](std::string_view piece) { call.send(piece); }};
+  const auto functions = called_functions(*api.config.routes->load());
+  write_calls(functions, out);
+  write_requests(api, functions, out);
+  if (survey)
+    write_workers(*survey, out);
+  write_pools(census, out);
+  write_triggers(census, out);
+  write_actors(census, out);
+  if (api.config.has_api_role)
+    write_archives(api.config.archives_dir, out);
+  write_process(api, out);
+  out.flush();
+  call.end();
+}
+
+} // namespace troupe::api

@@ -1,0 +1,183 @@
+// `fn describe` and `fn recycle`.
+
+#include "cli/commands/commands.hpp"
+#include "cli/commands/shared.hpp"
+#include "cli/terminal.hpp"
+#include "messages/text.hpp"
+
+#include <fmt/format.h>
+
+namespace troupe::cli {
+
+namespace {
+
+constexpr std::size_t max_events_shown = 5;
+
+std::string view_path(const client& node, const arguments& args) {
+  if (args.text("name").empty())
+    refuse("--name is empty");
+  return "/admin/functions/" + percent_encode(node.ns()) + '/' + percent_encode(args.text("name"));
+}
+
+void print_fact(std::string_view label, const std::string& text) {
+  constexpr std::size_t width = 13;
+  if (!text.empty())
+    say(fmt::format("{:{}}{}", label, width,
+                    indented(terminal_safe(text), std::string(width, ' '))));
+}
+
+void print_section(const std::string& heading, json::array rows, const columns& layout,
+                   std::size_t limit = std::string::npos) {
+  if (rows.empty())
+    return;
+  say('\n' + heading +
+      (rows.size() > limit ? fmt::format(", the newest {} of {}:", limit, rows.size()) : ":"));
+  rows.resize(std::min(rows.size(), limit));
+  for (const auto& line : lines_of_table(rows, layout))
+    say("  " + line);
+}
+
+/// A function can be ready and yet get no worker.
+std::string trouble_of_environment(const client& node, const std::string& name) {
+  const json::value env =
+      name.empty() ? json::object{} : node.find(kind::environment, name).value_or(json::object{});
+  const auto& ready = condition_of(env, "Ready");
+  return text_at(ready, {"status"}) == "False"
+             ? "environment '" + name + "' is not ready: " + text_at(ready, {"message"})
+             : "";
+}
+
+std::string next_step(const json::value& view) {
+  const auto place = " -n " + text_at(view, {"namespace"});
+  if (text_at(view, {"reason"}).starts_with("PackageBuild"))
+    return "troupe pkg logs --name " + text_at(view, {"package"}) + place;
+  if (text_at(view, {"reason"}) == "LoadFailed" || text_at(view, {"state"}) == "failing")
+    return "troupe fn logs --name " + text_at(view, {"name"}) + place;
+  return "";
+}
+
+void print_verdict(const client& node, const json::value& view) {
+  const auto reason = text_at(view, {"reason"});
+  print_fact("Function:", text_at(view, {"namespace"}) + '/' + text_at(view, {"name"}));
+  print_fact("State:", text_at(view, {"state"}));
+  print_fact("Not ready:", reason.empty() ? "" : reason + ": " + text_at(view, {"message"}));
+  const auto hindrance = reason.empty() ? text_at(view, {"message"}) : "";
+  print_fact("Held up:", hindrance.empty()
+                             ? trouble_of_environment(node, text_at(view, {"environment"}))
+                             : hindrance);
+  print_fact("See:", next_step(view));
+}
+
+void print_figures(const json::value& view) {
+  const auto count = [&](json_path path, const char* noun) {
+    return counted(number_at(view, path), noun);
+  };
+  const auto time = [&](const char* name) { return rounded_time(real_at(view, {"recent", name})); };
+  print_fact("Environment:", text_at(view, {"environment"}));
+  print_fact("Executor:", text_at(view, {"executor"}));
+  print_fact("Package:", text_at(view, {"package"}));
+  print_fact("Entry point:", text_at(view, {"entryPoint"}));
+  print_fact("Revision:", text_at(view, {"revision"}));
+  print_fact("Limits:", fmt::format("{} to {} with {} each, {}s a call, {}s idle",
+                                    number_at(view, {"limits", "minWorkers"}),
+                                    count({"limits", "maxWorkers"}, "worker"),
+                                    count({"limits", "slotsPerWorker"}, "slot"),
+                                    number_at(view, {"limits", "timeoutSeconds"}),
+                                    number_at(view, {"limits", "idleTimeoutSeconds"})));
+  print_fact("Now:", fmt::format("{} in flight, {} waiting", count({"inFlight"}, "call"),
+                                 number_at(view, {"waiting"})));
+  if (number_at(view, {"recent", "calls"}) > 0)
+    print_fact("Last minute:",
+               fmt::format("{}, {}; mean {}, longest {}, mean wait {}",
+                           count({"recent", "calls"}, "call"), count({"recent", "errors"}, "error"),
+                           time("meanMs"), time("maxMs"), time("meanWaitMs")));
+  print_fact("In all:", fmt::format("{}, {}, {}, {} and {} coalesced", count({"calls"}, "call"),
+                                    count({"errors"}, "error"), count({"coldStarts"}, "cold start"),
+                                    count({"lookups"}, "lookup"), number_at(view, {"coalesced"})));
+}
+
+std::string leases_of(const json::value& worker) {
+  std::vector<std::string> leases;
+  for (const auto& lease : items_at(worker, {"leases"}))
+    leases.push_back(text_at(lease, {"router"}) + '=' +
+                     std::to_string(number_at(lease, {"slots"})));
+  return join(leases, ",");
+}
+
+std::string methods_of(const json::value& route) {
+  std::vector<std::string> methods;
+  for (const auto& method : items_at(route, {"methods"}))
+    methods.push_back(text_at(method, {}));
+  return join(methods, ",");
+}
+
+std::string address_of(const json::value& route) {
+  return text_at(route, {"host"}) + text_at(route, {"path"}) +
+         (value_at(route, {"isPrefix"}) == true ? "*" : "");
+}
+
+void print_parts(const json::value& view) {
+  const auto name = field_column("NAME", "name");
+  const auto time = field_column("TIME", "time");
+  const auto age = [](const json::value& worker) {
+    return rounded_time(1000 * real_at(worker, {"ageSeconds"}));
+  };
+  print_section("Workers", items_at(view, {"workerList"}),
+                {name, field_column("PHASE", "phase"), {"AGE", age}, {"SLOTS LEASED", leases_of}});
+  print_section("Routes", items_at(view, {"routes"}),
+                {name,
+                 {"METHODS", methods_of},
+                 {"URL", address_of},
+                 field_column("SERVED", "served"),
+                 field_column("MESSAGE", "message")});
+  print_section("Triggers", items_at(view, {"triggers"}),
+                {name, field_column("KIND", "kind"), field_column("SOURCE", "source"),
+                 field_column("NEXT", "next", "-"), field_column("BACKLOG", "backlog"),
+                 field_column("LAG", "lag", "-"), field_column("FAILED", "failed"),
+                 field_column("TROUBLE", "trouble")});
+  print_section("Cold starts", items_at(view, {"recentColdStarts"}),
+                {time, time_column("WAITING", "waitingMs"), time_column("FETCHING", "fetchingMs"),
+                 time_column("LOADING", "loadingMs"), field_column("ERROR", "error")},
+                max_events_shown);
+  print_section("Failures", items_at(view, {"failures"}),
+                {time, field_column("REQUEST", "requestId"), field_column("STATUS", "status"),
+                 field_column("METHOD", "method"), field_column("PATH", "path"),
+                 time_column("TOOK", "tookMs"), field_column("CAUSE", "cause")},
+                max_events_shown);
+}
+
+void describe(const arguments& args) {
+  const client node{args};
+  const auto view = node.fetch({.target = view_path(node, args)});
+  if (!print_document(args, view)) {
+    print_verdict(node, view);
+    print_figures(view);
+    print_parts(view);
+  }
+  warn_of_gaps(view);
+}
+
+void recycle(const arguments& args) {
+  const client node{args};
+  const auto answer = node.fetch({"POST", view_path(node, args) + "/recycle"});
+  say("function '" + args.text("name") + "' replaces " +
+      counted(number_at(answer, {"workers"}), "worker"));
+}
+
+} // namespace
+
+command describe_command() {
+  return {"describe",
+          "Show how a function is doing, and why it is not ready",
+          {name_flag("function"), output_flag()},
+          describe};
+}
+
+command recycle_command() {
+  return {"recycle",
+          "Replace a function's workers without a failed call",
+          {name_flag("function")},
+          recycle};
+}
+
+} // namespace troupe::cli

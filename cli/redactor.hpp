@@ -1,0 +1,35 @@
+#pragma once
+
+#include "messages/json.hpp"
+#include "messages/kinds.hpp"
+
+#include <set>
+
+namespace troupe::cli {
+
+/// Takes what may be secret out of objects, and then out of any text into which it has found its
+/// way.
+class redactor {
+public:
+  /// Shorter values would match all over the place.
+  static constexpr std::size_t min_secret_bytes = 6;
+
+  /// Takes out code, data, the values of variables and arguments, and learns those values.
+  [[nodiscard]] json::value strip(kind what, json::value object);
+  /// With each of its lines, and as JSON, base64 and URLs spell it.
+  void learn(std::string_view secret);
+
+  /// Hides all that was learned, and the passwords and queries in URLs.
+  [[nodiscard]] std::string scrub_text(std::string_view text) const;
+  [[nodiscard]] json::value scrub(json::value value) const;
+
+private:
+  void take(json::value& secret);
+  void strip_fields(json::value& value);
+  void learn_from_url(std::string_view text);
+
+  /// By their first `min_secret_bytes`.
+  std::map<std::string, std::set<std::string>, std::less<>> secrets_;
+};
+
+} // namespace troupe::cli

@@ -1,0 +1,87 @@
+#include "dispatch/function_meter.hpp"
+
+namespace troupe::dispatch {
+
+namespace {
+
+std::size_t series_for(std::vector<call_series>& all, std::string_view route,
+                       std::string_view method) {
+  const auto find = [&] {
+    return static_cast<std::size_t>(
+        std::ranges::find_if(
+            all, [&](auto& one) { return one.route == route && one.method == method; }) -
+        all.begin());
+  };
+  auto index = find();
+  if (index == all.size() && all.size() >= function_meter::max_series) {
+    route = "<other>";
+    index = find();
+  }
+  if (index == all.size())
+    all.push_back({std::string{route}, method});
+  return index;
+}
+
+latency_histogram& latencies_for(std::vector<call_series::of_status>& all, int status) {
+  auto found = std::ranges::find(all, status, &call_series::of_status::status);
+  if (found == all.end() && all.size() >= function_meter::max_statuses) {
+    status /= 100;
+    found = std::ranges::find(all, status, &call_series::of_status::status);
+  }
+  return (found != all.end() ? *found : all.emplace_back(call_series::of_status{status})).latencies;
+}
+
+} // namespace
+
+std::size_t function_meter::begin(std::string_view route, std::string_view method) {
+  const auto label = method_label(method);
+  const std::scoped_lock lock{mutex_};
+  auto& all = figures();
+  const auto index = series_for(all.series, route, label);
+  ++all.series[index].open;
+  ++all.open;
+  return index;
+}
+
+void function_meter::end(std::size_t series, const call_outcome& outcome) {
+  const std::scoped_lock lock{mutex_};
+  auto& all = figures();
+  auto& own = all.series[series];
+  --all.open;
+  --own.open;
+  own.durations.add(outcome.took);
+  latencies_for(own.statuses, outcome.status).add(outcome.latency);
+
+  auto& second = all.seconds.at(this_second());
+  ++all.calls;
+  ++second.calls;
+  second.total_latency += outcome.latency;
+  second.longest_latency = std::max(second.longest_latency, outcome.latency);
+  if (outcome.is_error) {
+    ++all.errors;
+    ++second.errors;
+  }
+  if (outcome.waited) {
+    all.waits.add(*outcome.waited);
+    second.total_wait += *outcome.waited;
+  }
+}
+
+void function_meter::note(failed_call failure) {
+  const std::scoped_lock lock{mutex_};
+  remember(figures().failures, std::move(failure), max_recent_failures);
+}
+
+void function_meter::count_lookups(std::uint64_t made, std::uint64_t coalesced) {
+  const std::scoped_lock lock{mutex_};
+  figures().lookups += made;
+  figures().coalesced += coalesced;
+}
+
+function_figures& function_meter::figures() {
+  if (!figures_)
+    figures_ = std::make_unique<function_figures>();
+  return *figures_;
+}
+
+} // namespace troupe::dispatch
