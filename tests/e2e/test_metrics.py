@@ -165,9 +165,9 @@ def test_the_platforms_failures_are_counted_by_reason_but_not_a_hang_up(own_spac
     settles(lambda: nonzero(metrics(space).by(name, "component", "reason")), failures)
     now = metrics(space)
     assert now.by(ERRORS, "function_name", code="500") == {"hello": 2, "broken": 1}
-    assert nonzero(now.by("fission_function_cold_start_errors_total", "function_name")) == {
-        "broken": 1
-    }
+    # A load that fails is tried once more.
+    failed_starts = now.by("fission_function_cold_start_errors_total", "function_name")
+    assert nonzero(failed_starts) == {"broken": 2}
 
 
 @own_node

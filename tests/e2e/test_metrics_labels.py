@@ -6,6 +6,7 @@ from harness import resources
 from harness.metrics import metrics, of
 from harness.prometheus import promtool_remarks
 from harness.waiting import eventually, settles
+from harness.wire import head
 
 CALLS = "fission_function_calls_total"
 MAX_PAIRS = 64
@@ -68,7 +69,19 @@ def test_a_caller_cannot_add_series_with_paths_or_methods_of_its_own(own_space):
     assert now.mentioning("missing") == now.mentioning("tail") == now.mentioning("ODD") == set()
 
 
-def test_functions_on_one_path_share_its_http_series(space):
+def test_requests_refused_for_their_token_or_size_are_counted_without_their_path(own_space):
+    credentials = {"AUTH_USERNAME": "admin", "AUTH_PASSWORD": "secret", "JWT_SIGNING_KEY": "k" * 16}
+    guarded, narrow = own_space(**credentials), own_space("--max-body-bytes", 10)
+
+    assert guarded.deploy().call().status == 401
+    announcement = head("POST", narrow.deploy().path, {"Content-Length": 11})
+    assert narrow.connect().send(announcement).read_response().status == 413
+
+    for space, code in ((guarded, "401"), (narrow, "413")):
+        assert metrics(space).by("http_requests_total", "path", "code") == {("<refused>", code): 1}
+
+
+def test_no_http_series_falls_when_another_function_on_its_path_is_deleted(space):
     path = space.path("/shared")
     for name in ("one", "two"):
         space.deploy(name)
@@ -76,9 +89,12 @@ def test_functions_on_one_path_share_its_http_series(space):
     for name in ("one", "two", "two"):
         space.get("/shared", {"Host": f"{name}.test"}).ok()
 
-    settles(lambda: metrics(space).by(CALLS, "function_name", path=path), {"one": 1, "two": 2})
-    for name in ("http_requests_total", "http_requests_duration_seconds_count"):
-        assert [series.value for series in metrics(space).select(name, path=path)] == [3]
+    def counts():
+        return metrics(space).by("http_requests_total", "function_name", path=path)
+
+    settles(counts, {"one": 1, "two": 2})
+    space.functions.delete("one")
+    settles(counts, {"two": 2})
 
 
 @pytest.mark.parametrize(

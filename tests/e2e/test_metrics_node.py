@@ -2,6 +2,7 @@
 
 import os
 import time
+from contextlib import ExitStack
 
 import pytest
 
@@ -10,6 +11,7 @@ from harness.client import request
 from harness.host import Process
 from harness.metrics import metrics, scrape
 from harness.waiting import eventually, settles
+from harness.wire import Wire, head
 
 own_node = pytest.mark.local("it needs the figures of a whole node, which nothing else may move")
 
@@ -53,7 +55,8 @@ def test_actors_are_counted_by_kind_with_their_messages_and_restarts(own_space):
     settles(lambda: metrics(space).total("troupe_actor_restarts", kind="builder"), 1)
     assert metrics(space).total("troupe_actor_restarts") == 1
     name = "troupe_actor_messages_total"
-    assert metrics(space).total(name, kind="function") >= before.total(name, kind="function") > 0
+    assert metrics(space).total(name, kind="router") > before.total(name, kind="router") > 0
+    assert before.select(name, kind="function") == []
 
 
 @own_node
@@ -105,6 +108,31 @@ def test_a_browser_needs_the_token_under_a_name_that_could_be_rebound(installati
         assert status({"Host": name}) == 200
     for name in ("localhost:8889", "127.0.0.1:8889", "[::1]:8889", "192.0.2.1"):
         assert status({"Host": name}, **browser) == 200
+
+
+@own_node
+def test_scrapers_who_do_not_read_keep_out_only_those_without_the_token(own_space):
+    space = own_space()
+    node, hello = space.installation, space.deploy()
+    # Every line repeats the path, which makes a scrape larger than the sockets' buffers.
+    for number in range(16):
+        tail = f"/{number}{'x' * 1900}"
+        space.route(f"long-{number}", relativeurl=space.path(tail))
+        for code in range(400, 416):
+            assert space.get(f"{tail}?status={code}").status == code
+
+    def status(headers=None):
+        return request(node.admin_url, "HEAD", "/metrics", None, headers).status
+
+    with ExitStack() as scrapers:
+        for _ in range(4):
+            wire = scrapers.enter_context(Wire(node.admin_url))
+            assert wire.send(head("GET", "/metrics")).read_head().status == 200
+
+        assert (status(), status(node.api.authorization)) == (429, 200)
+        hello.call().ok()
+
+    settles(status, 200)
 
 
 def test_only_the_admin_listener_has_metrics_and_no_other_origin_may_read_them(installation):

@@ -45,9 +45,13 @@ def test_a_queues_lag_is_given_for_each_partition_and_falls_as_it_works(broker, 
     queue.subscribe()
     queue.callee.call()
 
-    settles(lag, (partitions, 20))
+    def lag_and_backlog():
+        named, in_broker = lag()
+        held = trigger_total(queue, "troupe_trigger_backlog")
+        return named, 0 < held < 20, in_broker + held
+
+    settles(lag_and_backlog, (partitions, True, 20))
     assert trigger_total(queue, "fission_mqt_status") == 1
-    assert trigger_total(queue, "troupe_trigger_backlog") == queue.state()["backlog"] > 0
     assert trigger_total(queue, "fission_mqt_messages_processed_total") == 0
 
     queue.callee.open()

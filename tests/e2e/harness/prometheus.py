@@ -69,7 +69,7 @@ class Prometheus:
 
     def catch_up(self) -> None:
         """Returns once it has stored a scrape that began after this moment."""
-        newer = f"timestamp(up == 1) > {time.time()}"
+        newer = f"timestamp(up) > {time.time()} and up == 1"
         eventually(lambda: self._query(newer), "a scrape that succeeds")
 
     def value(self, expression: str) -> float:
