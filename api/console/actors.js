@@ -79,9 +79,9 @@ export function actorsView(page) {
       { key, class: isStuck(actor) && "stuck" },
       h("td", {}, h("div.branch", { "data-depth": depth }, fold || h("span.fold"), name)),
       h("td.wide", {}, condition(actor), stateOf(actor, inspected.has(key))),
-      h("td.number", {}, figure(actor.mailbox, "warn")),
-      h("td.number", {}, figure(actor.handled)),
-      h("td.number", {}, figure(actor.restarts, "warn")),
+      h("td.number", { "data-title": "Mailbox" }, figure(actor.mailbox, "warn")),
+      h("td.number", { "data-title": "Handled" }, figure(actor.handled)),
+      h("td.number", { "data-title": "Restarts" }, figure(actor.restarts, "warn")),
       h("td.number", {}, actor.parent && restartButton(page, actor)),
     );
   }
@@ -176,7 +176,7 @@ function stateOf({ state = {} }, isWhole) {
     const text = name === "revision" ? String(brief).slice(0, 8) : String(brief);
     return [`${name} `, h("b", {}, text), " "];
   });
-  return h("div.brief.one-line", {}, parts);
+  return h("div.brief", {}, parts);
 }
 
 /** @param {Page} page @param {Actor} actor */

@@ -27,7 +27,8 @@ export function takesBody(method) {
  * @param {string} namespace @param {string} name @param {Draft} draft
  */
 export function requestFor(namespace, name, draft) {
-  const base = path`/fission-function/${namespace}/${name}`;
+  const owner = namespace === "default" ? "" : path`/${namespace}`;
+  const base = `/fission-function${owner}` + path`/${name}`;
   const rest = draft.path.trim().replace(/^(?![/?]|$)/, "/");
   const url = new URL(base + rest, location.origin);
   // Dot segments would lead to the rest of the admin listener, token and all.

@@ -68,7 +68,7 @@ function chart({ title, headline, note, format, series, leastTop = 2 }, moveCurs
       "figcaption",
       {},
       h("h2", {}, title),
-      h("div.legend", {}, legend),
+      (series.length > 1 || at !== undefined) && h("div.legend", {}, legend),
       h("p.headline", {}, h("strong", {}, headline), " ", h("span.muted", {}, note)),
     ),
     h(

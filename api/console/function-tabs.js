@@ -2,23 +2,26 @@
 
 import { charts } from "./chart.js";
 import { h } from "./dom.js";
-import { NONE, count, milliseconds, plural, span, sum } from "./format.js";
+import { NONE, capitalized, count, milliseconds, plural, span, sum } from "./format.js";
 import { callsChart, errorsChart } from "./overview.js";
 import { routeTable } from "./routes.js";
 import { triggerTable } from "./triggers.js";
-import { badge, card, code, detail, emptyState, facts, figure } from "./widgets.js";
+import { badge, card, code, detail, emptyState, excerpt, facts, figure } from "./widgets.js";
 import { table, tiles, timestamp } from "./widgets.js";
 
 /** @import { Chart } from "./chart.js" */
 /** @import { Page } from "./page.js" */
 /** @import { ColdStart, Failure, FunctionDetail, LoadedWorker, Router } from "./types.js" */
-/** @import { Column } from "./widgets.js" */
+/** @import { Column, Tone } from "./widgets.js" */
 
 const PHASES = /** @type {const} */ ([
   { label: "Waiting", field: "waitingMs", tone: "warn" },
   { label: "Fetching", field: "fetchingMs", tone: "info" },
   { label: "Loading", field: "loadingMs", tone: "accent" },
 ]);
+
+/** @type {Record<string, Tone>} */
+const WORKER_TONES = { leased: "good", spare: "info", stopping: "warn" };
 
 /** @type {Column<Failure>[]} */
 const FAILURE_COLUMNS = [
@@ -27,17 +30,14 @@ const FAILURE_COLUMNS = [
   {
     title: "Cause",
     class: "wide",
-    cell: (row) => [code(row.reason), row.cause && h("pre.cause", {}, row.cause)],
+    cell: (row) => [h("div.cause", {}, row.cause), detail(code(row.reason))],
   },
   {
     title: "Request",
     class: "wide",
-    cell: (row) => [
-      code(`${row.method} ${row.path}`),
-      detail(code(row.requestId)),
-      detail([row.worker, row.node].filter(Boolean).join(" via ")),
-    ],
+    cell: (row) => [code(`${row.method} ${row.path}`), detail(code(row.requestId))],
   },
+  { title: "Worker", cell: (row) => [code(row.worker), detail(`via ${row.node}`)] },
   { title: "Took", class: "number", cell: (row) => milliseconds(row.tookMs) },
 ];
 
@@ -85,7 +85,10 @@ export function workersTab(fn) {
   /** @type {Column<LoadedWorker>[]} */
   const columns = [
     { title: "Worker", class: "wide", cell: (row) => code(row.name) },
-    { title: "Phase", cell: (row) => badge(row.phase === "serving" ? "good" : "info", row.phase) },
+    {
+      title: "Phase",
+      cell: (row) => badge(WORKER_TONES[row.phase] ?? "quiet", capitalized(row.phase)),
+    },
     {
       title: "Revision",
       cell: (row) => [revision(row), row.revision !== fn.revision && detail("outdated", "warn")],
@@ -153,7 +156,7 @@ function coldStartsCard(starts) {
     {
       title: "Phases",
       class: "wide",
-      cell: (row) => [h("div.phases", { title: row.worker }, bar(row)), detail(row.error, "bad")],
+      cell: (row) => [h("div.phases", { title: row.worker }, bar(row)), excerpt(row.error, "bad")],
     },
     ...PHASES.map(({ label, field }) => ({
       title: label,

@@ -14,6 +14,7 @@ import { pageHeader, stateBadge } from "./widgets.js";
 /** @import { Child } from "./dom.js" */
 /** @import { Page, View } from "./page.js" */
 /** @import { FunctionDetail } from "./types.js" */
+/** @import { Tone } from "./widgets.js" */
 /** @typedef {{id: string, label: string, size?: number, render: () => Child}} Tab */
 
 /** The tab that has more on a reason for not being ready. @type {Record<string, string>} */
@@ -88,18 +89,35 @@ function logTarget({ namespace, name, package: code, hasBuild }, tab) {
   return tab === "build" && hasBuild ? path`/admin/builds/${namespace}/${code}` : undefined;
 }
 
+/**
+ * What is wrong with it, if anything, and the tab that has more on that.
+ * @param {FunctionDetail} fn
+ * @returns {{tone: Tone, title: string, text: string, tab?: string} | undefined}
+ */
+function troubleOf({ state, reason, message: text, recent, failures }) {
+  if (state === "broken") {
+    return { tone: "bad", title: `Not ready: ${reason}`, text, tab: EVIDENCE[reason] };
+  }
+  if (state === "building") {
+    return { tone: "info", title: "Its package is being built", text, tab: "build" };
+  }
+  if (text) return { tone: "warn", title: "Held up", text };
+  if (state !== "failing") return undefined;
+  const title = `${count(recent.errors)} of ${plural(recent.calls, "call")} failed in the last minute`;
+  return { tone: "warn", title, text: failures[0]?.cause, tab: "logs" };
+}
+
 /** @param {FunctionDetail} fn @param {Tab[]} tabs @param {Tab} shown */
 function diagnosis(fn, tabs, shown) {
-  if (fn.state !== "broken" && fn.state !== "building") return undefined;
-  const isBroken = fn.state === "broken";
-  const evidence = tabs.find(({ id }) => id === (isBroken ? EVIDENCE[fn.reason] : "build"));
+  const trouble = troubleOf(fn);
+  if (!trouble) return undefined;
+  const evidence = tabs.find((tab) => tab.id === trouble.tab && tab !== shown);
   return callout(
-    isBroken ? "bad" : "info",
-    isBroken ? `Not ready: ${fn.reason}` : "Its package is being built",
-    fn.message && h("pre", {}, fn.message),
+    trouble.tone,
+    trouble.title,
     evidence &&
-      evidence !== shown &&
       h("a", { href: functionAddress(fn, evidence.id) }, `See the ${evidence.label.toLowerCase()}`),
+    trouble.text && h("pre", {}, trouble.text),
   );
 }
 

@@ -4,7 +4,7 @@ import { h } from "./dom.js";
 import { NONE, capitalized, milliseconds, qualified } from "./format.js";
 import { choices, getSlice, results, searchBox } from "./listing.js";
 import { changeQuery, currentQuery } from "./page.js";
-import { STATE_TONES, emptyState, figure, functionLink, pageHeader } from "./widgets.js";
+import { STATE_TONES, emptyState, excerpt, figure, functionLink, pageHeader } from "./widgets.js";
 import { stateBadge, table } from "./widgets.js";
 
 /** @import { Slice } from "./listing.js" */
@@ -77,8 +77,7 @@ export function firstFunctionAdvice(hasEnvironment) {
 /** @param {FunctionRow} row */
 function nameAndCause(row) {
   const tab = { failing: "failures", building: "build" }[/** @type {string} */ (row.state)];
-  const cause = row.state === "broken" && (row.message || row.reason);
-  return [functionLink(row, tab), cause && h("div.detail.one-line", {}, cause)];
+  return [functionLink(row, tab), excerpt(row.message || row.reason)];
 }
 
 /** @param {Page} page @returns {Column<FunctionRow>[]} */

@@ -117,6 +117,11 @@ export function detail(text, tone) {
   return Boolean(text) && h("div.detail", { class: tone }, text);
 }
 
+/** A `detail` that may be long, cut to two lines. @param {string} text @param {Tone} [tone] */
+export function excerpt(text, tone) {
+  return text && h("div.detail.excerpt", { class: tone, title: text }, text);
+}
+
 /** @param {string} time */
 export function timestamp(time) {
   return h("time", { datetime: time, title: time }, clock(time));
@@ -141,7 +146,9 @@ export function functionLink(fn, tab) {
  */
 export function table(label, columns, rows, keyOf) {
   const cells = (/** @type {Row} */ row) =>
-    columns.map((column) => h("td", { class: column.class }, column.cell(row)));
+    columns.map((column) =>
+      h("td", { class: column.class, "data-title": column.title }, column.cell(row)),
+    );
   const body = rows.map((row) => h("tr", { key: keyOf(row) }, cells(row)));
   return tableOf(label, columns, body);
 }

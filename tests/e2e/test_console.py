@@ -7,7 +7,6 @@ import pytest
 from playwright.sync_api import expect
 
 from harness import admin, builds, resources
-from harness.browser import sign_in_link
 from harness.space import Space
 from harness.waiting import settles
 
@@ -15,10 +14,8 @@ pytest_plugins = ["harness.browser"]
 pytestmark = pytest.mark.local("a cluster serves the same files and views")
 
 
-def test_an_operator_finds_a_broken_function_calls_a_working_one_and_sees_it_counted(
-    own_space, tab
-):
-    space, page = own_space(), tab.page
+def test_an_operator_finds_a_broken_function_calls_a_working_one_and_sees_it_counted(new_node, tab):
+    space, page = Space(new_node().start(), "default"), tab.page
     working = space.deploy("working", "def main(): return 'it works'", "python")
     broken = space.deploy("broken", "\ndef main(:\n", "python")
     assert broken.call().status >= 500
@@ -26,7 +23,7 @@ def test_an_operator_finds_a_broken_function_calls_a_working_one_and_sees_it_cou
     tab.sign_in(space.installation)
     expect(tab.figure("Total calls")).to_have_text("1")
     attention = tab.card("Needs attention")
-    expect(attention.get_by_role("link")).to_have_text([broken.qualified_name])
+    expect(attention.get_by_role("link")).to_have_text(["broken"])
     attention.get_by_role("link").click()
     expect(page.get_by_role("main")).to_contain_text(re.compile("LoadFailed.*SyntaxError", re.S))
     page.get_by_role("link", name="See the log").click()
@@ -46,7 +43,7 @@ def test_an_operator_finds_a_broken_function_calls_a_working_one_and_sees_it_cou
         working.call().ok()
     expect(tab.figure("Total calls")).to_have_text("7")
     expect(tab.figure("Errors")).to_have_text("1")
-    expect(tab.card("Busiest").get_by_role("link", name=working.qualified_name)).to_be_visible()
+    expect(tab.card("Busiest").get_by_role("link", name="working")).to_be_visible()
     assert [url for url in tab.requests if not url.startswith(space.installation.admin_url)] == []
 
 
@@ -98,10 +95,11 @@ def test_a_function_shows_its_build_failures_workers_routes_triggers_and_live_lo
 
     console.open_function(function, "Build log")
     expect(page.get_by_role("log")).to_contain_text(builds.announcement("1"))
+    expect(page.get_by_role("main")).to_contain_text("1 of 1 call failed in the last minute")
     console.open_tab("Failures")
     expect(console.row(request_id)).to_contain_text("503")
     console.open_tab("Workers")
-    expect(console.row(worker)).to_contain_text("serving")
+    expect(console.row(worker)).to_contain_text("Leased")
     console.open_tab("Routes and triggers")
     expect(console.row(function.path)).to_contain_text("Served")
     expect(console.row("@every 24h")).to_contain_text("Running")
@@ -208,13 +206,13 @@ def test_an_expired_link_says_so_and_a_new_one_can_be_pasted(node, tab):
         page.get_by_label("paste the link").fill(text)
         tab.press("Sign in")
 
-    expired = sign_in_link(node, "--valid-for", "1s")
+    expired = node.cli("console", "--valid-for", "1s").stdout.strip()
     page.goto(expired)
     expect(page.get_by_role("alert")).to_contain_text("expired")
     expect(page.get_by_role("main")).to_contain_text("troupe console")
     paste(expired)
     expect(page.get_by_role("alert")).to_have_text("That token is wrong, or has expired.")
-    paste(sign_in_link(node))
+    paste(node.cli("console").stdout.strip())
     tab.shows("Overview")
 
     tab.press("Sign out")

@@ -6,7 +6,6 @@ import pytest
 from playwright.sync_api import expect
 
 from harness import admin, builds, resources
-from harness.browser import REBOUND_HOST
 from harness.file_server import FileServer
 from harness.waiting import eventually
 
@@ -138,7 +137,7 @@ def test_another_origin_cannot_frame_the_console(node, stranger):
 
 def test_a_name_that_is_rebound_to_the_node_reads_nothing(node, console):
     page = console.context.new_page()
-    page.goto(node.admin_url.replace("127.0.0.1", REBOUND_HOST) + "/console/")
+    page.goto(node.admin_url.replace("127.0.0.1", "rebound.test") + "/console/")
 
     expect(page.get_by_role("heading")).to_have_text("Sign in")
     for path in ("/metrics", "/admin/functions", "/api/v1/secrets"):

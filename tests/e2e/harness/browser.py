@@ -10,13 +10,6 @@ from harness.installation import Installation
 from harness.space import Function
 from harness.waiting import PATIENCE
 
-# A name that resolves to loopback, as a hostile site's does after DNS rebinding.
-REBOUND_HOST = "rebound.test"
-
-
-def sign_in_link(installation: Installation, *flags: str) -> str:
-    return installation.cli("console", *flags).stdout.strip()
-
 
 class Tab:
     """A page with storage of its own, and a record of what it asked for and complained of."""
@@ -33,7 +26,7 @@ class Tab:
         self.page.on("console", self._note)
 
     def sign_in(self, installation: Installation) -> None:
-        self.page.goto(sign_in_link(installation))
+        self.page.goto(installation.cli("console").stdout.strip())
         self.shows("Overview")
 
     def shows(self, title: str) -> None:
@@ -45,7 +38,8 @@ class Tab:
 
     def open_function(self, function: Function, tab: str = "Summary") -> None:
         self.open("Functions")
-        self.page.get_by_role("link", name=function.qualified_name, exact=True).click()
+        name = function.qualified_name.removeprefix("default/")
+        self.page.get_by_role("link", name=name, exact=True).click()
         self.open_tab(tab)
 
     def open_tab(self, tab: str) -> None:
@@ -81,10 +75,10 @@ class Tab:
 # Not for the session: while Playwright is up, no other test could run an asyncio loop.
 @pytest.fixture(scope="module")
 def browser() -> Iterator[Browser]:
-    """It can reach only loopback."""
+    """It can reach only loopback, also as `rebound.test`, like a site after DNS rebinding."""
     program = shutil.which("chromium")
     assert program, "there is no chromium on PATH: run scripts/setup --dev"
-    rules = f"MAP {REBOUND_HOST} 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+    rules = "MAP rebound.test 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
     flags = ["--disable-gpu", "--no-proxy-server", f"--host-resolver-rules={rules}"]
     expect.set_options(timeout=PATIENCE * 1000)
     with (
