@@ -567,7 +567,7 @@ components:
         state: {$ref: "#/components/schemas/FunctionState"}
         ready: {type: boolean}
         reason: {type: string, description: That of its `Ready` condition while that is false}
-        message: {type: string, description: Why it is not ready}
+        message: {type: string, description: "Why it is not ready, or else what keeps it from getting a worker"}
         workers: {type: integer}
         waiting: {type: integer, description: Calls that wait for a slot}
         inFlight: {type: integer, description: Calls that have a slot}
@@ -766,7 +766,7 @@ components:
         missed: {type: integer, description: The slots that a timer has ever missed}
         lag:
           type: array
-          description: For a queue, the messages that the broker still has for it
+          description: For a queue, the messages that wait in the broker, beyond the backlog
           items:
             type: object
             additionalProperties: false

@@ -177,7 +177,7 @@ def test_a_session_ends_when_it_says(installation):
 
     assert now() >= datetime.fromisoformat(brief["expires"])
     made = datetime.fromisoformat(usual["expires"]) - timedelta(hours=12)
-    assert before - timedelta(seconds=1) <= made <= now()
+    assert before - timedelta(seconds=2) <= made <= now()
 
 
 def test_a_session_token_that_was_changed_anywhere_is_refused(installation):

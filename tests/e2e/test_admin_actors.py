@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 
 from harness import resources
-from harness.admin import details, listed, names, view
+from harness.admin import act, details, listed, names, view
 from harness.api import refusal
 from harness.stuck_store import stuck_store
 from harness.traffic import Traffic
@@ -81,11 +81,14 @@ def test_a_stuck_actor_is_reported_while_the_others_and_the_calls_go_on(busy):
         assert (store["kind"], store["state"]) == ("store", {})
         assert store["mailbox"] > 0
         assert store["busyMs"] > 0
-        assert "answer" in store["error"]
+        assert store["error"]
+        assert "stuck" in refusal(act, node.api, "actors/restart", kind="store")["message"]
         assert busy.get("/fn/hello").status == 200
         assert view(node.api, "overview")["functions"]["warm"] == 1
         assert view(node.api, f"functions/{busy.namespace}/hello")["workers"] == 1
+        assert [view(node.api, path).get("gaps", []) for path in VIEWS] == [[]] * len(VIEWS)
 
+    settles(lambda: node.actor("store").get("restarts"), 1)
     settles(stuck, [])
     settles(lambda: node.actor("store")["mailbox"], 0)
 

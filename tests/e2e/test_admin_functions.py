@@ -5,7 +5,7 @@ from datetime import datetime
 import pytest
 
 from harness import resources
-from harness.admin import details, details_after, view
+from harness.admin import details, details_after, slow_starting_runtime, view
 from harness.api import refusal
 from harness.executors import scale
 from harness.inbox import now
@@ -126,10 +126,10 @@ def test_recent_calls_tell_waiting_for_a_slot_from_running(space, witness):
 )
 def test_a_cold_start_shows_the_phase_in_which_it_spent_its_time(space, witness, phase):
     gate = witness.gate()
-    start_gate = {"START_GATE": gate.url} if phase == "waitingMs" else {}
-    runtime = resources.puppet_runtime(**start_gate)
-    space.environments.create(resources.environment("puppet", runtime=runtime))
-    function = space.deploy(code=resources.puppet(load_gate=None if start_gate else gate))
+    if phase == "waitingMs":
+        runtime = slow_starting_runtime(gate)
+        space.environments.create(resources.environment("puppet", runtime=runtime))
+    function = space.deploy(code=resources.puppet(load_gate=gate if phase == "loadingMs" else None))
     clock, began = Stopwatch(), now()
     call = function.begin()
     gate.visit()

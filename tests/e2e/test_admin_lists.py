@@ -3,7 +3,7 @@
 import pytest
 
 from harness import builds, resources
-from harness.admin import details, details_after, listed, names, view
+from harness.admin import details, details_after, listed, names, slow_starting_runtime, view
 from harness.space import served_by
 from harness.waiting import eventually, settles
 
@@ -203,7 +203,7 @@ def test_a_pool_shows_its_ready_workers_its_claims_and_its_trouble(space, witnes
     starts = witness.gate()
     runtimes = {
         "full": resources.puppet_runtime(),
-        "slow": resources.puppet_runtime(START_GATE=starts.url),
+        "slow": slow_starting_runtime(starts),
         "unsound": {"image": "puppet", "container": {"command": ["/bin/false"]}},
     }
     for name, runtime in runtimes.items():

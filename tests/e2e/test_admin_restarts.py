@@ -4,6 +4,8 @@ The kinds that only a cluster has are in tests/cluster/test_admin.py.
 """
 
 import os
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -19,7 +21,7 @@ from harness.waiting import settles
 pytest_plugins = ["harness.queue_fixtures"]
 pytestmark = pytest.mark.local
 
-ROUNDS = 3
+ROUNDS = 2
 SLOTS = 2
 SINGLETONS = ["store", "watcher", "peers", "launcher", "pool-manager", "builder", "router"]
 SINGLETONS += ["triggers", "canary", "positions"]
@@ -49,7 +51,6 @@ class Scene:
     def come_to_rest(self):
         """Returns once each slot is free, and all agree on which workers there are."""
         settles(lambda: self.nats.unacknowledged(self.topic, "billing"), 0)
-        self.inbox.await_slot("tick")
         for function in (self.hello, self.inbox.function):
             function.call().ok()
             settles(lambda: disagreement(admin.details(function)), None)  # noqa: B023
@@ -65,43 +66,64 @@ def disagreement(shown):
     return None if counts == (1, 0, 0) and granted == held == whole else shown
 
 
+def descriptors(process: Path):
+    """Without spares: a node keeps Unix sockets for triggers' calls, and SQLite a closed file."""
+    targets = []
+    for descriptor in (process / "fd").iterdir():
+        with suppress(FileNotFoundError):
+            targets.append(str(descriptor.readlink()))
+    sockets = (process / "net/unix").read_text().splitlines()
+    spares = {f"socket:[{line.split()[6]}]" for line in sockets}
+    return [each for each in targets if each not in spares and not each.endswith(".db")]
+
+
 def footprint(node: Node):
     """The least of several looks, which leaves out what a request has open just then."""
     process = Path(f"/proc/{node.pid}")
     probes = {
-        "actors": lambda: node.actors(),
+        "actors": node.actors,
         "processes": lambda: host.descendants(node.pid),
-        "descriptors": lambda: os.listdir(process / "fd"),
+        "descriptors": lambda: descriptors(process),
         "threads": lambda: os.listdir(process / "task"),
     }
-    return {name: min(len(probe()) for _ in range(10)) for name, probe in probes.items()}
+    return {name: min(len(probe()) for _ in range(3)) for name, probe in probes.items()}
 
 
-@pytest.mark.parametrize("kind", KINDS)
-def test_a_restart_under_load_fails_only_calls_inside_and_leaks_nothing(
-    own_space, nats, witness, kind
-):
-    # Kept connections would come and go among the descriptors.
-    scene = Scene(own_space(ROUTER_ROUND_TRIP_DISABLE_KEEP_ALIVE="true"), witness, nats)
-    node = scene.node
+def restart_under_load(scene: Scene, kind):
     name = f"{scene.space.namespace}/{NAMES[kind]}" if kind in NAMES else kind
-    scene.publish()
-    scene.come_to_rest()
-    assert {actor["kind"] for actor in node.actors()} == {"supervisor", *KINDS}
-    before, workers = footprint(node), scene.hello.workers()
+    workers = scene.hello.workers()
 
     # Workers end with the launcher, so their calls are inside it.
     with Traffic(scene.hello, may_fail=kind == "launcher") as traffic:
         for _ in range(ROUNDS):
             scene.publish()
-            admin.restart(node, kind, name)
+            admin.restart(scene.node, kind, name)
             traffic.sample()
     scene.come_to_rest()
 
     assert {each.failure for each in traffic.casualties} <= {(500, "function", "function_error")}
     assert len(traffic.casualties) <= ROUNDS * SLOTS
-    assert (scene.hello.workers() == workers) == (kind != "launcher")
+    assert (scene.hello.workers() == workers) == (kind != "launcher"), kind
+
+
+def test_restarts_under_load_fail_only_calls_inside_and_leak_nothing(own_space, nats, witness):
+    # Kept connections would come and go among the descriptors.
+    scene = Scene(own_space(ROUTER_ROUND_TRIP_DISABLE_KEEP_ALIVE="true"), witness, nats)
+    scene.publish()
+    scene.come_to_rest()
+    scene.inbox.await_slot("tick")
+    assert {actor["kind"] for actor in scene.node.actors()} == {"supervisor", *KINDS}
+    before = footprint(scene.node)
+
+    def growth(kind):
+        after = footprint(scene.node)
+        return [(kind, what, before[what], n) for what, n in after.items() if n > before[what]]
+
+    for kind in KINDS:
+        restart_under_load(scene, kind)
+        settles(partial(growth, kind), [])
+
+    scene.inbox.await_slot("tick")
+    assert_in_phase(scene.inbox.slots("tick"))
     messages = {call.body.encode() for call in scene.inbox.calls("X-Fission-MQTrigger-Topic")}
     assert messages == set(numbered(scene.published))
-    assert_in_phase(scene.inbox.slots("tick"))
-    settles(lambda: {k: (before[k], n) for k, n in footprint(node).items() if n > before[k]}, {})

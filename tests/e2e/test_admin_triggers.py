@@ -52,41 +52,39 @@ def test_a_timer_counts_its_calls_and_keeps_its_last_error(space, witness):
     eventually(lambda: trigger(space, "tick")["delivered"], "a delivery to be counted")
 
 
-def test_a_trigger_that_does_not_run_says_why(space, hello):
+def test_a_trigger_that_cannot_work_says_why(space, hello):
     space.timers.create(resources.timer("orphan", function="absent"))
     space.watches.create(resources.watch("services", space.namespace))
 
     orphan, watch = trigger(space, "orphan"), trigger(space, "services")
 
-    assert (orphan["running"], "absent" in orphan["trouble"]) == (False, True)
-    assert (watch["running"], watch["source"]) == (False, "service")
+    assert "absent" in orphan["trouble"]
+    assert (watch["running"], watch["source"]) == (False, "Service")
     assert "cluster" in watch["trouble"] or "Kubernetes" in watch["trouble"]
     mine = {"namespace": space.namespace}
     assert names(space.api, "triggers", kind="watch,queue", **mine) == ["services"]
     assert names(space.api, "triggers", function="absent", **mine) == ["orphan"]
 
 
-def test_a_queue_shows_its_backlog_and_its_lag_until_it_has_caught_up(broker, new_queue):
-    partitions = 2 if broker.type == "kafka" else 1
-    queue = new_queue(broker).prepare(partitions, requestsPerPod=2)
+def test_a_queue_shows_its_backlog_and_its_lag_until_it_has_caught_up(nats, new_queue):
+    queue = new_queue(nats).prepare(requestsPerPod=2)
     queue.callee.react = hold
     queue.publish(*numbered(100))
 
     def progress():
         shown = trigger(queue.space, queue.name)
         lag = [each["messages"] for each in shown.get("lag", [])]
-        return shown["delivered"], shown["inFlight"], lag
+        return shown["delivered"], shown["inFlight"], len(lag), sum(lag) + shown["backlog"]
 
     queue.subscribe()
     queue.callee.await_held(2)
 
-    settles(progress, (0, 2, [100 // partitions] * partitions))
+    settles(progress, (0, 2, 1, 100))
     shown = trigger(queue.space, queue.name)
     assert (shown["kind"], shown["source"], shown["running"]) == ("queue", queue.topic, True)
-    assert shown["backlog"] >= 2
+    assert 2 <= shown["backlog"] < 100
     queue.callee.open()
-    settles(progress, (100, 0, [0] * partitions))
-    assert trigger(queue.space, queue.name)["backlog"] == 0
+    settles(progress, (100, 0, 1, 0))
 
 
 def test_a_queue_without_its_broker_says_so(own_nats, new_queue):

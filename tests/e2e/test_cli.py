@@ -57,7 +57,8 @@ def test_the_quick_start(new_node, tmp_path, monkeypatch):
 def test_the_top_level_help_names_every_command():
     text = binary.run(["--help"], {}).stdout
 
-    assert [name for name in [*COMMANDS, "serve", "version"] if name not in text] == []
+    others = ["serve", "wait", "top", "console", "actors", "nodes", "support", "completion"]
+    assert [name for name in [*COMMANDS, *others, "version"] if name not in text] == []
 
 
 @pytest.mark.parametrize("group", COMMANDS)

@@ -7,7 +7,7 @@ import yaml
 
 from harness import admin, builds, resources
 from harness.executors import deploy_container, podspec
-from harness.waiting import settles
+from harness.waiting import eventually, settles
 
 alike_on_a_cluster = pytest.mark.local("the command prints the same view on a cluster")
 
@@ -105,6 +105,21 @@ def test_describe_says_why_calls_wait_for_a_runtime_that_does_not_start(space):
     settles(lambda: space.environments.verdict("puppet", "Ready"), ("False", "StartFailed"))
 
     assert "exited with status 1" in describe(space)
+
+
+@pytest.mark.local
+def test_describe_says_when_the_node_has_no_room_for_a_worker(own_space, witness):
+    space, gate = own_space("--max-workers", 1), witness.gate()
+    space.deploy("occupant").begin(visit=gate)
+    gate.visit()
+    hello = space.deploy()
+    call = hello.begin()
+
+    eventually(lambda: "--max-workers" in describe(space), "the cause of the wait")
+
+    gate.open()
+    call.read_response().ok()
+    assert "Held up" not in describe(space)
 
 
 def test_describe_shows_workers_routes_triggers_and_failures(space, hello):

@@ -42,8 +42,7 @@ def shown(space, *arguments, status=0):
 def piped(space, *arguments):
     command = [binary.BINARY, *arguments, "-n", space.namespace]
     settings = binary.environment(space.installation.cli_settings)
-    result = subprocess.run(command, env=settings, capture_output=True, check=False)
-    return result.stdout + result.stderr
+    return subprocess.run(command, env=settings, capture_output=True, check=False)
 
 
 def assert_harmless(output):
@@ -58,7 +57,7 @@ def test_an_answer_a_log_and_code_are_escaped_on_a_terminal_and_exact_in_a_pipe(
     admin.await_logged(function, "end")
 
     for command, exact in [("logs", f"{TEXT}\n"), ("test", TEXT), ("get", CODE)]:
-        assert piped(space, "fn", command, "--name", "hello") == exact.encode()
+        assert piped(space, "fn", command, "--name", "hello").stdout == exact.encode()
         output = shown(space, "fn", command, "--name", "hello")
         assert_harmless(output)
         assert r"begin\x1b]0;title\x07" in output.decode()
@@ -90,9 +89,10 @@ def test_a_failed_load_is_escaped_in_every_command_that_tells_of_it(space):
 
     for status, *arguments in always:
         assert_harmless(shown(space, *arguments, status=status))
-        assert_harmless(piped(space, *arguments))
+        result = piped(space, *arguments)
+        assert_harmless(result.stdout + result.stderr)
     assert_harmless(shown(space, "top", "--count", 1))
-    assert_harmless(piped(space, "top"))
+    assert_harmless(piped(space, "top").stdout)
     for form in ("wide", "json", "yaml"):
         assert_harmless(shown(space, "fn", "list", "-o", form))
 
@@ -124,7 +124,7 @@ def test_fields_that_take_any_text_are_escaped(space):
 
     assert_harmless(shown(space, "env", "list"))
     assert_harmless(shown(space, "fn", "describe", "--name", "hello"))
-    assert_harmless(shown(space, "fn", "getmeta", "--name", "hello"))
+    assert_harmless(shown(space, "fn", "getmeta", "--name", "hello", "-o", "yaml"))
     assert_harmless(shown(space, "fn", "get", "--name", TEXT, status=1))
     as_json = shown(space, "configmap", "get", "--name", "settings", "-o", "json")
     assert_harmless(as_json)

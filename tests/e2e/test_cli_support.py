@@ -41,7 +41,8 @@ def dump(node, folder, *flags):
         files = [file for file in path.rglob("*") if file.is_file()]
         return path, {str(file.relative_to(path)): file.read_text() for file in files}
     with zipfile.ZipFile(path) as archive:
-        return path, {name: archive.read(name).decode() for name in archive.namelist()}
+        names = [name for name in archive.namelist() if not name.endswith("/")]
+        return path, {name: archive.read(name).decode() for name in names}
 
 
 def holding(files, text):

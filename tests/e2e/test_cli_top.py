@@ -5,6 +5,7 @@ import re
 import pytest
 
 from harness import admin, resources
+from harness.host import Process
 from harness.terminal import on_terminal
 
 pytestmark = pytest.mark.local("the command prints the same views on a cluster")
@@ -77,11 +78,14 @@ def test_a_frame_fits_the_terminal(space):
     assert max(map(len, frame)) <= 60
 
 
-def test_it_outlasts_a_node_that_goes_away(own_space):
+def test_it_outlasts_a_node_that_hangs_or_goes_away(own_space):
     space = own_space()
     space.deploy()
 
     with live_top(space) as terminal:
+        terminal.read_until("hello")
+        with Process.find(space.installation.pid).paused():
+            terminal.read_until("cannot")
         terminal.read_until("hello")
         space.installation.stop()
         terminal.read_until("cannot")

@@ -1,11 +1,12 @@
 """The views and actions below /admin. Every answer is held against docs/openapi.yaml."""
 
-from harness import openapi
+from harness import openapi, resources
 from harness.api import Api, Object, RefusedError
 from harness.client import with_query
 from harness.installation import Installation
 from harness.space import Function
 from harness.waiting import eventually, settles
+from harness.witness import Gate
 
 
 def view(api: Api, path: str, /, **query: object) -> Object:
@@ -36,6 +37,14 @@ def details_after(function: Function, calls: int) -> Object:
     """A call is counted when it ends, which may be just after its caller has the answer."""
     settles(lambda: details(function)["calls"], calls)
     return details(function)
+
+
+def slow_starting_runtime(gate: Gate) -> Object:
+    """The puppet, which waits at the gate before it listens."""
+    runtime = resources.puppet_runtime()
+    wait = f"import urllib.request as r; r.build_opener(r.ProxyHandler({{}})).open({gate.url!r})\n"
+    runtime["container"]["args"][0] = wait + runtime["container"]["args"][0]
+    return runtime
 
 
 def await_logged(function: Function, words: str) -> None:
