@@ -1,0 +1,1 @@
+"""A long run of one node under traffic and faults. See scripts/soak."""
