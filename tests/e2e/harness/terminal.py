@@ -31,7 +31,8 @@ class Terminal:
         self.resize(*size)
         self._first_modes = termios.tcgetattr(self._master)
         self._process = subprocess.Popen(
-            ["setsid", "--ctty", *map(str, command)],
+            # A test run in the background would pass on that Ctrl-C is ignored.
+            ["setsid", "--ctty", "env", "--default-signal=INT", *map(str, command)],
             env=binary.environment({"TERM": "xterm", **settings}),
             stdin=device,
             stdout=device,
