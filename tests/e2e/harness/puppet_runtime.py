@@ -18,6 +18,7 @@ import json
 import os
 import signal
 import socket
+import struct
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -128,11 +129,20 @@ def echo(call: Connection) -> None:
 
 
 def recite(call: Connection) -> None:
-    """Sends `text` verbatim, then visits `pause` and sends `rest`, and closes if `close` is set."""
+    """Sends `text` verbatim, then visits `pause` and sends `rest`.
+
+    After that it sends `refrain` for ever, or resets if `reset` is set, or closes if `close` is.
+    """
     call.peer.sendall(call.orders.get("text", "").encode())
     if "pause" in call.orders:
         visit(call.orders["pause"])
         call.peer.sendall(call.orders.get("rest", "").encode())
+    while "refrain" in call.orders:
+        call.peer.sendall(call.orders["refrain"].encode() * 100)
+        time.sleep(0.001)
+    if "reset" in call.orders:
+        call.peer.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+        raise EOFError
     if "close" in call.orders:
         call.peer.shutdown(socket.SHUT_WR)
         raise EOFError

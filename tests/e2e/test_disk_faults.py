@@ -1,0 +1,273 @@
+"""A full disk and damaged files: the error names the cause and the way out, and calls go on."""
+
+import os
+import re
+import shlex
+import sqlite3
+import subprocess
+from contextlib import closing, suppress
+from pathlib import Path
+
+import pytest
+
+from harness import binary, resources
+from harness.api import RefusedError, refusal
+from harness.space import Space
+from harness.traffic import Traffic
+from harness.waiting import eventually, settles
+
+pytestmark = pytest.mark.local
+
+PAGE = 4096
+
+
+class SmallDisk:
+    """A tmpfs that only the node's mount namespace has. We reach it through `outside`."""
+
+    def __init__(self, outside):
+        self._ballast = outside / "ballast"
+
+    def fill(self):
+        with suppress(OSError), self._ballast.open("ab", buffering=0) as ballast:
+            while True:
+                ballast.write(bytes(PAGE))
+        assert os.statvfs(self._ballast).f_bavail == 0
+
+    def free(self):
+        self._ballast.unlink()
+
+
+@pytest.fixture
+def mount_namespace(tmp_path_factory, monkeypatch):
+    """Has the binary run where a folder is a tmpfs. Yields that folder, from inside and outside."""
+    inside = tmp_path_factory.mktemp("disk")
+    mount = f"mount -t tmpfs -o size=8m small {shlex.quote(str(inside))} && echo mounted && cat"
+    with subprocess.Popen(
+        ["unshare", "--map-root-user", "--mount", "sh", "-c", mount],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+    ) as holder:
+        if not holder.stdout.readline():
+            pytest.skip("this kernel does not allow a mount namespace")
+        enter = f"nsenter --target {holder.pid} --user --mount --preserve-credentials"
+        wrapper = tmp_path_factory.mktemp("bin") / "troupe"
+        wrapper.write_text(f'#!/bin/sh\nexec {enter} {shlex.quote(str(binary.BINARY))} "$@"\n')
+        wrapper.chmod(0o700)
+        monkeypatch.setattr(binary, "BINARY", wrapper)
+        yield inside, Path(f"/proc/{holder.pid}/root{inside}")
+
+
+@pytest.fixture
+def disk(mount_namespace):
+    return SmallDisk(mount_namespace[1])
+
+
+@pytest.fixture
+def cramped(mount_namespace, new_node):
+    """A space in a node whose data folder is on `disk`."""
+    inside, outside = mount_namespace
+    node = new_node(data_dir=inside / "data")
+    node.data_dir = outside / "data"
+    return Space(node.start())
+
+
+def assert_explains_full_disk(message):
+    assert re.search(r"(?i)disk is full|no space left", message), message
+    assert re.search(r"(?i)\bfree\b", message), f"no way out in: {message}"
+
+
+def assert_explains_damage(message, file, way_out):
+    assert str(file) in message
+    assert "damaged" in message, message
+    assert way_out in message, f"no way out in: {message}"
+
+
+def test_a_full_disk_loses_no_acknowledged_write_and_stops_no_warm_function(cramped, disk):
+    function = cramped.deploy(requestsPerPod=4)
+    acknowledged = []
+
+    def write(name):
+        cramped.config_maps.create(resources.config_map(name, filler="x" * PAGE))
+        acknowledged.append(name)
+
+    with Traffic(function) as traffic:
+        write("before")
+        disk.fill()
+        with pytest.raises(RefusedError):  # noqa: PT012 - The journal may have room for some.
+            for number in range(2000):
+                write(f"during-{number}")
+        refusal(function.replace_code, resources.puppet("2" * 10 * PAGE))
+        assert {response.json()["version"] for response in traffic.sample()} == {"1"}
+        assert cramped.config_maps.names() == sorted(acknowledged)
+        disk.free()
+        write("after")
+
+    cramped.installation.kill()
+    assert Space(cramped.installation.start(), cramped.namespace).config_maps.names() == sorted(
+        acknowledged
+    )
+    assert function.describe()["version"] == "1"
+
+
+def test_a_write_to_a_full_disk_is_told_the_cause_and_the_way_out(cramped, disk):
+    disk.fill()
+
+    result = cramped.cli("env", "create", "--name", "py", "--image", "python-env", status=1)
+
+    assert_explains_full_disk(result.stderr)
+
+
+def test_an_upload_that_does_not_fit_is_told_so_and_leaves_nothing(cramped):
+    node = cramped.installation
+
+    response = node.api.request("POST", "/v1/archive", os.urandom(9 * 2**20))
+
+    assert os.listdir(node.data_dir / "archives") == []
+    assert node.api.upload(os.urandom(2**20))
+    assert_explains_full_disk(response.json()["message"])
+
+
+def test_a_cold_start_on_a_full_disk_says_why_and_works_once_there_is_room(cramped, disk):
+    function = cramped.deploy()
+    settles(lambda: cramped.functions.verdict("hello", "Ready")[0], "True")
+    disk.fill()
+
+    response = cramped.api.request("GET", f"/fission-function/{function.qualified_name}")
+
+    assert response.failure == (500, "executor", "specialization_failed")
+    disk.free()
+    eventually(lambda: function.call().status == 200, "the function to load")
+    assert_explains_full_disk(response.json()["message"])
+
+
+def test_a_timer_goes_on_after_a_full_disk_and_repeats_no_slot(cramped, disk, witness):
+    calls = witness.counter()
+    cramped.deploy(code=resources.puppet(call_gate=calls))
+    cramped.timers.create(resources.timer("tick"))
+    calls.visit()
+
+    disk.fill()
+    eventually(lambda: "is full" in cramped.installation.log(), "the node to log the full disk")
+    so_far = len(calls.visits)
+    disk.free()
+
+    calls.visit(so_far + 2)
+    slots = [re.search(r"\d{4}-[\d-]+T[\d:]+", visit.note)[0] for visit in calls.visits]
+    assert slots == sorted(set(slots))
+
+
+def test_a_node_that_cannot_start_on_a_full_disk_says_so_and_loses_nothing(cramped, disk):
+    node = cramped.installation
+    function = cramped.deploy()
+    node.stop()
+    disk.fill()
+
+    message = node.refusal()
+
+    disk.free()
+    node.start()
+    assert function.call().status == 200
+    assert_explains_full_disk(message)
+
+
+def without_its_header(content):
+    return b"x" * 100 + content[100:]
+
+
+def cut_in_half(content):
+    return content[: len(content) // 2]
+
+
+def with_a_page_of_noise(content):
+    start = content.rindex(b'"kind":"Function"') // PAGE * PAGE
+    return content[:start] + b"\xa5" * PAGE + content[start + PAGE :]
+
+
+def with_a_broken_object(content):
+    return content.replace(b'"kind":"Function"', b'"kind":\0Function"')
+
+
+def emptied(_):
+    return b""
+
+
+@pytest.mark.parametrize(
+    "damage", [without_its_header, cut_in_half, with_a_page_of_noise, with_a_broken_object, emptied]
+)
+def test_a_damaged_store_stops_the_start_and_is_left_alone(own_space, damage):
+    space = own_space()
+    node, function = space.installation, space.deploy()
+    node.stop()
+    store = node.data_dir / "store.db"
+    backup = store.read_bytes()
+    store.write_bytes(damage(backup))
+
+    message = node.refusal()
+
+    assert store.read_bytes() == damage(backup)
+    store.write_bytes(backup)
+    node.start()
+    assert function.call().status == 200
+    assert_explains_damage(message, store, "backup")
+
+
+def test_a_store_that_is_damaged_under_a_node_stops_no_warm_function(own_space):
+    space = own_space()
+    node, function = space.installation, space.deploy(requestsPerPod=4)
+    store = node.data_dir / "store.db"
+
+    with Traffic(function) as traffic:
+        # Another writer empties the journal, and makes the node drop the pages that it has cached.
+        with closing(sqlite3.connect(store, isolation_level=None)) as other:
+            other.execute("UPDATE last_version SET version = version + 1")
+            assert other.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0] == 0
+        with store.open("r+b") as file:
+            file.seek(PAGE)
+            file.write(b"\xa5" * (store.stat().st_size - PAGE))
+
+        status = refusal(space.config_maps.create, resources.config_map("new"))
+        traffic.sample()
+
+    assert_explains_damage(status["message"], store, "backup")
+
+
+def test_damaged_places_of_timers_stop_no_function_and_may_be_deleted(own_space, witness):
+    space, calls = own_space(), witness.counter()
+    node, function = space.installation, space.deploy(code=resources.puppet(call_gate=calls))
+    space.timers.create(resources.timer("tick"))
+    calls.visit()
+    node.stop()
+    places = node.data_dir / "positions.db"
+    places.write_bytes(without_its_header(places.read_bytes()))
+
+    timers = Space(node.start(), space.namespace).timers
+
+    assert function.call().status == 200
+    settles(lambda: timers.verdict("tick", "Ready"), ("False", "PositionUnavailable"))
+    message = timers.condition("tick", "Ready")["message"]
+    node.stop()
+    places.unlink()
+    so_far = len(calls.visits)
+    node.start()
+    calls.visit(so_far + 1)
+    assert_explains_damage(message, places, "delete")
+
+
+def test_a_damaged_archive_stops_no_warm_function_and_an_upload_mends_it(own_space):
+    space = own_space()
+    code = resources.zipped({"code.json": resources.puppet("sound")})
+    archive_id = space.api.upload(code)
+    function = space.deploy(code=resources.stored(archive_id))
+    worker = function.worker()
+
+    (space.installation.data_dir / "archives" / archive_id).write_bytes(cut_in_half(code))
+
+    assert function.worker() == worker
+    space.installation.stop()
+    space.installation.start()
+    response = space.api.request("GET", f"/fission-function/{function.qualified_name}")
+    assert response.failure == (500, "executor", "specialization_failed")
+    assert f"{archive_id} fails its checksum; upload it again" in response.json()["message"]
+    space.api.upload(code)
+    eventually(lambda: function.call().status == 200, "the function to load")
+    assert function.describe()["version"] == "sound"
