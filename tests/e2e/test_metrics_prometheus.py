@@ -12,10 +12,15 @@ from harness.waiting import settles
 pytest_plugins = ["harness.queue_fixtures"]
 pytestmark = pytest.mark.local
 
+MANUAL = REPOSITORY / "docs" / "monitoring.md"
+
+
+def documented_queries():
+    return re.findall(r"\? \| `(.*)` \|", MANUAL.read_text())
+
 
 def documented_metrics():
-    page = (REPOSITORY / "docs" / "monitoring.md").read_text()
-    tables = "\n".join(line for line in page.splitlines() if line.startswith("| `"))
+    tables = "\n".join(line for line in MANUAL.read_text().splitlines() if line.startswith("| `"))
     return set(re.findall(r"`((?:fission|troupe|http|process)_\w+)`", tables))
 
 
@@ -84,4 +89,6 @@ def test_prometheus_answers_the_questions_of_fissions_dashboards(own_space, witn
 
         assert (value("fission_archives"), value("sum(fission_archive_memory_bytes)")) == (1, 1000)
         assert value("fission_mqt_subscriptions") == 0
+        found = [bool(prometheus.query(each.removesuffix(" > 0"))) for each in documented_queries()]
+        assert found == [True] * 5
         assert "level=warn" not in prometheus.log()

@@ -70,19 +70,19 @@ class Prometheus:
     def catch_up(self) -> None:
         """Returns once it has stored a scrape that began after this moment."""
         newer = f"timestamp(up) > {time.time()} and up == 1"
-        eventually(lambda: self._query(newer), "a scrape that succeeds")
+        eventually(lambda: self.query(newer), "a scrape that succeeds")
 
     def value(self, expression: str) -> float:
-        [only] = self._query(expression)
+        [only] = self.query(expression)
         return float(only["value"][1])
 
     def by(self, label: str, expression: str) -> dict[str, float]:
-        found = self._query(expression)
+        found = self.query(expression)
         values = {each["metric"].get(label, ""): float(each["value"][1]) for each in found}
         assert len(values) == len(found), found
         return values
 
-    def _query(self, expression: str) -> list[Object]:
+    def query(self, expression: str) -> list[Object]:
         target = with_query("/api/v1/query", {"query": expression})
         return list(request(self._url, "GET", target).ok().json()["data"]["result"])
 
