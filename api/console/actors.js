@@ -76,7 +76,7 @@ export function actorsView(page) {
     ];
     return h(
       "tr",
-      { key, class: isStuck(actor) && "stuck" },
+      { key, class: actor.error && "stuck" },
       h("td", {}, h("div.branch", { "data-depth": depth }, fold || h("span.fold"), name)),
       h("td.wide", {}, condition(actor), stateOf(actor, inspected.has(key))),
       h("td.number", { "data-title": "Mailbox" }, figure(actor.mailbox, "warn")),
@@ -144,15 +144,10 @@ function title({ kind, name }) {
   return name === kind ? kind : `${kind} ${name}`;
 }
 
-/** @param {Actor} actor */
-function isStuck({ stuck, error }) {
-  return stuck || Boolean(error);
-}
-
 /** @param {Tree} tree */
 function stuckWarning({ actors, families = new Map() }) {
   const children = [...families.values()].flatMap((family) => family.actors);
-  const stuck = [...actors, ...children].filter(isStuck);
+  const stuck = [...actors, ...children].filter((actor) => actor.error);
   const names = stuck.slice(0, 5).map((actor) => h("p", {}, `${title(actor)} on ${actor.node}`));
   return (
     stuck.length > 0 && callout("bad", `${plural(stuck.length, "actor")} did not answer`, names)
@@ -162,9 +157,8 @@ function stuckWarning({ actors, families = new Map() }) {
 /** @param {Actor} actor */
 function condition({ stuck, error, busyMs }) {
   const busy = busyMs >= SLOW_MESSAGE_MS && `in one message for ${milliseconds(busyMs)}`;
-  if (!stuck && !error) return busy && h("div.condition", {}, badge("warn", "Busy"), ` ${busy}`);
-  const cause = [error, busy].filter(Boolean).join("; ");
-  return h("div.condition", {}, badge("bad", stuck ? "Stuck" : "No answer"), ` ${cause}`);
+  if (!error) return busy && h("div.condition", {}, badge("warn", "Busy"), ` ${busy}`);
+  return h("div.condition", {}, badge("bad", stuck ? "Stuck" : "No answer"), ` ${error}`);
 }
 
 /** @param {Actor} actor @param {boolean} isWhole */

@@ -70,7 +70,7 @@ export function firstFunctionAdvice(hasEnvironment) {
     `echo 'def main(): return "Hello!"' > hello.py`,
     "troupe fn create --name hello --env python --code hello.py --url /hello",
   ];
-  const advice = "Deploy one from a terminal, and it appears here within a second.";
+  const advice = "Deploy one from a terminal, and it appears here.";
   return emptyState("No functions yet", advice, ...commands.slice(hasEnvironment ? 1 : 0));
 }
 

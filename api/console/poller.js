@@ -2,8 +2,9 @@
 
 const INTERVAL_MS = 1000;
 const LONGEST_INTERVAL_MS = 5000;
-// A node that is slow to answer gets this many times as long to rest.
-const REST_FACTOR = 10;
+// A node that is slow to answer gets this many times as long to rest, which keeps our share of a
+// core under 3% with many functions too.
+const REST_FACTOR = 35;
 
 export class Poller {
   #work;
