@@ -78,7 +78,7 @@ def test_the_process_describes_itself(new_node):
     before = time.time()
     node = new_node().start()
 
-    now = scrape(node.admin_url)
+    now = scrape(node.api)
 
     # The kernel gives its own start in whole seconds.
     assert before - 2 <= now.total("process_start_time_seconds") <= time.time() + 1
@@ -87,7 +87,7 @@ def test_the_process_describes_itself(new_node):
     descriptors = len(os.listdir(f"/proc/{node.pid}/fd"))
     assert now.total("process_open_fds") == pytest.approx(descriptors, abs=5)
     cpu = "process_cpu_seconds_total"
-    eventually(lambda: scrape(node.admin_url).total(cpu) > now.total(cpu), "scrapes to use CPU")
+    eventually(lambda: scrape(node.api).total(cpu) > now.total(cpu), "scrapes to use CPU")
     [build] = now.select("troupe_build_info")
     assert build.value == 1
     assert f'"{build.labels["version"]}"' in node.get("/_version").ok().text

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from harness.client import request
+from harness.api import Api
 from harness.cluster import Cluster
 from harness.space import Function, Space
 
@@ -54,16 +54,17 @@ class Metrics:
         return {s.name for s in self.series if any(text in value for value in s.labels.values())}
 
 
-def scrape(admin_url: str) -> Metrics:
-    return Metrics(request(admin_url, "GET", "/metrics").ok().text)
+def scrape(api: Api) -> Metrics:
+    """With the token, so that tests which share a node do not meet its limit on scrapes."""
+    return Metrics(api.request("GET", "/metrics").ok().text)
 
 
 def metrics(space: Space, role: str = "router") -> Metrics:
     """Those of the router that tests call, or of the node that is active in another role."""
     installation = space.installation
     if isinstance(installation, Cluster) and role != "router":
-        return scrape(installation.holder(role).admin_url)
-    return scrape(installation.router_api.url)
+        return scrape(Api(installation.holder(role).admin_url, installation.token))
+    return scrape(installation.router_api)
 
 
 def of(function: Function) -> dict[str, str]:
