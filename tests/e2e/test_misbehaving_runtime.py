@@ -6,6 +6,7 @@ test_failures.py has single faults. Here they come mixed, from many callers at o
 import os
 import random
 import socket
+import statistics
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -243,20 +244,24 @@ def test_a_cut_answer_does_not_look_whole_to_a_caller_without_chunks(start_space
 
 def test_a_caller_who_has_half_closed_and_does_not_read_keeps_no_thread_busy(start_space):
     function = start_space("--client-timeout", "2s").deploy()
-    stat = Path(f"/proc/{function.space.installation.pid}/stat")
+    threads = Path(f"/proc/{function.space.installation.pid}/task")
+    loops = [each for each in threads.iterdir() if (each / "comm").read_text() == "troupe-io\n"]
+    busy = []
 
-    def cpu_seconds():
-        user, system = stat.read_text().rpartition(")")[2].split()[11:13]
-        return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+    def is_cut_off():
+        # Unlike CPU time, a thread's state does not depend on what else the machine runs.
+        busy.append(any("(troupe-io) R" in (loop / "stat").read_text() for loop in loops))
+        return function.slots_in_use() == 0
 
     wire = function.begin(do="flood", chunks=1000, size=2**16)
     wire.read_head().ok()
-    before = cpu_seconds()
 
     wire.socket.shutdown(socket.SHUT_WR)
 
-    eventually(lambda: function.slots_in_use() == 0, "the caller to be cut off")
-    assert cpu_seconds() - before < 0.5
+    eventually(is_cut_off, "the caller to be cut off")
+    assert len(loops) == 2
+    # At first the buffers fill.
+    assert statistics.mean(busy[len(busy) // 2 :]) < 0.5, busy
 
 
 def test_a_connect_does_not_time_out_before_it_was_tried(start_space):
