@@ -3,6 +3,7 @@
 #include "api/service.hpp"
 #include "cli/node_log.hpp"
 #include "cli/seams.hpp"
+#include "cli/service_manager.hpp"
 #include "net/brokers/driver.hpp"
 #include "net/io/sockets.hpp"
 #include "net/links/links.hpp"
@@ -275,14 +276,16 @@ void run_node(const node_settings& settings) {
                       parts.api.admin_token, parts.plan.routes, [&] { return api.open(); },
                       settings.public_identity, settings.admin_identity,
                       settings.auth ? std::make_shared<net::gatekeeper>(*settings.auth) : nullptr,
-                      access_log},
+                      access_log, settings.io_backend},
                      std::move(public_listener),
                      std::move(admin_listener)};
   const auto called = actors.share(server);
   data.announce(address);
   spdlog::info(greeting);
 
+  tell_service_manager("READY=1");
   signals.wait();
+  tell_service_manager("STOPPING=1");
   api.end_streams();
   const auto is_drained = drain(server, actors.client(), signals, settings);
   actors.client().say_goodbye(is_drained);

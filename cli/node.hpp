@@ -2,6 +2,7 @@
 
 #include "k8s/installation.hpp"
 #include "k8s/launcher/pod_settings.hpp"
+#include "net/io/io_backend.hpp"
 #include "net/io/tls_session.hpp"
 #include "net/proxy/settings.hpp"
 #include "workers/zip.hpp"
@@ -41,6 +42,7 @@ struct node_settings {
   std::vector<fs::path> sandbox_mounts;
   std::size_t cores = 1;
   std::size_t io_threads = 1;
+  net::io_backend io_backend = net::io_backend::epoll;
   std::size_t max_starts = 1;
   std::size_t max_workers = 256;
 

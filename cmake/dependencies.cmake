@@ -9,6 +9,7 @@ find_package(yaml-cpp REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(re2 REQUIRED IMPORTED_TARGET re2)
+pkg_check_modules(nettle REQUIRED IMPORTED_TARGET nettle)
 pkg_check_modules(nats REQUIRED IMPORTED_TARGET libnats)
 pkg_check_modules(rdkafka REQUIRED IMPORTED_TARGET rdkafka)
 
@@ -17,7 +18,12 @@ find_library(CCTZ_LIBRARY cctz REQUIRED)
 add_library(cctz INTERFACE IMPORTED)
 target_link_libraries(cctz INTERFACE ${CCTZ_LIBRARY})
 
-# Nor does CAF 0.17.
+# Static, since only a few of its functions are needed, and a shared library costs a node more.
+find_library(URING_LIBRARY liburing.a REQUIRED)
+add_library(uring INTERFACE IMPORTED)
+target_link_libraries(uring INTERFACE ${URING_LIBRARY})
+
+# CAF 0.17 ships no package file either.
 foreach(part IN ITEMS core io openssl)
   find_library(CAF_${part}_LIBRARY caf_${part} REQUIRED)
   add_library(CAF::${part} INTERFACE IMPORTED)

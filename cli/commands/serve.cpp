@@ -20,6 +20,16 @@ namespace {
 /// More threads than this only help a machine that does nothing but route.
 constexpr std::size_t max_default_io_threads = 4;
 
+net::io_backend io_backend_of(const arguments& args) {
+  const auto wanted = args.choice("io-backend", {"auto", "io_uring", "epoll"});
+  if (wanted != "io_uring")
+    return wanted == "auto" ? net::best_io_backend() : net::io_backend::epoll;
+  if (const auto obstacle = net::obstacle_to_io_uring(); !obstacle.empty())
+    refuse(obstacle +
+           "; it needs Linux 6.1 and no seccomp filter against it, or else --io-backend epoll");
+  return net::io_backend::io_uring;
+}
+
 flags cluster_flags() {
   return {
       {"platform", takes::text, "machine, cluster, or auto: cluster in a pod or with a kubeconfig",
@@ -62,6 +72,7 @@ flags serve_flags() {
           {"listen", takes::text, "The address that routes are served on", "127.0.0.1:8888"},
           {"admin-listen", takes::text, "The address of the management API", "127.0.0.1:8889"},
           {"io-threads", takes::number, "Threads that proxy calls [half the cores, at most 4]"},
+          {"io-backend", takes::text, "How they reach the kernel: io_uring, epoll or auto", "auto"},
           {"runtimes-dir", takes::text, "The installed runtimes [runtimes, beside this program]"},
           {"sandbox", takes::text, "Isolate workers: on, off, or auto for where possible", "auto"},
           {"sandbox-mount", takes::texts, "A folder that workers may also read"},
@@ -266,6 +277,7 @@ node_settings read_settings(const arguments& args) {
   settings.io_threads = args.has("io-threads") ? count("io-threads", 1024)
                                                : std::clamp<std::size_t>(settings.cores / 2, 1,
                                                                          max_default_io_threads);
+  settings.io_backend = io_backend_of(args);
   settings.runtimes_dir = args.has("runtimes-dir")
                               ? fs::absolute(args.text("runtimes-dir"))
                               : fs::canonical("/proc/self/exe").parent_path() / "runtimes";

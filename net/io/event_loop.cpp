@@ -1,338 +1,184 @@
 #include "net/io/event_loop.hpp"
 
-#include "net/io/sockets.hpp"
-#include "net/io/tls_session.hpp"
-
-#include <boost/asio/basic_waitable_timer.hpp>
-#include <boost/asio/executor_work_guard.hpp>
-#include <boost/asio/generic/stream_protocol.hpp>
-#include <boost/asio/io_context.hpp>
-#include <boost/asio/post.hpp>
+#include "messages/failure.hpp"
+#include "net/io/io_driver.hpp"
 
 #include <poll.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
 #include <sys/socket.h>
 
-#include <cstring>
+#include <algorithm>
+#include <cerrno>
 
 namespace troupe::net {
 
-namespace asio = boost::asio;
-
 namespace {
 
-// Concrete executor types spare every operation the type-erased `any_io_executor`.
-using executor = asio::io_context::executor_type;
-using stream_socket = asio::basic_stream_socket<asio::generic::stream_protocol, executor>;
-using timer = asio::basic_waitable_timer<steady_clock, asio::wait_traits<steady_clock>, executor>;
-using error_code = boost::system::error_code;
+constexpr duration longest_sleep = 1h;
 
-/// What an idle connection keeps in each direction.
-constexpr std::size_t small_buffer = 1024;
-
-/// Shared with pending operations, which end after the object that started them.
-struct watched_socket {
-  stream_socket socket;
-  sleeper* owner = nullptr;
-
-  watched_socket(asio::io_context& context, file_descriptor descriptor) : socket{context} {
-    // Asio needs the protocol only to open a socket, never to use one.
-    socket.assign({AF_UNSPEC, 0}, descriptor.get());
-    (void)descriptor.release();
+class doorbell final : public watched_socket {
+public:
+  explicit doorbell(event_loop& loop)
+      : watched_socket{loop, file_descriptor{eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)}} {
+    prepare_next_turn();
   }
 
-  void wake_owner() const {
-    if (owner != nullptr)
-      owner->wake();
-  }
+  void became_ready() override { prepare_next_turn(); }
 
-  void close() {
-    owner = nullptr;
-    error_code ignored;
-    socket.close(ignored); // NOLINT(bugprone-unused-return-value): it is the same error.
+  void prepare() override {
+    eventfd_t rings = 0;
+    eventfd_read(descriptor(), &rings);
+    driver().await(*this, side::input, POLLIN);
   }
 };
+
+/// Is readable whenever the listener is. io_uring keeps what it watches open for a moment after
+/// the process has died, and a successor would find the port taken.
+file_descriptor lookout_for(const file_descriptor& listener) {
+  file_descriptor lookout{epoll_create1(EPOLL_CLOEXEC)};
+  epoll_event arrivals{EPOLLIN, {}};
+  if (!lookout || epoll_ctl(lookout.get(), EPOLL_CTL_ADD, listener.get(), &arrivals) != 0)
+    throw_errno("cannot watch a listener");
+  return lookout;
+}
 
 } // namespace
 
-struct event_loop::state {
-  // Other threads only post, so sockets need no lock.
-  asio::io_context context{BOOST_ASIO_CONCURRENCY_HINT_UNSAFE_IO};
-  asio::executor_work_guard<executor> keep_running{context.get_executor()};
-};
+watched_socket::watched_socket(event_loop& loop, file_descriptor descriptor)
+    : loop_{loop}, descriptor_{std::move(descriptor)} {
+  if (!descriptor_)
+    throw_errno("cannot get a descriptor");
+  driver().add(*this);
+}
 
-event_loop::event_loop() : state_{std::make_unique<state>()} {}
+void watched_socket::close() {
+  owner = nullptr;
+  is_closed_ = true;
+  driver().remove(*this);
+}
+
+void watched_socket::prepare_next_turn() {
+  if (!std::exchange(is_to_prepare_, true))
+    loop_.to_prepare_.emplace_back(this);
+}
+
+void watched_socket::wake_owner() {
+  if (!std::exchange(is_to_wake_, true))
+    loop_.to_wake_.emplace_back(this);
+}
+
+event_loop::event_loop(io_backend backend)
+    : driver_{backend == io_backend::io_uring ? make_uring_driver() : make_epoll_driver()},
+      doorbell_{new doorbell{*this}} {}
 
 event_loop::~event_loop() = default;
 
 void event_loop::run() {
-  state_->context.run();
+  driver_->start();
+  while (!is_stopped_) {
+    prepare_sockets();
+    take_turn();
+    wake_owners();
+    ring_timers();
+    run_posted();
+  }
+  driver_->stop();
+  to_prepare_.clear();
+  to_wake_.clear();
 }
 
 void event_loop::stop() {
-  state_->context.stop();
+  post([this] { is_stopped_ = true; });
 }
 
 void event_loop::post(std::function<void()> work) {
-  asio::post(state_->context, std::move(work));
-}
-
-struct channel::state : watched_socket {
-  using watched_socket::watched_socket;
-
-  std::unique_ptr<char[]> in; // NOLINT(*-avoid-c-arrays): a vector would zero it.
-  std::size_t capacity = 0;
-  std::size_t begin = 0;
-  std::size_t end = 0;
-  std::uint64_t received = 0;
-  bool reading = false;
-  bool filled_up = false; ///< The last read stopped for lack of room.
-  bool ended = false;
-  bool broke = false;
-
-  std::string out;
-  std::size_t out_begin = 0;
-  std::uint64_t sent = 0;
-  bool awaiting_room = false;
-  int write_error = 0;
-
-  std::unique_ptr<tls_session> tls;
-
-  static void read_securely(const std::shared_ptr<state>& self) {
-    using enum tls_session::status;
-    if (!self->socket.is_open()) // Its number may be another's by now.
-      return;
-    const auto [status, bytes] =
-        self->tls->read({self->in.get() + self->end, self->capacity - self->end});
-    if (status == needs_input || status == needs_room)
-      self->socket.async_wait(status == needs_input ? stream_socket::wait_read
-                                                    : stream_socket::wait_write,
-                              [self](const error_code&) { read_securely(self); });
-    else if (status == moved)
-      self->finish_read({}, bytes);
-    else
-      self->finish_read(
-          status == closed ? error_code{asio::error::eof} : asio::error::connection_reset, 0);
+  std::unique_lock lock{mutex_};
+  posted_.push_back(std::move(work));
+  if (std::exchange(is_asleep_, false)) {
+    lock.unlock();
+    eventfd_write(doorbell_->descriptor(), 1);
   }
+}
 
-  /// As `send`.
-  ssize_t write(std::string_view bytes) {
-    if (!tls)
-      return send(socket.native_handle(), bytes.data(), bytes.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
-    const auto step = tls->write(bytes);
-    errno = step.is == tls_session::status::needs_room ? EAGAIN : EPIPE;
-    return step.is == tls_session::status::moved ? static_cast<ssize_t>(step.bytes) : -1;
+void event_loop::prepare_sockets() {
+  in_hand_.swap(to_prepare_);
+  for (const auto& socket : in_hand_) {
+    socket->is_to_prepare_ = false;
+    if (!socket->is_closed_)
+      socket->prepare();
   }
+  in_hand_.clear();
+}
 
-  void finish_read(const error_code& problem, std::size_t bytes) {
-    reading = false;
-    end += bytes;
-    received += bytes;
-    filled_up = end == capacity;
-    ended = problem.failed();
-    broke = ended && problem != asio::error::eof;
-    wake_owner();
+void event_loop::take_turn() {
+  if (!to_prepare_.empty() || !to_wake_.empty())
+    return driver_->turn(0s);
+  auto patience = timers_.empty() ? longest_sleep
+                                  : std::clamp(timers_.begin()->first - steady_clock::now(), 0ns,
+                                               longest_sleep);
+  {
+    const std::scoped_lock lock{mutex_};
+    is_asleep_ = posted_.empty();
+    patience = is_asleep_ ? patience : 0s;
   }
+  driver_->turn(patience);
+  const std::scoped_lock lock{mutex_};
+  is_asleep_ = false;
+}
 
-  void make_room(std::size_t limit) {
-    const auto unread = end - begin;
-    const auto wanted = std::max(small_buffer, filled_up ? std::min(capacity * 4, limit) : 0);
-    if (wanted > capacity) {
-      auto larger = std::make_unique_for_overwrite<char[]>(wanted); // NOLINT(*-avoid-c-arrays)
-      std::copy_n(in.get() + begin, unread, larger.get());
-      in = std::move(larger);
-      capacity = wanted;
-    } else if (begin > 0) {
-      std::memmove(in.get(), in.get() + begin, unread);
-    }
-    begin = 0;
-    end = unread;
+void event_loop::wake_owners() {
+  in_hand_.swap(to_wake_);
+  for (const auto& socket : in_hand_) {
+    socket->is_to_wake_ = false;
+    if (socket->owner != nullptr)
+      socket->owner->wake();
   }
-};
-
-channel::channel(event_loop& loop, file_descriptor socket)
-    : state_{std::make_shared<state>(loop.state_->context, std::move(socket))} {}
-
-channel& channel::operator=(channel&& other) noexcept {
-  const channel previous{std::move(*this)};
-  state_ = std::move(other.state_);
-  return *this;
+  in_hand_.clear();
 }
 
-channel::~channel() {
-  if (state_)
-    state_->close();
-}
-
-void channel::set_sleeper(sleeper* owner) {
-  state_->owner = owner;
-}
-
-void channel::secure(server_identity& identity) {
-  state_->tls = std::make_unique<tls_session>(identity, state_->socket.native_handle());
-}
-
-void channel::probe_when_idle(duration interval) {
-  enable_tcp_keep_alive(state_->socket.native_handle(), interval);
-}
-
-std::string_view channel::input() const {
-  return {state_->in.get() + state_->begin, state_->end - state_->begin};
-}
-
-void channel::consume(std::size_t bytes) {
-  state_->begin += bytes;
-}
-
-void channel::read_more(std::size_t limit) {
-  auto& s = *state_;
-  if (s.reading || s.ended || s.end - s.begin >= limit)
-    return;
-  s.make_room(limit);
-  s.reading = true;
-  // Asio tries a read at once, and we mostly ask just after writing, when it is sure to find
-  // nothing. After the loop's other work it often finds the answer, and saves a system call.
-  asio::post(s.socket.get_executor(), [self = state_]() mutable {
-    if (self->tls)
-      return state::read_securely(self);
-    auto& socket = self->socket;
-    const auto room = asio::buffer(self->in.get() + self->end, self->capacity - self->end);
-    socket.async_read_some(room,
-                           [self = std::move(self)](const error_code& problem, std::size_t bytes) {
-                             self->finish_read(problem, bytes);
-                           });
-  });
-}
-
-bool channel::input_ended() const {
-  return state_->ended;
-}
-
-bool channel::input_broke() const {
-  return state_->broke;
-}
-
-bool channel::is_quiet() const {
-  char byte = 0;
-  return recv(state_->socket.native_handle(), &byte, 1, MSG_PEEK | MSG_DONTWAIT) < 0 &&
-         errno == EAGAIN;
-}
-
-bool channel::peer_has_closed() const {
-  pollfd watched{state_->socket.native_handle(), POLLRDHUP, 0};
-  return poll(&watched, 1, 0) > 0;
-}
-
-bool channel::is_reading() const {
-  return state_->reading;
-}
-
-std::string& channel::output() {
-  return state_->out;
-}
-
-void channel::flush() {
-  auto& s = *state_;
-  while (s.write_error == 0 && !s.awaiting_room && unsent() > 0) {
-    const auto bytes = s.write({s.out.data() + s.out_begin, unsent()});
-    if (bytes >= 0) {
-      s.out_begin += static_cast<std::size_t>(bytes);
-      s.sent += static_cast<std::size_t>(bytes);
-    } else if (errno == EAGAIN) {
-      s.awaiting_room = true;
-      s.socket.async_wait(stream_socket::wait_write, [self = state_](const error_code&) {
-        self->awaiting_room = false;
-        self->wake_owner();
-      });
-    } else if (errno != EINTR) {
-      s.write_error = errno;
-    }
+void event_loop::ring_timers() {
+  const auto now = steady_clock::now();
+  // Counted, since an owner may ask again for a time that has passed.
+  for (auto left = timers_.size(); left > 0 && !timers_.empty() && timers_.begin()->first <= now;
+       --left) {
+    auto& timer = *timers_.begin()->second;
+    timer.arm(never);
+    timer.owner_.wake();
   }
-  s.out.erase(0, s.write_error != 0 ? std::string::npos : s.out_begin);
-  s.out_begin = 0;
 }
 
-std::size_t channel::unsent() const {
-  return state_->out.size() - state_->out_begin;
-}
-
-std::uint64_t channel::bytes_sent() const {
-  return state_->sent;
-}
-
-std::uint64_t channel::bytes_received() const {
-  return state_->received;
-}
-
-int channel::write_error() const {
-  return state_->write_error;
-}
-
-void channel::end_output() {
-  if (state_->tls)
-    state_->tls->end_output();
-  shutdown(state_->socket.native_handle(), SHUT_WR);
-}
-
-void channel::abort_on_close() {
-  const linger at_once{1, 0};
-  setsockopt(state_->socket.native_handle(), SOL_SOCKET, SO_LINGER, &at_once, sizeof at_once);
-}
-
-void channel::shrink() {
-  auto& s = *state_;
-  if (s.capacity > 4 * small_buffer && !s.reading && s.begin == s.end) {
-    s.in.reset();
-    s.capacity = s.begin = s.end = 0;
+void event_loop::run_posted() {
+  std::vector<std::function<void()>> batch;
+  {
+    const std::scoped_lock lock{mutex_};
+    batch.swap(posted_);
   }
-  if (s.out.capacity() > 4 * small_buffer && s.out.empty())
-    std::string{}.swap(s.out);
+  for (auto& work : batch)
+    std::exchange(work, nullptr)();
 }
-
-struct wake_timer::state {
-  timer clock;
-  wake_timer* parent;
-  sleeper* owner;
-};
-
-wake_timer::wake_timer(event_loop& loop, sleeper& owner)
-    : state_{std::make_shared<state>(state{timer{loop.state_->context}, this, &owner})} {}
-
-wake_timer::~wake_timer() = default;
 
 void wake_timer::arm(time_point deadline) {
+  if (armed_ != never)
+    loop_.timers_.erase({armed_, this});
   armed_ = deadline;
-  state_->clock.expires_at(deadline);
-  state_->clock.async_wait([weak = std::weak_ptr{state_}](const error_code& cancelled) {
-    if (const auto self = weak.lock(); self && !cancelled) {
-      self->parent->armed_ = never;
-      self->owner->wake();
-    }
-  });
+  if (armed_ != never)
+    loop_.timers_.emplace(armed_, this);
 }
 
-struct acceptor::state : watched_socket {
-  using watched_socket::watched_socket;
-
-  bool waiting = false;
-};
-
 acceptor::acceptor(event_loop& loop, file_descriptor listener, sleeper& owner)
-    : state_{std::make_shared<state>(loop.state_->context, std::move(listener))} {
-  state_->owner = &owner;
+    : listener_{std::move(listener)}, lookout_{new watched_socket{loop, lookout_for(listener_)}} {
+  lookout_->owner = &owner;
 }
 
 acceptor::~acceptor() {
-  state_->close();
+  lookout_->close();
 }
 
 file_descriptor acceptor::accept() {
-  file_descriptor client{
-      accept4(state_->socket.native_handle(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC)};
-  if (!client && errno == EAGAIN && !std::exchange(state_->waiting, true)) {
-    state_->socket.async_wait(stream_socket::wait_read, [self = state_](const error_code&) {
-      self->waiting = false;
-      self->wake_owner();
-    });
+  file_descriptor client{accept4(listener_.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC)};
+  if (!client && errno == EAGAIN && !lookout_->awaits(watched_socket::side::input)) {
+    lookout_->driver().await(*lookout_, watched_socket::side::input, POLLIN);
     errno = EAGAIN;
   }
   return client;

@@ -2,41 +2,25 @@
 
 #include "messages/time.hpp"
 #include "net/io/file_descriptor.hpp"
+#include "net/io/io_backend.hpp"
 
+#include <boost/smart_ptr/intrusive_ptr.hpp>
+
+#include <atomic>
 #include <functional>
 #include <memory>
-#include <string>
-#include <string_view>
+#include <mutex>
+#include <set>
+#include <vector>
 
-// The proxy's view of Asio, whose headers stay in this one source file.
-//
 // Nothing here takes a completion handler. An owner looks at its channels, does what it can, asks
 // for what it lacks, and is woken to look again. That suits a proxy, where either side may speak
 // or vanish at any moment: there is one place that decides, and no operation to cancel.
 namespace troupe::net {
 
-class server_identity;
-
-/// One thread's `io_context`. Only `post` and `stop` may be called from another thread.
-class event_loop {
-public:
-  event_loop();
-  event_loop(const event_loop&) = delete;
-  event_loop& operator=(const event_loop&) = delete;
-  ~event_loop();
-
-  void run();
-  void stop();
-  void post(std::function<void()> work);
-
-private:
-  friend class channel;
-  friend class wake_timer;
-  friend class acceptor;
-
-  struct state;
-  std::unique_ptr<state> state_;
-};
+class io_driver;
+class wake_timer;
+class watched_socket;
 
 /// Woken from the loop, never from inside a call that it made. It may destroy itself when woken.
 class sleeper {
@@ -47,77 +31,55 @@ protected:
   ~sleeper() = default;
 };
 
-/// A socket with a buffer in each direction.
-class channel {
+/// One thread's loop. Only `post` and `stop` may be called from another thread.
+///
+/// Each turn does all the reads and writes that were asked for, notes all their results, and only
+/// then wakes owners. So an owner never sees a write whose outcome is open, and a batch of writes
+/// wakes the peers' processes once.
+class event_loop {
 public:
-  channel(event_loop& loop, file_descriptor socket);
-  channel(channel&&) noexcept = default;
-  channel& operator=(channel&& other) noexcept;
-  ~channel();
+  explicit event_loop(io_backend backend);
+  event_loop(const event_loop&) = delete;
+  event_loop& operator=(const event_loop&) = delete;
+  ~event_loop();
 
-  void set_sleeper(sleeper* owner);
-
-  /// Makes it the server's side of TLS. Must come before any other use.
-  void secure(server_identity& identity);
-
-  /// Has the kernel find out if the peer vanishes while nothing is sent.
-  void probe_when_idle(duration interval);
-
-  [[nodiscard]] std::string_view input() const;
-  void consume(std::size_t bytes);
-
-  /// Wakes the owner when more has come or the input has ended, unless `limit` bytes are unread.
-  void read_more(std::size_t limit);
-
-  /// Nothing will follow what `input` holds.
-  [[nodiscard]] bool input_ended() const;
-
-  /// Whether the input ended in a reset or another error, instead of an orderly close.
-  [[nodiscard]] bool input_broke() const;
-
-  /// Asks the kernel whether the peer has neither closed nor sent anything.
-  [[nodiscard]] bool is_quiet() const;
-
-  /// Asks the kernel whether the peer has closed, even behind input that we have yet to read.
-  [[nodiscard]] bool peer_has_closed() const;
-
-  /// A `read_more` is pending, and may take bytes before `is_quiet` can see them.
-  [[nodiscard]] bool is_reading() const;
-
-  /// Append here, then `flush`.
-  [[nodiscard]] std::string& output();
-
-  /// Writes what the kernel takes now. If anything is left, wakes the owner when it may take more.
-  void flush();
-
-  [[nodiscard]] std::size_t unsent() const;
-  [[nodiscard]] std::uint64_t bytes_sent() const;
-  [[nodiscard]] std::uint64_t bytes_received() const;
-
-  /// The `errno` that ended writing, or zero. Output is discarded from then on.
-  [[nodiscard]] int write_error() const;
-
-  void end_output();
-
-  /// Makes closing send a reset, which a peer cannot take for the end of a message.
-  void abort_on_close();
-
-  /// Gives back the memory of buffers that grew for a large body.
-  void shrink();
+  void run();
+  void stop();
+  void post(std::function<void()> work);
 
 private:
-  struct state;
-  std::shared_ptr<state> state_;
+  friend class wake_timer;
+  friend class watched_socket;
+
+  using sockets = std::vector<boost::intrusive_ptr<watched_socket>>;
+
+  void prepare_sockets();
+  void take_turn();
+  void wake_owners();
+  void ring_timers();
+  void run_posted();
+
+  std::unique_ptr<io_driver> driver_;
+  sockets to_prepare_;
+  sockets to_wake_;
+  sockets in_hand_; ///< Either of those while it is gone through, so that it can fill again.
+  std::set<std::pair<time_point, wake_timer*>> timers_;
+  boost::intrusive_ptr<watched_socket> doorbell_;
+  bool is_stopped_ = false;
+
+  std::mutex mutex_;
+  std::vector<std::function<void()>> posted_;
+  bool is_asleep_ = false; ///< Only then does a post need the doorbell.
 };
 
 /// Wakes its owner no later than asked, and sometimes earlier. Moving the time later costs
-/// nothing, so a busy connection arms the kernel's timer once in a while and not once per request.
+/// nothing, so a busy connection joins the loop's timers once in a while and not once per request.
 class wake_timer {
 public:
-  wake_timer(event_loop& loop, sleeper& owner);
+  wake_timer(event_loop& loop, sleeper& owner) : loop_{loop}, owner_{owner} {}
   wake_timer(const wake_timer&) = delete;
   wake_timer& operator=(const wake_timer&) = delete;
-  ~wake_timer();
+  ~wake_timer() { arm(never); } // NOLINT(bugprone-exception-escape): that allocates nothing.
 
   /// The owner must ask again each time that it is woken.
   void wake_by(time_point deadline) {
@@ -126,10 +88,12 @@ public:
   }
 
 private:
+  friend class event_loop;
+
   void arm(time_point deadline);
 
-  struct state;
-  std::shared_ptr<state> state_;
+  event_loop& loop_;
+  sleeper& owner_;
   time_point armed_ = never;
 };
 
@@ -146,8 +110,8 @@ public:
   [[nodiscard]] file_descriptor accept();
 
 private:
-  struct state;
-  std::shared_ptr<state> state_;
+  file_descriptor listener_;
+  boost::intrusive_ptr<watched_socket> lookout_;
 };
 
 } // namespace troupe::net

@@ -183,13 +183,13 @@ void call::run_relay(time_point now) {
   const auto status = relay_.advance(now);
   if (relay_.has_answer())
     record_.answered(now);
-  if (inside_ != nullptr && status != relay::status::connecting &&
-      status != relay::status::not_sent)
+  // Already while connecting, since the loop may write it before we are next woken.
+  if (inside_ != nullptr)
     inside_->reached =
         relay_.has_answer() ? inside_call::stage::answered : inside_call::stage::sent;
   switch (status) {
   case relay::status::connecting:
-    if (now >= phase_ends_)
+    if (now >= phase_ends_ && relay_.waits_for_worker())
       connect_failed(ETIMEDOUT, now);
     return;
   case relay::status::not_sent:
@@ -215,6 +215,8 @@ void call::run_relay(time_point now) {
 }
 
 void call::connect_failed(int cause, time_point now) {
+  if (inside_ != nullptr)
+    inside_->reached = inside_call::stage::unsent;
   relay_.finish();
   phase_ = phase::pausing;
   phase_ends_ = now;

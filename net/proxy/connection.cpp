@@ -87,16 +87,12 @@ void connection::serve(time_point now) {
   client.read(now);
   if (client.has_request() && !client.response_begun() && !std::exchange(request_->routed, true))
     route(now);
-  // Once more if writing made room that the backend was waiting for, or showed that the client is
-  // gone: no event would announce either.
-  for (bool again = true; again;) {
+  backend.advance(now);
+  const auto was_ended = client.response_ended();
+  client.pump(now);
+  // No event would tell the backend that we have just given up on the client.
+  if (backend.is_running() && !was_ended && client.response_ended())
     backend.advance(now);
-    const auto was_full = !client.has_room();
-    const auto was_ended = client.response_ended();
-    client.pump(now);
-    again = backend.is_running() &&
-            ((was_full && client.has_room()) || (!was_ended && client.response_ended()));
-  }
 }
 
 void connection::route(time_point now) {

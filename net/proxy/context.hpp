@@ -29,6 +29,8 @@ struct server_config {
   std::shared_ptr<server_identity> admin_identity = {};
   std::shared_ptr<gatekeeper> gate = {};
   std::shared_ptr<access_log> requests_log = {};
+
+  io_backend backend = io_backend::epoll;
 };
 
 /// What the calls on one I/O thread share. No other thread touches it.
@@ -40,7 +42,7 @@ struct thread_context {
   const server_config& config;
   dispatch::traffic_meter& traffic;
   /// Shared, because an actor may still post an answer after the thread has stopped.
-  std::shared_ptr<event_loop> loop = std::make_shared<event_loop>();
+  std::shared_ptr<event_loop> loop = std::make_shared<event_loop>(config.backend);
   dispatch::published<dispatch::route_table>::reader routes;
   idle_connections idle;
   std::mt19937_64 random{random_number()}; ///< For request ids, weights and jitter: no secrets.

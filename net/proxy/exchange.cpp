@@ -54,7 +54,6 @@ void exchange::read(time_point now) {
              "the request's headers took longer than " + format_duration(limits_->header_timeout));
   }
   read_body();
-  client_->flush();
 }
 
 void exchange::read_head() {
@@ -131,7 +130,7 @@ void exchange::pump(time_point now) {
       deadline_ = now + limits_->stall_timeout;
   }
   if (client_->write_error() != 0 || client_->input_broke() ||
-      (now >= deadline_ && client_->unsent() > 0)) {
+      (now >= deadline_ && client_->is_backed_up())) {
     hopeless_ = true;
     request_ = body_complete() ? request_ : request_phase::failed;
     cut_off();
@@ -147,7 +146,7 @@ void exchange::pump(time_point now) {
 }
 
 bool exchange::waits_for_client() const {
-  return client_->unsent() > 0 ||
+  return client_->is_backed_up() ||
          (request_ == request_phase::body && (body_.size() < body_window || response_ended()));
 }
 

@@ -2,7 +2,7 @@
 
 #include "dispatch/route_table.hpp"
 #include "net/http/parser.hpp"
-#include "net/io/event_loop.hpp"
+#include "net/io/channel.hpp"
 #include "net/proxy/answers.hpp"
 
 namespace troupe::net {
@@ -25,7 +25,7 @@ public:
   /// Reads what has come. Answers by itself if the request is malformed, too large or too slow.
   void read(time_point now);
 
-  /// Writes what it can, and asks to be woken for the rest.
+  /// Has the output written, keeps the client's deadlines, and asks to be woken for more input.
   void pump(time_point now);
 
   [[nodiscard]] bool has_request() const { return request_ != request_phase::head; }

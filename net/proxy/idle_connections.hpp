@@ -1,7 +1,7 @@
 #pragma once
 
 #include "messages/leases.hpp"
-#include "net/io/event_loop.hpp"
+#include "net/io/channel.hpp"
 
 #include <optional>
 #include <unordered_map>

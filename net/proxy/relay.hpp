@@ -30,6 +30,8 @@ public:
   /// When the backend last sent something.
   [[nodiscard]] time_point last_heard() const { return last_heard_; }
 
+  /// While it is `connecting`: whether that is for the worker, and not for our loop's next turn.
+  [[nodiscard]] bool waits_for_worker() const { return backend_->awaits_room(); }
   [[nodiscard]] int connect_error() const { return backend_->write_error(); }
   [[nodiscard]] bool has_answer() const { return has_head_; }
 
