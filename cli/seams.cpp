@@ -113,7 +113,7 @@ void plan_cluster_actors(actors::node_plan& plan, const k8s::api_client& api,
 
 seams on_one_machine(const node_settings& settings, const local::data_dir& data,
                      const local::reaper& reaper) {
-  (void)local::object_store{data.database()};
+  local::object_store::verify(data.database(), data.has_revision_key());
   auto parts = common_parts(settings, data);
   parts.plan.scope.revision_key = data.revision_key();
   parts.api.admin_token = data.admin_token();

@@ -19,6 +19,7 @@ namespace {
 constexpr const char* lock_file = "lock";
 constexpr const char* address_file = "node.json";
 constexpr const char* token_file = "admin-token";
+constexpr const char* key_file = "revision-key";
 
 struct flock whole_file() {
   struct flock range {};
@@ -73,7 +74,11 @@ std::string data_dir::admin_token() const {
 }
 
 std::string data_dir::revision_key() const {
-  return read_or_make_secret(root_ / "revision-key");
+  return read_or_make_secret(root_ / key_file);
+}
+
+bool data_dir::has_revision_key() const {
+  return fs::exists(root_ / key_file);
 }
 
 void data_dir::set_admin_token(const std::string& token) const {

@@ -32,6 +32,7 @@ public:
   // Each is made on first use.
   [[nodiscard]] std::string admin_token() const;
   [[nodiscard]] std::string revision_key() const;
+  [[nodiscard]] bool has_revision_key() const;
 
   /// For a token that is kept elsewhere, so that clients of this folder have it too.
   void set_admin_token(const std::string& token) const;

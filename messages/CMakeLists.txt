@@ -9,7 +9,7 @@ add_library(messages STATIC
   triggers/brokers.cpp triggers/cron.cpp triggers/schedule.cpp)
 target_link_libraries(messages
   PUBLIC CAF::core Boost::json cctz
-  PRIVATE simdjson::simdjson OpenSSL::Crypto PkgConfig::re2)
+  PRIVATE simdjson::simdjson OpenSSL::Crypto PkgConfig::nettle PkgConfig::re2)
 
 optimize_for_speed(digest.cpp path_template.cpp text.cpp)
 

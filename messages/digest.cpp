@@ -1,11 +1,14 @@
+// With Nettle, which libarchive loads anyway. OpenSSL's first hash sets up all of its algorithms,
+// which costs a node that has no TLS over a megabyte.
+
 #include "messages/digest.hpp"
 
 #include "messages/failure.hpp"
 #include "messages/text.hpp"
 
-#include <openssl/crypto.h>
-#include <openssl/evp.h>
-#include <openssl/hmac.h>
+#include <nettle/hmac.h>
+#include <nettle/memops.h>
+#include <nettle/sha2.h>
 #include <unistd.h>
 
 #include <array>
@@ -20,6 +23,10 @@ std::string hex_of(const hash_bytes& hash) {
   return to_hex({reinterpret_cast<const char*>(hash.data()), hash.size()});
 }
 
+const std::uint8_t* bytes_of(std::string_view text) {
+  return reinterpret_cast<const std::uint8_t*>(text.data());
+}
+
 void fill_randomly(void* bytes, std::size_t size) {
   if (getentropy(bytes, size) != 0)
     throw_errno("cannot read random bytes");
@@ -27,13 +34,12 @@ void fill_randomly(void* bytes, std::size_t size) {
 
 } // namespace
 
-sha256::sha256() : context_{EVP_MD_CTX_new(), EVP_MD_CTX_free} {
-  if (!context_ || EVP_DigestInit_ex(context_.get(), EVP_sha256(), nullptr) != 1)
-    throw error{errc::internal, "OpenSSL offers no SHA-256"};
+sha256::sha256() : context_{new sha256_ctx, [](sha256_ctx* used) { delete used; }} {
+  sha256_init(context_.get());
 }
 
 sha256& sha256::add(std::string_view bytes) {
-  EVP_DigestUpdate(context_.get(), bytes.data(), bytes.size());
+  sha256_update(context_.get(), bytes.size(), bytes_of(bytes));
   return *this;
 }
 
@@ -45,7 +51,7 @@ sha256& sha256::add_parts(std::initializer_list<std::string_view> parts) {
 
 std::string sha256::hex() {
   hash_bytes hash{};
-  EVP_DigestFinal_ex(context_.get(), hash.data(), nullptr);
+  sha256_digest(context_.get(), hash.size(), hash.data());
   return hex_of(hash);
 }
 
@@ -55,9 +61,10 @@ bool is_sha256_hex(std::string_view text) {
 
 std::string hmac_sha256(std::string_view key, std::string_view message) {
   hash_bytes hash{};
-  HMAC(EVP_sha256(), key.data(), static_cast<int>(key.size()),
-       reinterpret_cast<const unsigned char*>(message.data()), message.size(), hash.data(),
-       nullptr);
+  hmac_sha256_ctx context{};
+  hmac_sha256_set_key(&context, key.size(), bytes_of(key));
+  hmac_sha256_update(&context, message.size(), bytes_of(message));
+  hmac_sha256_digest(&context, hash.size(), hash.data());
   return {hash.begin(), hash.end()};
 }
 
@@ -71,7 +78,7 @@ std::string hkdf_sha256(std::string_view secret, std::string_view info) {
 }
 
 bool equal_secrets(std::string_view left, std::string_view right) {
-  return left.size() == right.size() && CRYPTO_memcmp(left.data(), right.data(), left.size()) == 0;
+  return left.size() == right.size() && memeql_sec(left.data(), right.data(), left.size()) != 0;
 }
 
 std::string random_hex(std::size_t bytes) {

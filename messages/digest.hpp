@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-struct evp_md_ctx_st;
+struct sha256_ctx;
 
 // Hashes and random identifiers.
 namespace troupe {
@@ -24,7 +24,7 @@ public:
   [[nodiscard]] std::string hex();
 
 private:
-  std::unique_ptr<evp_md_ctx_st, void (*)(evp_md_ctx_st*)> context_;
+  std::unique_ptr<sha256_ctx, void (*)(sha256_ctx*)> context_;
 };
 
 [[nodiscard]] bool is_sha256_hex(std::string_view text);

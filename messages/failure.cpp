@@ -6,7 +6,9 @@
 namespace troupe {
 
 void throw_errno(std::string_view action) {
-  const auto cause = std::generic_category().message(errno);
+  const auto is_full = errno == ENOSPC || errno == EDQUOT;
+  const auto cause =
+      std::generic_category().message(errno) + (is_full ? "; free some space on that disk" : "");
   throw error{errc::internal, std::string{action} + ": " + cause};
 }
 

@@ -20,6 +20,9 @@ constexpr const char* schema = R"(
   PRAGMA user_version = 1;
 )";
 
+constexpr std::string_view remedy =
+    "put back a backup of the data folder, or move the folder away and use 'troupe restore'";
+
 constexpr std::size_t max_page_bytes = 4U << 20U;
 
 // For each kind.
@@ -28,7 +31,23 @@ constexpr std::size_t max_history_bytes = 4U << 20U;
 
 } // namespace
 
-object_store::object_store(const std::filesystem::path& file) : database_{file} {
+void object_store::verify(const std::filesystem::path& file, bool was_used) {
+  std::error_code missing;
+  const auto is_blank = std::filesystem::file_size(file, missing) == 0;
+  database stored{file, remedy};
+  // Starting afresh would have every archive pruned.
+  if (is_blank && was_used)
+    stored.report_damage("it is empty");
+  stored.verify();
+  stored.prepare(format_version, schema);
+  stored.query(
+      "SELECT kind || ' ' || namespace || '/' || name FROM objects WHERE NOT json_valid(json)", {},
+      [&](const database::row& row) -> bool {
+        stored.report_damage(row.text(0) + " cannot be read");
+      });
+}
+
+object_store::object_store(const std::filesystem::path& file) : database_{file, remedy} {
   database_.prepare(format_version, schema);
   version_ = database_.read_number("SELECT version FROM last_version");
   for (auto& one : histories_)

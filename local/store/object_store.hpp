@@ -20,6 +20,10 @@ public:
   /// Throws if the file is damaged, or was written by a later release.
   explicit object_store(const std::filesystem::path& file);
 
+  /// Reads every object, and throws with the way out if the file is damaged. `was_used` says that
+  /// it must not be blank.
+  static void verify(const std::filesystem::path& file, bool was_used);
+
   [[nodiscard]] stored_object get(const get_object& request);
   [[nodiscard]] object_page list(const list_objects& request);
   stored_object write(const write_object& request);

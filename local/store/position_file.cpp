@@ -15,7 +15,9 @@ constexpr const char* schema = R"(
 
 class position_file final : public position_store {
 public:
-  explicit position_file(const std::filesystem::path& file) : database_{file} {
+  explicit position_file(const std::filesystem::path& file)
+      : database_{file, "delete it and restart the node, whose timers then start afresh"} {
+    database_.verify();
     database_.prepare(format_version, schema);
   }
 

@@ -17,8 +17,8 @@ std::uint64_t database::row::number(int column) const {
   return static_cast<std::uint64_t>(sqlite3_column_int64(statement_, column));
 }
 
-database::database(std::filesystem::path file)
-    : file_{std::move(file)}, connection_{nullptr, sqlite3_close} {
+database::database(std::filesystem::path file, std::string_view remedy)
+    : file_{std::move(file)}, remedy_{remedy}, connection_{nullptr, sqlite3_close} {
   // It holds secrets. SQLite gives its journal the mode that it finds here.
   if (!fs::exists(file_))
     create_file(file_, "", 0600);
@@ -29,6 +29,19 @@ database::database(std::filesystem::path file)
   if (status != SQLITE_OK)
     fail();
   sqlite3_busy_timeout(opened, 5000); // A backup may be reading.
+}
+
+void database::verify() {
+  query("PRAGMA quick_check(1)", {}, [this](const row& verdict) {
+    if (const auto text = verdict.text(0); text != "ok")
+      report_damage(text.substr(text.rfind('\n') + 1));
+    return false;
+  });
+}
+
+void database::report_damage(std::string_view evidence) const {
+  throw error{errc::internal,
+              (file_.string() + " is damaged (").append(evidence).append("); ").append(remedy_)};
 }
 
 void database::prepare(std::uint64_t format, const char* schema) {
@@ -95,7 +108,15 @@ void database::transaction(const std::function<void()>& work) {
 }
 
 void database::fail() const {
-  throw error{errc::internal, file_.string() + ": " + sqlite3_errmsg(connection_.get())};
+  const auto code = sqlite3_errcode(connection_.get());
+  const std::string cause = sqlite3_errmsg(connection_.get());
+  if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB)
+    report_damage(cause);
+  if (code == SQLITE_FULL ||
+      (code == SQLITE_IOERR && sqlite3_system_errno(connection_.get()) == ENOSPC) ||
+      sqlite3_extended_errcode(connection_.get()) == SQLITE_IOERR_SHMSIZE)
+    throw error{errc::internal, file_.string() + ": the disk is full; free some space on it"};
+  throw error{errc::internal, file_.string() + ": " + cause};
 }
 
 } // namespace troupe::local

@@ -31,7 +31,12 @@ public:
     sqlite3_stmt* statement_;
   };
 
-  explicit database(std::filesystem::path file);
+  /// `remedy` is the way out if the file turns out to be damaged.
+  database(std::filesystem::path file, std::string_view remedy);
+
+  /// Reads all of it, and throws if it is damaged.
+  void verify();
+  [[noreturn]] void report_damage(std::string_view evidence) const;
 
   /// Gives a new file its `schema`, which sets `user_version`. Refuses a newer one than `format`.
   void prepare(std::uint64_t format, const char* schema);
@@ -53,6 +58,7 @@ private:
   [[noreturn]] void fail() const;
 
   std::filesystem::path file_;
+  std::string_view remedy_;
   std::unique_ptr<sqlite3, int (*)(sqlite3*)> connection_;
   std::map<const char*, std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)>> statements_;
 };

@@ -36,7 +36,7 @@ CAF_TEST_FIXTURE_SCOPE(store_tests, fixture)
 
 // Do not change this layout: files that users have look like this.
 CAF_TEST(a_file_of_format_1_opens_whole) {
-  local::database{file}.script(R"(
+  local::database{file, ""}.script(R"(
     CREATE TABLE objects (kind TEXT NOT NULL, namespace TEXT NOT NULL, name TEXT NOT NULL,
       version INTEGER NOT NULL, json TEXT NOT NULL, PRIMARY KEY (kind, namespace, name));
     CREATE TABLE last_version (version INTEGER NOT NULL);
@@ -48,12 +48,12 @@ CAF_TEST(a_file_of_format_1_opens_whole) {
 }
 
 CAF_TEST(a_newer_or_damaged_file_is_refused_and_left_alone) {
-  local::database{file}.script("PRAGMA user_version = 2");
+  local::database{file, ""}.script("PRAGMA user_version = 2");
   const auto before = read_file(file);
   CAF_CHECK(contains(thrown_by([&] { store(); }).message, "newer"));
   CAF_CHECK(read_file(file) == before);
   replace_file(file, std::string(4096, 'x'));
-  CAF_CHECK(contains(thrown_by([&] { store(); }).message, "store.db: file is not a database"));
+  CAF_CHECK(contains(thrown_by([&] { store(); }).message, "store.db is damaged"));
 }
 
 CAF_TEST(only_a_change_of_spec_moves_the_generation) {
