@@ -1,7 +1,7 @@
 # The commands that talk to a node.
 add_library(cli STATIC
-  client.cpp command.cpp completion.cpp full_screen.cpp output.cpp parser.cpp redactor.cpp
-  target.cpp terminal.cpp
+  client.cpp command.cpp completion.cpp full_screen.cpp manual.cpp output.cpp parser.cpp
+  redactor.cpp target.cpp terminal.cpp
   commands/actors.cpp commands/archive.cpp commands/canary.cpp commands/check.cpp commands/code.cpp
   commands/configuration.cpp commands/console.cpp commands/container.cpp commands/describe.cpp
   commands/dump.cpp commands/environment.cpp commands/function.cpp commands/function_calls.cpp

@@ -79,8 +79,8 @@ net::http_stream client::open(net::client_request request, time_point deadline) 
   return response;
 }
 
-json::value client::fetch(net::client_request request) const {
-  const auto deadline = request.stream_body ? never : steady_clock::now() + answer_limit;
+json::value client::fetch(net::client_request request, duration patience) const {
+  const auto deadline = request.stream_body ? never : steady_clock::now() + patience;
   return parse_json(target_->finish(open(std::move(request), deadline)));
 }
 

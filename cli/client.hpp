@@ -31,7 +31,7 @@ public:
   [[nodiscard]] net::http_stream open(net::client_request request,
                                       time_point deadline = never) const;
 
-  [[nodiscard]] json::value fetch(net::client_request request) const;
+  [[nodiscard]] json::value fetch(net::client_request request, duration patience = 2min) const;
 
   /// Of the current namespace, or of all.
   [[nodiscard]] std::string path_of(kind what, bool all_namespaces = false) const;

@@ -7,6 +7,24 @@
 
 namespace troupe::cli {
 
+std::vector<std::string> flag::spellings() const {
+  std::vector<std::string> all;
+  for (const auto one : split(names, ','))
+    all.push_back((one.size() == 1 ? "-" : "--") + std::string{one});
+  return all;
+}
+
+std::string flag::full_help() const {
+  auto text = help;
+  if (required)
+    text += " (required)";
+  if (value == takes::texts)
+    text += " (repeatable)";
+  if (!fallback.empty() && value != takes::nothing)
+    text += " [" + fallback + ']';
+  return text;
+}
+
 flags operator+(flags first, const flags& second) {
   first.insert(first.end(), second.begin(), second.end());
   return first;

@@ -31,6 +31,12 @@ struct flag {
   bool is_secret = false; ///< Its values are wiped from the process list once they are read.
 
   [[nodiscard]] std::string name() const { return names.substr(0, names.find(',')); }
+  [[nodiscard]] bool is_shown() const { return !hidden && unsupported.empty(); }
+  [[nodiscard]] std::string placeholder() const { return value == takes::number ? "N" : "TEXT"; }
+  /// With their dashes.
+  [[nodiscard]] std::vector<std::string> spellings() const;
+  /// With its default, and whether it is required or repeatable.
+  [[nodiscard]] std::string full_help() const;
 };
 
 using flags = std::vector<flag>;

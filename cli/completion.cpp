@@ -82,7 +82,7 @@ public:
     if (begun.starts_with('-')) {
       found.emplace_back("--help");
       for (const auto& one : known_)
-        if (!one.hidden && one.unsupported.empty())
+        if (one.is_shown())
           found.push_back("--" + one.name());
     } else if (const auto slash = begun.find('/');
                slash != std::string_view::npos && !chosen_->operands.empty()) {
@@ -120,6 +120,8 @@ private:
   [[nodiscard]] std::optional<kind> kind_of_open_flag() const {
     if (open_flag_ == "name")
       return chosen_->names == "create" ? std::nullopt : subject_;
+    if (open_flag_ == "pkgname")
+      return kind::package;
     return open_flag_.ends_with("function") ? kind::function : kind_of_command(open_flag_);
   }
 

@@ -1,6 +1,7 @@
 #include "cli/client.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/completion.hpp"
+#include "cli/manual.hpp"
 #include "cli/terminal.hpp"
 
 #include <unistd.h>
@@ -49,6 +50,8 @@ troupe::cli::command all_commands() {
                  "  curl localhost:8888/hello"};
   root.children.push_back(
       unsupported_command("tenant", "see troupe --help for this release's commands"));
+  root.children.push_back(
+      {"__manual", "", {}, [](const arguments&) { std::cout << manual_of(all_commands()); }});
   return root;
 }
 

@@ -36,28 +36,14 @@ public:
   }
 };
 
-std::string help_for(const flag& one) {
-  auto text = one.help;
-  if (one.required)
-    text += " (required)";
-  if (one.value == takes::texts)
-    text += " (repeatable)";
-  if (!one.fallback.empty() && one.value != takes::nothing)
-    text += " [" + one.fallback + ']';
-  return text;
-}
-
 void add_flag(CLI::App& app, const flag& one) {
-  std::vector<std::string> spellings;
-  for (const auto name : split(one.names, ','))
-    spellings.push_back((name.size() == 1 ? "-" : "--") + std::string{name});
-  const auto names = join(spellings, ",");
-  const auto help = help_for(one);
+  const auto names = join(one.spellings(), ",");
+  const auto help = one.full_help();
   auto* option = one.value == takes::nothing ? app.add_flag(names, help)
                                              : app.add_option(names, CLI::callback_t{}, help);
   option->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
-  option->type_name(one.value == takes::number ? "N" : "TEXT");
-  if (one.hidden || !one.unsupported.empty())
+  option->type_name(one.placeholder());
+  if (!one.is_shown())
     option->group("");
 }
 

@@ -124,9 +124,12 @@ json::value redactor::scrub(json::value value) const {
   if (auto* items = value.if_array())
     for (auto& item : *items)
       item = scrub(std::move(item));
+  static const RE2 message{"message|buildlog|trouble|cause|error|lastError|blocked"};
   if (auto* members = value.if_object())
     for (auto& member : *members)
-      member.value() = scrub(std::move(member.value()));
+      member.value() = hides_messages_ && RE2::FullMatch(std::string{member.key()}, message)
+                           ? json::value(hidden)
+                           : scrub(std::move(member.value()));
   return value;
 }
 

@@ -19,6 +19,11 @@ public:
   /// With each of its lines, and as JSON, base64 and URLs spell it.
   void learn(std::string_view secret);
 
+  /// For when some secrets could not be learned: `scrub` then hides every field that might quote
+  /// one.
+  void hide_messages() { hides_messages_ = true; }
+  [[nodiscard]] bool hides_messages() const { return hides_messages_; }
+
   /// Hides all that was learned, and the passwords and queries in URLs.
   [[nodiscard]] std::string scrub_text(std::string_view text) const;
   [[nodiscard]] json::value scrub(json::value value) const;
@@ -30,6 +35,7 @@ private:
 
   /// By their first `min_secret_bytes`.
   std::map<std::string, std::set<std::string>, std::less<>> secrets_;
+  bool hides_messages_ = false;
 };
 
 } // namespace troupe::cli

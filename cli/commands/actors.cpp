@@ -14,6 +14,10 @@ std::string summary_of(const json::value& actor) {
     return "STUCK for " + rounded_time(real_at(actor, {"busyMs"}));
   if (auto problem = text_at(actor, {"error"}); !problem.empty())
     return problem;
+  if (const auto trouble = text_at(actor, {"state", "trouble"}); !trouble.empty())
+    return trouble.size() > max_summary_bytes
+               ? valid_utf8(trouble.substr(0, max_summary_bytes)) + "..."
+               : trouble;
   std::string summary;
   for (const auto& member : members_at(actor, {"state"})) {
     const auto& value = member.value();
@@ -21,7 +25,8 @@ std::string summary_of(const json::value& actor) {
     if (value.is_array())
       text = std::to_string(value.get_array().size());
     const auto figure = std::string{member.key()}.append("=").append(text);
-    if (!value.is_object() && !text.empty() && summary.size() + figure.size() < max_summary_bytes)
+    if (!value.is_object() && !text.empty() && member.key() != "revision" &&
+        summary.size() + figure.size() < max_summary_bytes)
       summary.append(summary.empty() ? "" : " ").append(figure);
   }
   return summary.empty() ? "running" : summary;

@@ -24,6 +24,8 @@ public:
   void gather() {
     attempt("the admin token", [&] { secrets_.learn(node_.chosen_target().admin_token()); });
     gather_objects();
+    if (objects_.size() < all_kinds.size())
+      secrets_.hide_messages();
     for (const auto& [what, objects] : objects_)
       keep("objects/" + std::string{info_of(what).plural} + ".json", objects);
     const auto& build = this_build();
@@ -98,10 +100,8 @@ private:
   }
 
   void gather_functions() {
-    for (const auto what : {kind::environment, kind::secret, kind::config_map, kind::function})
-      if (!objects_.contains(what))
-        refuse("they may hold values of " + std::string{info_of(what).plural} +
-               ", which could not be read");
+    if (secrets_.hides_messages())
+      refuse("they, and messages, may quote secrets from the objects that could not be read");
     std::set<object_key> known;
     for (const auto& function : objects_.at(kind::function))
       known.insert(key_of(function.as_object()));

@@ -16,6 +16,9 @@ using lines = std::vector<std::string>;
 
 constexpr std::int64_t lines_above_functions = 4;
 
+/// Longer than a node waits for a silent one. No key is read meanwhile.
+constexpr duration answer_limit = 6s;
+
 lines summary_of(const json::value& overview) {
   const auto count = [&](json_path path, const char* noun) {
     return counted(number_at(overview, path), noun);
@@ -99,9 +102,9 @@ private:
   }
 
   [[nodiscard]] lines frame(std::int64_t limit) const {
-    auto all = summary_of(node_.fetch({.target = "/admin/overview?seconds=1"}));
-    const auto view =
-        node_.fetch({.target = "/admin/functions?limit=" + std::to_string(limit) + query_});
+    auto all = summary_of(node_.fetch({.target = "/admin/overview?seconds=1"}, answer_limit));
+    const auto view = node_.fetch(
+        {.target = "/admin/functions?limit=" + std::to_string(limit) + query_}, answer_limit);
     const auto table = lines_of_table(items_at(view, {"functions"}), function_columns());
     all.insert(all.end(), table.begin(), table.end());
     return all;
