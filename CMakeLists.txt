@@ -22,10 +22,16 @@ add_subdirectory(k8s)
 add_subdirectory(api)
 add_subdirectory(cli)
 
+include(cmake/package.cmake)
+
 enable_testing()
 add_subdirectory(tests)
 
 share_common_headers(headers
-  messages dispatch actors net workers local k8s api cli troupe troupe-simulation)
+  messages dispatch actors net workers local k8s api cli troupe troupe-fuzz troupe-simulation)
 share_common_headers(test-headers troupe-tests)
 target_compile_options(test-headers PRIVATE -O0 -U_FORTIFY_SOURCE)
+if(TARGET troupe-thread-tests)
+  share_common_headers(thread-test-headers troupe-thread-tests)
+  target_compile_options(thread-test-headers PRIVATE ${thread_sanitizer})
+endif()

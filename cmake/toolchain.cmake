@@ -1,4 +1,5 @@
 option(TROUPE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(TROUPE_FUZZ "With TROUPE_SANITIZE and Clang: also instrument for libFuzzer" OFF)
 
 add_compile_options(-Wall -Wextra -Werror -fstack-protector-strong -ffunction-sections)
 add_link_options(LINKER:--gc-sections LINKER:-z,relro,-z,now)
@@ -23,6 +24,12 @@ else()
   add_compile_options(-Os -D_FORTIFY_SOURCE=2)
   add_compile_definitions(NDEBUG)
 endif()
+
+if(TROUPE_FUZZ)
+  # Warnings are judged by the usual compiler.
+  add_compile_options(-fsanitize=fuzzer-no-link -O1 -w)
+endif()
+set(thread_sanitizer -fsanitize=thread -O0 -g1 -U_FORTIFY_SOURCE)
 
 # Most of an idle node's memory is its code, so only what a warm call runs is compiled for speed.
 function(optimize_for_speed)

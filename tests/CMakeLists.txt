@@ -1,6 +1,6 @@
 set(suites
   admission api builds catalog delivery edge figures http kubernetes links mesh node pools resources
-  roster routes schedule scheduler serialization store text triggers)
+  roster route_properties routes schedule scheduler serialization store text triggers)
 
 list(TRANSFORM suites REPLACE ".+" "unit/\\0.cpp" OUTPUT_VARIABLE suite_sources)
 add_executable(troupe-tests unit/main.cpp unit/samples.cpp ${suite_sources})
@@ -25,6 +25,11 @@ foreach(suite IN LISTS suites)
   set_tests_properties(unit.${suite} PROPERTIES FAIL_REGULAR_EXPRESSION "tests: +0\n" TIMEOUT 120)
 endforeach()
 
+add_subdirectory(fuzz)
+if(NOT TROUPE_SANITIZE)
+  add_subdirectory(threads)
+endif()
+
 add_executable(troupe-simulation
   simulation/load.cpp simulation/main.cpp simulation/node.cpp simulation/pool_node.cpp
   simulation/router_node.cpp simulation/storm.cpp simulation/world_nodes.cpp
@@ -46,6 +51,11 @@ if(NOT TROUPE_SANITIZE)
   add_test(NAME runtimes COMMAND ${pytest} tests/runtimes WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   set_tests_properties(runtimes PROPERTIES
     ENVIRONMENT TROUPE_RUNTIMES_DIR=${PROJECT_BINARY_DIR}/runtimes TIMEOUT 600)
+
+  add_test(NAME package COMMAND ${pytest} --timeout 600 tests/package
+    WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_tests_properties(package PROPERTIES
+    ENVIRONMENT TROUPE_BINARY=$<TARGET_FILE:troupe> LABELS package TIMEOUT 1200)
 
   # Each has a lab of its own. Tests spend most of their time waiting for pods, so four run at once.
   # pytest's time limit comes first, since CTest's would leave the lab up.

@@ -111,7 +111,7 @@ object_page list_page(const api_client& api, const collection& listed,
 }
 
 event_stream::event_stream(const api_client& api, const collection& watched, store_version after)
-    : position_{after}, response_{open_watch(api, watched, after)} {}
+    : event_stream{open_watch(api, watched, after), after} {}
 
 object_events event_stream::next(duration patience) {
   const auto before = position_;

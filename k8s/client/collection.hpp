@@ -30,6 +30,9 @@ struct collection {
 class event_stream {
 public:
   event_stream(const api_client& api, const collection& watched, store_version after);
+  /// For a watch whose head has been read.
+  event_stream(net::http_stream response, store_version after)
+      : position_{after}, response_{std::move(response)} {}
 
   /// The events that have come, as soon as there is one, a bookmark, or the end. Without any of
   /// these it returns after `patience`, unless that is zero. Throws `errc::history_expired` if the

@@ -26,7 +26,7 @@ CAF_TEST(a_meter_is_bounded_and_loses_no_call) {
   function_meter meter;
   for (int i = 0; i < 1000; ++i) {
     meter.end(meter.begin("/" + std::to_string(i / 4), "M" + std::to_string(i)), {100 + i % 900});
-    meter.note({.request_id = std::to_string(i)});
+    meter.note({{}, std::to_string(i), 500, "", "", "", "", ""});
   }
   dispatch::function_figures figures;
   meter.read([&](const auto& now) { figures = now; });

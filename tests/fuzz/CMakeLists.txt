@@ -1,0 +1,13 @@
+add_executable(troupe-fuzz entry.cpp grammars.cpp http.cpp objects.cpp)
+target_link_libraries(troupe-fuzz PRIVATE cli)
+if(TROUPE_FUZZ)
+  target_link_options(troupe-fuzz PRIVATE -fsanitize=fuzzer)
+  return()
+endif()
+
+target_sources(troupe-fuzz PRIVATE replay.cpp)
+file(GLOB corpora CONFIGURE_DEPENDS corpus/*)
+foreach(corpus IN LISTS corpora)
+  cmake_path(GET corpus FILENAME target)
+  add_test(NAME fuzz.${target} COMMAND troupe-fuzz ${target} ${corpus})
+endforeach()
