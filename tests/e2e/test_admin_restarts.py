@@ -23,8 +23,9 @@ pytestmark = pytest.mark.local
 
 ROUNDS = 2
 SLOTS = 2
-SINGLETONS = ["store", "watcher", "peers", "launcher", "pool-manager", "builder", "router"]
-SINGLETONS += ["triggers", "canary", "positions"]
+# The positions come first, while the queue is sure to have started after them.
+SINGLETONS = ["positions", "store", "watcher", "peers", "launcher", "pool-manager", "builder"]
+SINGLETONS += ["router", "triggers", "canary"]
 NAMES = {"pool": "puppet", "function": "hello", "timer": "tick", "queue": "orders"}
 KINDS = [*SINGLETONS, *NAMES]
 
