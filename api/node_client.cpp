@@ -102,10 +102,11 @@ bool node_client::await_first_sync(duration patience) const {
   }
 }
 
-changes node_client::catalog() const {
+std::shared_ptr<const changes> node_client::catalog() const {
   try {
     return through_restarts(describe_limit, [&] {
-      return ask<changes>(*system_, directory_()->watcher, read_catalog{}, describe_limit);
+      return ask<catalog_snapshot>(*system_, directory_()->watcher, read_catalog{}, describe_limit)
+          .all;
     });
   } catch (const error& problem) {
     throw error{problem.code(),

@@ -46,7 +46,7 @@ public:
   [[nodiscard]] bool await_first_sync(duration patience) const;
 
   /// Every object, as the watcher has it.
-  [[nodiscard]] changes catalog() const;
+  [[nodiscard]] std::shared_ptr<const changes> catalog() const;
 
   [[nodiscard]] bool holds_pool_role() const;
 

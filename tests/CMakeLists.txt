@@ -44,7 +44,10 @@ endif()
 # `scripts/setup --dev` installs the tools, for both builds, under build/tools.
 set(pytest ${PROJECT_SOURCE_DIR}/build/tools/bin/python -m pytest -q -p no:cacheprovider)
 add_test(NAME e2e COMMAND ${pytest} -n 3 tests/e2e WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-set_tests_properties(e2e PROPERTIES ENVIRONMENT TROUPE_BINARY=$<TARGET_FILE:troupe> TIMEOUT 1500)
+# Between them, the two builds cover both.
+set(io_backend $<IF:$<BOOL:${TROUPE_SANITIZE}>,epoll,auto>)
+set_tests_properties(e2e PROPERTIES
+  ENVIRONMENT "TROUPE_BINARY=$<TARGET_FILE:troupe>;TROUPE_TEST_IO_BACKEND=${io_backend}" TIMEOUT 1500)
 
 # The runtimes hold no C++, so sanitizers would show nothing new, and images hold the release build.
 if(NOT TROUPE_SANITIZE)

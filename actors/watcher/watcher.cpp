@@ -54,10 +54,12 @@ public:
           if (synced_)
             self_->send(request.listener, catalog_.everything());
         },
-        [this](read_catalog) -> caf::result<changes> {
+        [this](read_catalog) -> caf::result<catalog_snapshot> {
           if (!synced_)
             return to_error({errc::unavailable, "the node is still reading its objects"});
-          return catalog_.everything();
+          if (!snapshot_)
+            snapshot_ = std::make_shared<const changes>(catalog_.everything());
+          return catalog_snapshot{snapshot_};
         },
         [this](const await_version& wanted) {
           auto reply = self_->make_response_promise<done>();
@@ -167,6 +169,8 @@ private:
     }
     held_until_ = never;
     auto batch = catalog_.take_changes();
+    if (!batch.empty())
+      snapshot_.reset();
     batch.complete = !std::exchange(synced_, true);
     if (batch.complete || !batch.empty())
       for (const auto& listener : listeners_)
@@ -219,6 +223,7 @@ private:
   store_actor store_;
   platform where_;
   catalog catalog_;
+  std::shared_ptr<const changes> snapshot_; ///< Until the next change, for a console that polls.
   std::vector<feed> feeds_; ///< Never resized: pending requests refer to its elements.
   bool synced_ = false;
   time_point held_until_ = never;

@@ -6,6 +6,7 @@
 #include <map>
 #include <span>
 #include <string>
+#include <vector>
 
 namespace troupe::api {
 
@@ -76,7 +77,8 @@ private:
 
   std::function<void(std::string_view)> sink_;
   std::string name_;
-  std::string heading_; ///< Until the family's first sample.
+  std::string heading_;                  ///< Until the family's first sample.
+  std::vector<std::string> bound_texts_; ///< Of the family's buckets.
   std::string text_;
 };
 

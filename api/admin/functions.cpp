@@ -177,14 +177,14 @@ void serve_overview(const context& api, request& call) {
   std::int64_t workers = 0;
   std::int64_t waiting = 0;
   std::int64_t in_flight = 0;
-  for (const auto& [key, function] : catalog.functions) {
+  for (const auto& [key, function] : catalog->functions) {
     const function_row row{*function, activity};
     ++in_state[row.state()];
     workers += row.count("workers");
     waiting += row.count("waiting");
     in_flight += row.in_flight();
   }
-  json::object functions{{"total", catalog.functions.size()}};
+  json::object functions{{"total", catalog->functions.size()}};
   for (std::size_t i = 0; const auto& name : state_names())
     functions[name] = in_state[static_cast<function_state>(i++)];
   json::object totals;
@@ -201,9 +201,9 @@ void serve_overview(const context& api, request& call) {
        {"workers", workers},
        {"waiting", waiting},
        {"inFlight", in_flight},
-       {"routes", catalog.triggers.size()},
-       {"triggers", catalog.timers.size() + catalog.watches.size() + catalog.queues.size()},
-       {"environments", catalog.environments.size()},
+       {"routes", catalog->triggers.size()},
+       {"triggers", catalog->timers.size() + catalog->watches.size() + catalog->queues.size()},
+       {"environments", catalog->environments.size()},
        {"totals", std::move(totals)},
        {"history", json::object{{"calls", history(calls_in)},
                                 {"errors", history(count_of("errors"))},
@@ -220,7 +220,7 @@ void serve_functions(const context& api, request& call) {
   const auto catalog = api.node.catalog();
 
   std::vector<std::pair<std::pair<double, double>, function_row>> rows;
-  for (const auto& [key, function] : catalog.functions)
+  for (const auto& [key, function] : catalog->functions)
     if (const function_row row{*function, activity};
         page.admits(key) && (states.empty() || is_among(states, name_of(row.state()))))
       rows.emplace_back(rank_of(row, orders.empty() ? "attention" : orders.front()), row);
@@ -236,7 +236,7 @@ void serve_functions(const context& api, request& call) {
 void serve_function(const context& api, request& call) {
   const auto key = key_in_path(call);
   const auto catalog = api.node.catalog();
-  const auto function = find_function(catalog, key);
+  const auto function = find_function(*catalog, key);
   if (!function)
     throw error{errc::not_found, "there is no function " + key.text()};
   const auto now = this_second();
@@ -267,8 +267,8 @@ void serve_function(const context& api, request& call) {
   page["history"] = json::object{{"calls", history(count_of("calls"))},
                                  {"errors", history(count_of("errors"))},
                                  {"meanMs", history(mean_latency)}};
-  page["routes"] = list_routes(catalog, beside_it, key.name)["routes"];
-  auto triggers = list_triggers(api, catalog, beside_it, key.name);
+  page["routes"] = list_routes(*catalog, beside_it, key.name)["routes"];
+  auto triggers = list_triggers(api, *catalog, beside_it, key.name);
   page["triggers"] = std::move(triggers["triggers"]);
   for (auto& gaps = page["gaps"].as_array(); const auto& one : items_at(triggers, {"gaps"}))
     if (std::ranges::count(gaps, one) == 0)

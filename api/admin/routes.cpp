@@ -92,7 +92,7 @@ json::object list_routes(const changes& catalog, const paging& page, const std::
 }
 
 void serve_routes(const context& api, request& call) {
-  call.respond(list_routes(api.node.catalog(), paging{call}, call.parameter("function")));
+  call.respond(list_routes(*api.node.catalog(), paging{call}, call.parameter("function")));
 }
 
 void serve_route_calls(const context& api, request& call) {

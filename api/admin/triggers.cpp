@@ -108,7 +108,7 @@ json::object list_triggers(const context& api, const changes& catalog, const pag
 }
 
 void serve_triggers(const context& api, request& call) {
-  call.respond(list_triggers(api, api.node.catalog(), paging{call}, call.parameter("function"),
+  call.respond(list_triggers(api, *api.node.catalog(), paging{call}, call.parameter("function"),
                              chosen(call, "kind", {"timer", "watch", "queue"})));
 }
 

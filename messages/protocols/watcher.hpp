@@ -8,12 +8,16 @@ namespace troupe {
 struct subscribe;
 struct await_version;
 struct read_catalog {};
+struct catalog_snapshot {
+  std::shared_ptr<const changes> all;
+};
 } // namespace troupe
 
 TROUPE_LOCAL_MESSAGE(changes)
 TROUPE_LOCAL_MESSAGE(subscribe)
 TROUPE_LOCAL_MESSAGE(await_version)
 TROUPE_LOCAL_MESSAGE(read_catalog)
+TROUPE_LOCAL_MESSAGE(catalog_snapshot)
 
 namespace troupe {
 
@@ -37,7 +41,7 @@ using watcher_actor = supervised_actor::extend<
     // Lasts until the listener ends.
     caf::reacts_to<subscribe>,
     // All that there is, in the order of its keys. Fails until every kind is listed.
-    caf::replies_to<read_catalog>::with<changes>,
+    caf::replies_to<read_catalog>::with<catalog_snapshot>,
     // Answers once every kind is listed, and the listeners have been sent that version.
     caf::replies_to<await_version>::with<done>>;
 

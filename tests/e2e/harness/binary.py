@@ -21,7 +21,9 @@ _SANITIZER_REPORT = re.compile(r"(ERROR|WARNING|SUMMARY): \w+Sanitizer|:\d+:\d+:
 def environment(settings: Mapping[str, str]) -> dict[str, str]:
     """Our own environment, with `settings` in place of any that the developer has exported."""
     inherited = {k: v for k, v in os.environ.items() if not k.startswith(_SETTINGS)}
-    return {**inherited, **settings}
+    if backend := os.environ.get("TROUPE_TEST_IO_BACKEND"):
+        inherited["TROUPE_IO_BACKEND"] = backend
+return {**inherited, **settings}
 
 
 def assert_no_sanitizer_report(stderr: str) -> None:
