@@ -23,7 +23,7 @@ def environment(settings: Mapping[str, str]) -> dict[str, str]:
     inherited = {k: v for k, v in os.environ.items() if not k.startswith(_SETTINGS)}
     if backend := os.environ.get("TROUPE_TEST_IO_BACKEND"):
         inherited["TROUPE_IO_BACKEND"] = backend
-return {**inherited, **settings}
+    return {**inherited, **settings}
 
 
 def assert_no_sanitizer_report(stderr: str) -> None:
