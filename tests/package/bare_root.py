@@ -72,6 +72,9 @@ def started(
         ]
         enter = [str(Path(__file__).with_name("enter-root"))]
         enter += [":".join(map(str, reversed(layers))), str(scratch), *first_process]
+        if not online:
+            # Without downloads its changes are small, and far quicker to write and drop in memory.
+            enter = ["sh", "-c", 'mount -t tmpfs tmpfs "$0" && exec "$@"', str(scratch), *enter]
         with subprocess.Popen([*join, *unshare, *enter], stdin=subprocess.DEVNULL) as holder:
             try:
                 pid = _await_entry(holder)

@@ -34,7 +34,8 @@ def machine(dependencies, install):
 
 @pytest.fixture
 def root(machine):
-    machine.run("systemctl start troupe", "root")
+    # The tests together start it more often than systemd allows in ten seconds.
+    machine.run("systemctl reset-failed troupe; systemctl start troupe", "root")
     yield machine
     print(machine.run("journalctl --unit troupe", "root"))
 
