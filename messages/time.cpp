@@ -58,12 +58,15 @@ std::string timestamp_now() {
 }
 
 std::string precise_timestamp(wall_time time) {
-  return cctz::format("%Y-%m-%dT%H:%M:%E3SZ", time, cctz::utc_time_zone());
+  return cctz::format("%E4Y-%m-%dT%H:%M:%E3SZ", time, cctz::utc_time_zone());
 }
 
 std::optional<wall_time> parse_timestamp(const std::string& text) {
+  using namespace std::chrono;
   wall_time time;
-  if (!cctz::parse("%E4Y-%m-%dT%H:%M:%E*S%Ez", text, cctz::utc_time_zone(), &time))
+  // cctz also takes words for infinity, and an offset can lead out of the years of four digits.
+  if (!cctz::parse("%E4Y-%m-%dT%H:%M:%E*S%Ez", text, cctz::utc_time_zone(), &time) ||
+      time < sys_days{0y / 1 / 1} || time >= sys_days{10'000y / 1 / 1})
     return std::nullopt;
   return time;
 }

@@ -113,7 +113,9 @@ private:
       positions_ = spawn_positions(self_->system(), context_.open_positions, book_.uids());
       self_->monitor(positions_);
     }
-    one = {spawn_trigger(self_->system(), plan, shared_, positions_, handle{self_}),
+    // A handle that outlived the actor would keep its thread.
+    one = {spawn_trigger(self_->system(), plan, shared_,
+                         plan.has_position() ? positions_ : positions_actor{}, handle{self_}),
            plan,
            {},
            one.restarts};
