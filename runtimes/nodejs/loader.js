@@ -1,6 +1,7 @@
 // Imports a function, whether it is an ES module or CommonJS.
 "use strict";
 
+const fs = require("node:fs");
 const Module = require("node:module");
 const path = require("node:path");
 const { pathToFileURL } = require("node:url");
@@ -41,12 +42,33 @@ function prepareLoader() {
 async function loadFunction(codePath, entryPoint) {
   let failure;
   for (const candidate of findCandidates(codePath, entryPoint.trim())) {
-    const exported = await import(pathToFileURL(candidate.file).href);
+    const exported = await importFile(candidate.file);
     const found = exportedFunction(exported, candidate.exportName);
     if (found) return found;
     failure = () => missingExport(codePath, entryPoint, candidate, functionNames(exported));
   }
   throw failure ? failure() : missingFile(codePath, entryPoint);
+}
+
+/**
+ * @param {string} file
+ * @returns {Promise<Record<string, any>>}
+ */
+async function importFile(file) {
+  if (!isSurelyCommonJs(file)) return import(pathToFileURL(file).href);
+  // This is where `import` ends up, after asking the hooks' thread twice and scanning the source.
+  // `require` would give the file a `module.parent`.
+  return { __proto__: null, default: /** @type {any} */ (Module)._load(file) };
+}
+
+/**
+ * A single file arrives without an extension. The hooks decide every case that is less plain.
+ * @param {string} file
+ */
+function isSurelyCommonJs(file) {
+  const extension = path.extname(file);
+  if (extension) return extension === ".cjs";
+  return !/\b(import|export)\b/.test(fs.readFileSync(file, "utf8"));
 }
 
 /**

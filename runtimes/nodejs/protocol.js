@@ -14,7 +14,10 @@ const MAX_HEAD_BYTES = 1024 * 1024;
 const MAX_LOAD_BYTES = 64 * 1024 * 1024;
 const NOT_LOADED = "no function is loaded";
 
-/** @returns {http.Server} a generic runtime that is not yet listening */
+/**
+ * @returns {{server: http.Server, unload: () => void}} a generic runtime that is not yet listening.
+ *   `unload` makes it generic again, which is only safe after code of our own
+ */
 function createRuntime() {
   /** @type {Function | undefined} */
   let userFunction;
@@ -53,14 +56,32 @@ function createRuntime() {
   });
   app.use(refuseRequest);
 
-  const server = http.createServer({ maxHeaderSize: MAX_HEAD_BYTES }, app);
+  const server = http.createServer({ maxHeaderSize: MAX_HEAD_BYTES, ...messageClasses(app) }, app);
   server.on("upgrade", (request, socket, head) => {
     if (!userFunction) return refuseUpgrade(socket);
     require("./websocket.js").serveWebSocket(userFunction, request, socket, head);
   });
   // The router owns every deadline, and could not tell an idle close from a crash.
   server.keepAliveTimeout = server.headersTimeout = server.requestTimeout = 0;
-  return server;
+
+  function unload() {
+    userFunction = undefined;
+    generic = true;
+  }
+  return { server, unload };
+}
+
+/**
+ * Express swaps the prototype of each request and response, which makes V8 slow at every later use
+ * of them. Instances of these classes have that prototype from the start.
+ * @param {express.Express} app
+ */
+function messageClasses(app) {
+  class IncomingMessage extends http.IncomingMessage {}
+  class ServerResponse extends http.ServerResponse {}
+  app.request = Object.setPrototypeOf(IncomingMessage.prototype, app.request);
+  app.response = Object.setPrototypeOf(ServerResponse.prototype, app.response);
+  return { IncomingMessage, ServerResponse };
 }
 
 /** @returns {express.RequestHandler[]} */

@@ -24,8 +24,8 @@ async function main() {
   const { TROUPE_LISTEN_FD: inherited, RUNTIME_PORT: port = "8888" } = process.env;
   delete process.env.TROUPE_LISTEN_FD;
 
-  await warmUp();
-  const server = createRuntime();
+  const { server, unload } = createRuntime();
+  await warmUp(server, unload);
   if (inherited) server.listen({ fd: Number(inherited) }, BACKLOG, prepareProcess);
   else server.listen(Number(port), "0.0.0.0", BACKLOG, prepareProcess);
 }

@@ -1,36 +1,40 @@
-// Takes throwaway runtimes through a load and a call, while no caller is waiting. Node and Express
-// read and compile much of their code only on first use.
+// Takes the runtime through loads and calls, while no caller is waiting. Node and Express read and
+// compile much of their code only on first use.
 "use strict";
 
 const path = require("node:path");
 const { Duplex } = require("node:stream");
-const { createRuntime } = require("./protocol.js");
 
-async function warmUp() {
-  for (const sample of ["commonjs", "module"]) {
-    const server = createRuntime();
-    await post(server, "/v2/specialize", {
-      filepath: path.join(__dirname, "samples"),
-      functionName: sample,
-    });
-    await post(server, "/?a=1", {});
+/**
+ * @param {import("node:http").Server} server
+ * @param {() => void} unload
+ */
+async function warmUp(server, unload) {
+  for (const sample of ["commonjs.cjs", "commonjs.js", "module.js"]) {
+    const filepath = path.join(__dirname, "samples", sample);
+    await send(server, "POST /v2/specialize", { filepath });
+    await send(server, "POST /?a=1", {});
+    await send(server, "GET /");
+    unload();
   }
 }
 
 /**
  * Uses a connection in memory, which no other process can reach.
  * @param {import("node:http").Server} server
- * @param {string} target
- * @param {object} json
+ * @param {string} methodAndTarget
+ * @param {object} [json]
  * @returns {Promise<void>} settles once the answer is complete
  */
-function post(server, target, json) {
-  const body = JSON.stringify(json);
+function send(server, methodAndTarget, json) {
+  const body = json ? JSON.stringify(json) : "";
+  const framing =
+    body && `Content-Type: application/json\r\nContent-Length: ${Buffer.byteLength(body)}\r\n`;
   const connection = new Duplex({ read() {}, write: (_chunk, _encoding, done) => done() });
   server.emit("connection", connection);
   connection.push(
-    `POST ${target} HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n` +
-      `Content-Type: application/json\r\nContent-Length: ${Buffer.byteLength(body)}\r\n\r\n${body}`,
+    `${methodAndTarget} HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n` +
+      `X-Forwarded-For: ::1\r\nX-Fission-Full-Url: /\r\n${framing}\r\n${body}`,
   );
   return new Promise((resolve) => connection.on("finish", resolve));
 }

@@ -234,3 +234,23 @@ def test_the_body_limit(start, variables, limit):
 
 def test_healthz_belongs_to_a_loaded_function(nodejs):
     assert nodejs.load(module("mine")).call(path="/healthz").text == "mine"
+
+
+@pytest.mark.parametrize("file", [None, "index.cjs", "index.js"])
+def test_commonjs_is_neither_the_main_module_nor_a_child(nodejs, file):
+    code = """
+const body = { isMain: require.main === module, hasParent: Boolean(module.parent) };
+module.exports = () => ({ status: 200, body });"""
+    answer = nodejs.load({file: code} if file else code).call()
+    assert answer.json == {"isMain": False, "hasParent": False}
+
+
+def test_request_and_response_are_those_of_node_and_of_express(nodejs):
+    code = """
+const http = require("http"), express = require("express");
+module.exports = ({ request, response }) => ({ status: 200, body: [
+  request instanceof http.IncomingMessage, express.request.isPrototypeOf(request),
+  response instanceof http.ServerResponse, express.response.isPrototypeOf(response),
+  request.app === response.app,
+] });"""
+    assert nodejs.load(code).call().json == [True] * 5

@@ -205,3 +205,23 @@ def test_failures_go_to_sentry_when_it_is_configured(start):
         python = start("python", SENTRY_DSN=f"http://key@127.0.0.1:{sentry.server_port}/1")
         assert python.load(returning("1 / 0")).call().status == 500
         wait_until(lambda: reports == ["/api/1/envelope/"])
+
+
+def test_repeated_headers_are_joined_and_values_arrive_whole(python):
+    fields = "{name: value for name, value in request.environ.items() if name[:5] == 'HTTP_'}"
+    connection = python.load(returning(fields)).connect()
+    connection.putrequest("GET", "/", skip_accept_encoding=True)
+    for field in ("X-A:1", "x-a:2", "Cookie:a=1", "Cookie:b=2", "Content-Type:a/b", "X-Word:voilà"):
+        connection.putheader(*field.encode().split(b":"))
+    connection.endheaders()
+    assert connection.answer().json == {
+        "HTTP_HOST": "localhost",
+        "HTTP_X_A": "1,2",
+        "HTTP_COOKIE": "a=1; b=2",
+        # Its last byte is a space in Latin-1.
+        "HTTP_X_WORD": "voilà".encode().decode("latin-1"),
+    }
+
+
+def test_a_folded_header_is_refused(python):
+    assert python.load(returning("'ok'")).call(headers={"X-A": "1\r\n X-B: 2"}).status == 400

@@ -12,7 +12,7 @@ import traceback
 
 # Bound now, so that a function which applies gevent's patches cannot turn threads into greenlets.
 from _thread import start_new_thread
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, BinaryIO, NoReturn
 from wsgiref.types import WSGIApplication, WSGIEnvironment
 
@@ -91,6 +91,10 @@ class _Handler(pywsgi.WSGIHandler):
 
     def MessageClass(self, stream: BinaryIO, *_: object) -> RequestHeaders:  # noqa: N802
         return RequestHeaders(stream)
+
+    def _headers(self) -> Iterable[tuple[str, str]]:
+        headers: RequestHeaders = self.headers
+        return headers.wsgi_variables.items()
 
     def get_environ(self) -> WSGIEnvironment:
         environ: WSGIEnvironment = super().get_environ()

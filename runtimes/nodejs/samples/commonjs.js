@@ -1,4 +1,3 @@
-// Warms the runtime up for CommonJS functions.
+// Warms up the import of CommonJS that only its syntax tells from an ES module.
 
-/** @param {{request: import("express").Request}} context */
-module.exports = async ({ request }) => ({ status: 200, body: `${request.get("Host")}` });
+module.exports = require("./commonjs.cjs");

@@ -3,5 +3,7 @@
 from flask import request
 
 
-def main() -> dict[str, object]:
+def main() -> dict[str, object] | str:
+    if request.method == "GET":
+        return "hello"
     return {"host": request.headers["Host"], "query": request.args, "body": request.get_json()}
