@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <thread>
 
 namespace troupe::net {
 
@@ -55,13 +56,14 @@ public:
       control(EPOLL_CTL_MOD, socket, input_edges | EPOLLOUT);
   }
 
-  void turn(duration patience) override {
-    const auto limit =
-        std::chrono::ceil<std::chrono::milliseconds>(readable_.empty() ? patience : 0s);
-    const auto count = epoll_wait(epoll_.get(), events_.data(), static_cast<int>(events_.size()),
-                                  static_cast<int>(limit.count()));
-    for (const auto& event : std::span{events_}.first(static_cast<std::size_t>(std::max(count, 0))))
-      notice(*static_cast<watched_socket*>(event.data.ptr), event.events);
+  void turn(duration patience, unsigned batch) override {
+    if (!readable_.empty())
+      patience = 0s;
+    if (const auto gathers = batch > 1 && patience > 0s;
+        !take_events(gathers ? 0s : patience) && gathers) {
+      std::this_thread::sleep_for(gathering_time);
+      take_events(patience);
+    }
     for (const auto& socket : readable_)
       read(*socket);
     readable_.clear();
@@ -69,6 +71,16 @@ public:
 
 private:
   static int result_of(ssize_t count) { return count < 0 ? -errno : static_cast<int>(count); }
+
+  /// Returns whether there were any.
+  bool take_events(duration patience) {
+    const auto limit = std::chrono::ceil<std::chrono::milliseconds>(patience);
+    const auto count = epoll_wait(epoll_.get(), events_.data(), static_cast<int>(events_.size()),
+                                  static_cast<int>(limit.count()));
+    for (const auto& event : std::span{events_}.first(static_cast<std::size_t>(std::max(count, 0))))
+      notice(*static_cast<watched_socket*>(event.data.ptr), event.events);
+    return count > 0;
+  }
 
   bool control(int action, watched_socket& socket, std::uint32_t events) {
     epoll_event watch{events, {.ptr = &socket}};

@@ -17,6 +17,11 @@ namespace {
 
 constexpr duration longest_sleep = 1h;
 
+// Waking a thread costs the sender more than the request does, above all in a virtual machine. So a
+// loop with many busy sockets sleeps until several have something, and one with few never does.
+constexpr duration period_length = 2ms;
+constexpr unsigned busy_sockets_per_batched_one = 16;
+
 class doorbell final : public watched_socket {
 public:
   explicit doorbell(event_loop& loop)
@@ -79,8 +84,10 @@ void event_loop::run() {
   while (!is_stopped_) {
     prepare_sockets();
     take_turn();
+    const auto now = steady_clock::now();
+    count_busy_sockets(now);
     wake_owners();
-    ring_timers();
+    ring_timers(now);
     run_posted();
   }
   driver_->stop();
@@ -113,7 +120,7 @@ void event_loop::prepare_sockets() {
 
 void event_loop::take_turn() {
   if (!to_prepare_.empty() || !to_wake_.empty())
-    return driver_->turn(0s);
+    return driver_->turn(0s, 1);
   auto patience = timers_.empty() ? longest_sleep
                                   : std::clamp(timers_.begin()->first - steady_clock::now(), 0ns,
                                                longest_sleep);
@@ -122,9 +129,19 @@ void event_loop::take_turn() {
     is_asleep_ = posted_.empty();
     patience = is_asleep_ ? patience : 0s;
   }
-  driver_->turn(patience);
+  driver_->turn(patience, std::max(busy_sockets_before_ / busy_sockets_per_batched_one, 1U));
   const std::scoped_lock lock{mutex_};
   is_asleep_ = false;
+}
+
+void event_loop::count_busy_sockets(time_point now) {
+  if (const auto period = now.time_since_epoch() / period_length; period != period_) {
+    busy_sockets_before_ = period == period_ + 1 ? busy_sockets_ : 0;
+    busy_sockets_ = 0;
+    period_ = period;
+  }
+  for (const auto& socket : to_wake_)
+    busy_sockets_ += std::exchange(socket->last_period_, period_) != period_ ? 1 : 0;
 }
 
 void event_loop::wake_owners() {
@@ -137,8 +154,7 @@ void event_loop::wake_owners() {
   in_hand_.clear();
 }
 
-void event_loop::ring_timers() {
-  const auto now = steady_clock::now();
+void event_loop::ring_timers(time_point now) {
   // Counted, since an owner may ask again for a time that has passed.
   for (auto left = timers_.size(); left > 0 && !timers_.empty() && timers_.begin()->first <= now;
        --left) {

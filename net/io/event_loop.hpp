@@ -56,7 +56,8 @@ private:
   void prepare_sockets();
   void take_turn();
   void wake_owners();
-  void ring_timers();
+  void ring_timers(time_point now);
+  void count_busy_sockets(time_point now);
   void run_posted();
 
   std::unique_ptr<io_driver> driver_;
@@ -66,6 +67,11 @@ private:
   std::set<std::pair<time_point, wake_timer*>> timers_;
   boost::intrusive_ptr<watched_socket> doorbell_;
   bool is_stopped_ = false;
+
+  // How many sockets had something to say in this period of time, and in the one before.
+  std::int64_t period_ = 0;
+  unsigned busy_sockets_ = 0;
+  unsigned busy_sockets_before_ = 0;
 
   std::mutex mutex_;
   std::vector<std::function<void()>> posted_;

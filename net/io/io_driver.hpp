@@ -66,6 +66,7 @@ private:
 
   event_loop& loop_;
   file_descriptor descriptor_;
+  std::int64_t last_period_ = 0; ///< In which it woke its owner.
   bool is_closed_ = false;
   bool is_to_prepare_ = false;
   bool is_to_wake_ = false;
@@ -93,8 +94,11 @@ public:
   /// For `POLLIN` or `POLLOUT`, after an attempt has met `EAGAIN`.
   virtual void await(watched_socket& socket, watched_socket::side which, std::uint32_t event) = 0;
 
-  /// Returns after some results, or after `patience`.
-  virtual void turn(duration patience) = 0;
+  /// Returns after some results, or after `patience`. If it has to wait and `batch` is above one,
+  /// it may go on for `gathering_time` to get that many.
+  virtual void turn(duration patience, unsigned batch) = 0;
+
+  static constexpr duration gathering_time = 100us;
 };
 
 [[nodiscard]] std::unique_ptr<io_driver> make_epoll_driver();

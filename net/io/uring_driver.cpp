@@ -54,7 +54,7 @@ public:
   void stop() override {
     cancel(0, IORING_ASYNC_CANCEL_ANY);
     while (under_way_ > 0)
-      turn(1s);
+      turn(1s, 1);
   }
 
   void remove(watched_socket& socket) override {
@@ -92,11 +92,11 @@ public:
     track(request, socket, operation::await_input);
   }
 
-  void turn(duration patience) override {
+  void turn(duration patience, unsigned batch) override {
     if (patience == 0s || io_uring_sq_ready(&ring_) > 0 || sends_under_way_ > 0)
       io_uring_submit_and_get_events(&ring_);
     if (patience > 0s && io_uring_cq_ready(&ring_) == 0 && io_uring_sq_ready(&ring_) == 0)
-      wait(patience);
+      wait(patience, waits_idly() ? batch : 1);
     reap();
     // Only if their results found no room at first.
     while (sends_under_way_ > 0) {
@@ -155,14 +155,16 @@ private:
     watch_blocked();
   }
 
-  void wait(duration patience) {
+  void wait(duration patience, unsigned batch) {
     __kernel_timespec limit{patience / 1s, (patience % 1s).count()};
     io_uring_getevents_arg terms{};
     terms.ts = std::bit_cast<std::uintptr_t>(&limit);
+    // Newer headers call it `min_wait_usec`.
+    terms.pad = batch > 1 ? static_cast<std::uint32_t>(gathering_time / 1us) : 0;
     const auto flags =
         IORING_ENTER_GETEVENTS | IORING_ENTER_EXT_ARG | (waits_idly() ? enter_no_iowait : 0);
-    io_uring_enter2(descriptor(), 0, 1, flags, static_cast<sigset_t*>(static_cast<void*>(&terms)),
-                    sizeof terms);
+    io_uring_enter2(descriptor(), 0, batch, flags,
+                    static_cast<sigset_t*>(static_cast<void*>(&terms)), sizeof terms);
   }
 
   void reap() {
