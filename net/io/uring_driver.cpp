@@ -163,8 +163,8 @@ private:
     terms.pad = batch > 1 ? static_cast<std::uint32_t>(gathering_time / 1us) : 0;
     const auto flags =
         IORING_ENTER_GETEVENTS | IORING_ENTER_EXT_ARG | (waits_idly() ? enter_no_iowait : 0);
-    io_uring_enter2(descriptor(), 0, batch, flags,
-                    static_cast<sigset_t*>(static_cast<void*>(&terms)), sizeof terms);
+    io_uring_enter2(descriptor(), 0, batch, flags, reinterpret_cast<sigset_t*>(&terms),
+                    sizeof terms);
   }
 
   void reap() {

@@ -5,6 +5,8 @@
 #include "net/proxy/forwarding.hpp"
 #include "tests/fuzz/targets.hpp"
 
+#include <algorithm>
+
 namespace troupe::fuzz {
 
 namespace {
