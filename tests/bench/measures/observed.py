@@ -23,8 +23,9 @@ from harness.waiting import settles
 BACKEND = "static"
 # Each second: a scrape, and what api/console/overview.js asks for, which is the most of any page.
 POLLS = ("/metrics", "/admin/overview?seconds=60", "/admin/functions?limit=10")
-# Functions in all, those of them that have been called and so have series, and the target.
-CATALOGS = ((100, 100, 0.03), (10_000, 1000, None))
+# Functions in all, and those of them that have been called and so have series.
+CATALOGS = ((100, 100), (10_000, 1000))
+ALLOWED = 0.03
 ALONE_SECONDS = 10
 
 
@@ -80,7 +81,7 @@ def fill(node: Node, functions: int, called: int) -> str:
     return path
 
 
-def compare(trial: Trial, functions: int, called: int, allowed: float | None) -> Iterator[Row]:
+def compare(trial: Trial, functions: int, called: int) -> Iterator[Row]:
     with proxying.new_node(trial.scratch / str(functions)) as node:
         path = fill(node, functions, called)
         with closing(Observer(node)) as observer, on_cores(proxying.assign_cores(node)):
@@ -95,7 +96,7 @@ def compare(trial: Trial, functions: int, called: int, allowed: float | None) ->
     yield Row(
         f"Warm requests/s when observed, with {functions:,} functions, as a share of unobserved",
         ratios(rates(seen), rates(unseen)),
-        Target("≥", 1 - allowed) if allowed else None,
+        Target("≥", 1 - ALLOWED),
         errors=errors(seen + unseen),
         detail=f"{median(rates(seen)):,.0f} against {median(rates(unseen)):,.0f}",
     )
@@ -107,7 +108,7 @@ def compare(trial: Trial, functions: int, called: int, allowed: float | None) ->
     yield Row(
         "The node's CPU for being observed, with no calls",
         [alone * 100],
-        Target("<", allowed * 100) if allowed else None,
+        Target("<", ALLOWED * 100),
         "%",
         detail=f"of one core; {called:,} of the functions have metrics",
     )
