@@ -145,7 +145,7 @@ void node_client::restart_actor(const std::string& actor_kind, const std::string
     throw error{errc::unavailable, "cannot ask for that actor; " + all.gaps().front()};
   if (target == all.actors().end())
     throw error{errc::not_found, "there is no actor of kind '" + actor_kind + "' named '" + name +
-                                     "'; see 'troupe actors'"};
+                                     "'; 'troupe actors' lists names, such as default/hello"};
   caf::anon_send_exit(target->actor.handle, caf::exit_reason::kill);
   if (target->is_stuck())
     throw error{errc::unavailable, "the actor is stuck in a message, and restarts once that ends; "

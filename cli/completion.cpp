@@ -18,7 +18,7 @@ constexpr const char* bash_script = R"sh(_troupe() {
   local line=${COMP_LINE:0:COMP_POINT} words
   read -ra words <<<"$line"
   [[ $line != *' ' ]] || words+=('')
-  mapfile -t COMPREPLY < <("${words[0]}" __complete "${words[@]:1}" 2>/dev/null)
+  mapfile -t COMPREPLY < <("${words[0]/#\~/$HOME}" __complete "${words[@]:1}" 2>/dev/null)
   # Bash replaces only what follows the sign.
   [[ $COMP_WORDBREAKS != *=* ]] || COMPREPLY=("${COMPREPLY[@]#*=}")
 }

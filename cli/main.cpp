@@ -66,10 +66,14 @@ int main(int argc, char** argv) {
   if (isatty(STDERR_FILENO) == 1)
     errors.emplace(std::cerr);
   try {
-    if (argc < 3 || argv[1] != completion_request)
-      return run_command_line(all_commands(), argc, argv);
-    print_completions(all_commands(), {argv + 2, argv + argc});
-    return EXIT_SUCCESS;
+    auto status = EXIT_SUCCESS;
+    if (argc > 2 && argv[1] == completion_request)
+      print_completions(all_commands(), {argv + 2, argv + argc});
+    else
+      status = run_command_line(all_commands(), argc, argv);
+    if (!std::cout.flush())
+      refuse("some output could not be written; is the disk full?");
+    return status;
   } catch (const std::exception& thrown) {
     std::cerr << "Error: " << terminal_safe(thrown.what()) << '\n';
     return EXIT_FAILURE;

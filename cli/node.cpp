@@ -281,6 +281,8 @@ void run_node(const node_settings& settings) {
                      std::move(admin_listener)};
   const auto called = actors.share(server);
   data.announce(address);
+  spdlog::info("using {} for sockets",
+               settings.io_backend == net::io_backend::io_uring ? "io_uring" : "epoll");
   spdlog::info(greeting);
 
   tell_service_manager("READY=1");

@@ -40,7 +40,7 @@ paths:
           schema: {type: array, items: {$ref: "#/components/schemas/FunctionState"}}
         - name: sort
           in: query
-          description: "`attention` is broken, failing, building, then by recent calls, then by name"
+          description: "`attention` is broken, failing, building, with waiting calls, then by recent calls, then by name"
           schema: {type: string, enum: [attention, name, calls, errors, latency], default: attention}
         - $ref: "#/components/parameters/window"
         - $ref: "#/components/parameters/namespace"

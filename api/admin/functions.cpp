@@ -99,6 +99,9 @@ private:
 
 /// The least comes first.
 std::pair<double, double> rank_of(const function_row& row, std::string_view order) {
+  // Between those in trouble and the healthy.
+  if (order == "attention" && row.state() >= function_state::warm && row.count("waiting") > 0)
+    return {static_cast<double>(function_state::warm) - 0.5, -real_at(row.activity(), {"waiting"})};
   if (order == "attention")
     return {static_cast<double>(std::min(row.state(), function_state::warm)),
             -real_at(row.recent(), {"calls"})};

@@ -98,7 +98,7 @@ command actors_command() {
            output_flag()},
           list_actors,
           {{"restart",
-            "Restart an actor, which fails only the calls inside it",
+            "Restart an actor; on one machine the launcher's workers end with it",
             {{"name", takes::text, "Its name, if there are several of its kind"}},
             restart_actor,
             {},

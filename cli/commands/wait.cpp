@@ -110,10 +110,10 @@ private:
     if (type_.empty())
       return "the deletion of " + object.title();
     const auto& last = condition_of(latest_, type_);
+    const auto message = text_at(last, {"message"});
     return type_ + '=' + status_ + " on " + object.title() + ": " +
-           (last.is_null()
-                ? "it has no such condition"
-                : std::string{trim(text_at(last, {"reason"}) + ' ' + text_at(last, {"message"}))});
+           (last.is_null() ? "it has no such condition"
+                           : text_at(last, {"reason"}) + (message.empty() ? "" : ": " + message));
   }
 
   duration patience_;

@@ -149,9 +149,8 @@ channel::stream& channel::socket() const {
 }
 
 void channel::close() {
-  socket_ref {
-    &socket(), false
-  } -> close();
+  const socket_ref ours{&socket(), false};
+  ours->close();
 }
 
 void channel::set_sleeper(sleeper* owner) {

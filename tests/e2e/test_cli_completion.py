@@ -1,6 +1,7 @@
 """Completion, with the Tab key in a real bash."""
 
 import os
+import subprocess
 
 import pytest
 
@@ -83,3 +84,11 @@ def test_each_shells_script_needs_no_node(shell):
 
 def test_another_shell_is_refused_with_the_choices():
     assert "zsh" in binary.run(["completion", "csh"], {}, status=1).stderr
+
+
+def test_output_that_cannot_be_written_is_a_failure():
+    with open("/dev/full", "w") as full:
+        command = [binary.BINARY, "completion", "bash"]
+        result = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, check=False)
+
+    assert (result.returncode, b"could not be written" in result.stderr) == (1, True)

@@ -7,6 +7,7 @@ import pytest
 from harness import admin, resources
 from harness.host import Process
 from harness.terminal import on_terminal
+from harness.waiting import settles
 
 pytestmark = pytest.mark.local("the command prints the same views on a cluster")
 
@@ -93,3 +94,16 @@ def test_it_outlasts_a_node_that_hangs_or_goes_away(own_space):
         terminal.wait()
 
         assert terminal.has_its_first_modes
+
+
+def test_a_function_whose_callers_wait_ranks_above_a_busier_one(space, witness):
+    busy, gate = space.deploy("busy"), witness.gate()
+    busy.call().ok()
+    calm = space.deploy("calm", concurrency=1)
+    calls = [calm.begin(visit=gate) for _ in range(2)]
+    gate.visit()
+
+    settles(lambda: rows(space, space.cli("top").stdout), ["calm", "busy"])
+
+    gate.open()
+    assert [call.read_response().status for call in calls] == [200, 200]

@@ -20,7 +20,6 @@ public:
   void see_function(std::size_t function, std::size_t version) override;
   void end() override;
 
-  [[nodiscard]] bool takes_calls() const { return is_alive() && !is_draining_; }
   [[nodiscard]] bool holds_anything() const;
 
 private:
