@@ -33,6 +33,8 @@ bool has_leaves_of(const std::vector<std::string>& kinds, std::string_view paren
 
 const actor_vitals& counted_actor::vitals() const {
   static const actor_vitals none;
+  if (!actor.handle) // CAF's cast would not give null for it.
+    return none;
   const auto* kept =
       dynamic_cast<actor_vitals*>(caf::actor_cast<caf::abstract_actor*>(actor.handle));
   return kept != nullptr ? *kept : none;

@@ -27,8 +27,10 @@ def test_routers_take_turns_at_a_functions_only_slot(cluster, space):
 def test_a_canary_sums_the_counts_of_all_routers(cluster, space):
     *healthy, failing = cluster.router_urls
     split = Split(space).deploy(old=1, new=99)
+    # Both, or a cold start could hold the failing caller up for the whole interval.
     for url in cluster.router_urls:
-        request(url, "GET", Function(space, "new").path).ok()
+        for name in ("old", "new"):
+            request(url, "GET", Function(space, name).path).ok()
 
     with (
         Callers(healthy, split.path) as callers,
