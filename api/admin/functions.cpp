@@ -287,10 +287,7 @@ void recycle_function(const context& api, request& call) {
   if (holder.empty() || holder == api.node.name() || call.flag("forwarded"))
     throw error{errc::unavailable, "no node holds the pool role; see 'troupe nodes'"};
   const auto target = call.stream().head().target;
-  const auto answer = api.node.send_to(
-      holder, {0, "POST", std::string{target.substr(0, target.find('?'))} + "?forwarded=true"},
-      effect_limit);
-  call.respond(answer.status, answer.body);
+  forward(api, call, holder, std::string{target.substr(0, target.find('?'))} + "?forwarded=true");
 }
 
 } // namespace troupe::api

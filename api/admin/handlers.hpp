@@ -34,7 +34,7 @@ void serve_build_log(const context& api, request& call);
 /// For another node's `serve_log`.
 void serve_own_log(const context& api, request& call);
 
-/// Has that node answer the request.
-void forward(const context& api, request& call, const std::string& node);
+/// Has that node answer the request, as one for `target`.
+void forward(const context& api, request& call, const std::string& node, std::string target);
 
 } // namespace troupe::api

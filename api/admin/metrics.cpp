@@ -158,21 +158,26 @@ std::vector<counted_actor*> ask_kinds(actor_census& census, const std::vector<st
   return chosen;
 }
 
+/// One figure of the actors' states. Those with the same labels add up: an environment whose
+/// runtime has just changed has two pools for a moment.
+std::map<labels, std::int64_t> sums_of(const std::vector<counted_actor*>& actors,
+                                       labels (*labels_for)(const counted_actor&),
+                                       std::string_view field) {
+  std::map<labels, std::int64_t> sums;
+  for (const auto* one : actors)
+    sums[labels_for(*one)] += number_at(one->state, {field});
+  return sums;
+}
+
 void write_pools(actor_census& census, exposition& out) {
   const auto pools = ask_kinds(census, {"pool"});
-  const auto for_each_pool = [&](std::string_view field) {
-    // An environment whose runtime has just changed has two for a moment.
-    std::map<labels, std::int64_t> by_name;
-    for (const auto* one : pools)
-      by_name[{"pool", one->actor.name}] += number_at(one->state, {field});
-    out.add_all(by_name);
-  };
-  out.gauge("troupe_pool_size", "Generic workers that a pool should have.");
-  for_each_pool("size");
-  out.gauge("troupe_pool_ready_workers", "Generic workers that are ready.");
-  for_each_pool("ready");
-  out.gauge("troupe_pool_waiting_claims", "Cold starts that wait for a generic worker.");
-  for_each_pool("waiting");
+  const auto by_name = [](const counted_actor& one) { return labels{"pool", one.actor.name}; };
+  out.gauge("troupe_pool_size", "Generic workers that a pool should have.")
+      .add_all(sums_of(pools, by_name, "size"));
+  out.gauge("troupe_pool_ready_workers", "Generic workers that are ready.")
+      .add_all(sums_of(pools, by_name, "ready"));
+  out.gauge("troupe_pool_waiting_claims", "Cold starts that wait for a generic worker.")
+      .add_all(sums_of(pools, by_name, "waiting"));
 }
 
 labels labels_of_trigger(const counted_actor& one) {
@@ -184,19 +189,15 @@ void write_triggers(actor_census& census, exposition& out) {
   if (ask_kinds(census, {"triggers"}).empty())
     return;
   const auto all = ask_kinds(census, {"timer", "watch", "queue"});
-  const auto for_each_trigger = [&](std::string_view field) {
-    std::map<labels, std::int64_t> by_name;
-    for (const auto* one : all)
-      by_name[labels_of_trigger(*one).with("kind", one->actor.kind)] +=
-          number_at(one->state, {field});
-    out.add_all(by_name);
+  const auto by_name = [](const counted_actor& one) {
+    return labels_of_trigger(one).with("kind", one.actor.kind);
   };
-  out.counter("troupe_trigger_delivered_total", "Events whose call succeeded.");
-  for_each_trigger("delivered");
-  out.counter("troupe_trigger_failed_total", "Events whose call failed for good.");
-  for_each_trigger("failed");
-  out.gauge("troupe_trigger_backlog", "Events that the node holds.");
-  for_each_trigger("backlog");
+  out.counter("troupe_trigger_delivered_total", "Events whose call succeeded.")
+      .add_all(sums_of(all, by_name, "delivered"));
+  out.counter("troupe_trigger_failed_total", "Events whose call failed for good.")
+      .add_all(sums_of(all, by_name, "failed"));
+  out.gauge("troupe_trigger_backlog", "Events that the node holds.")
+      .add_all(sums_of(all, by_name, "backlog"));
 
   std::int64_t in_process = 0;
   std::map<labels, std::int64_t> processed;

@@ -42,10 +42,9 @@ bool fits(std::string_view pattern, const std::vector<std::string>& segments) {
 
 } // namespace
 
-void forward(const context& api, request& call, const std::string& node) {
-  const auto answer = api.node.send_to(
-      node, {0, std::string{call.method()}, std::string{call.stream().head().target}},
-      effect_limit);
+void forward(const context& api, request& call, const std::string& node, std::string target) {
+  const auto answer =
+      api.node.send_to(node, {0, std::string{call.method()}, std::move(target)}, effect_limit);
   call.respond(answer.status, answer.body);
 }
 
@@ -62,7 +61,7 @@ void serve_admin(const context& api, request& call) {
     call.refuse_method();
   const auto node = call.parameter("node");
   if (path->takes_node && !node.empty() && node != "all" && node != api.node.name())
-    return forward(api, call, node);
+    return forward(api, call, node, std::string{call.stream().head().target});
   path->serve(api, call);
 }
 

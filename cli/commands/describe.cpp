@@ -2,6 +2,7 @@
 
 #include "cli/commands/commands.hpp"
 #include "cli/commands/shared.hpp"
+#include "cli/objects/environments.hpp"
 #include "cli/terminal.hpp"
 #include "messages/text.hpp"
 
@@ -35,16 +36,6 @@ void print_section(const std::string& heading, json::array rows, const columns& 
   rows.resize(std::min(rows.size(), limit));
   for (const auto& line : lines_of_table(rows, layout))
     say("  " + line);
-}
-
-/// A function can be ready and yet get no worker.
-std::string trouble_of_environment(const client& node, const std::string& name) {
-  const json::value env =
-      name.empty() ? json::object{} : node.find(kind::environment, name).value_or(json::object{});
-  const auto& ready = condition_of(env, "Ready");
-  return text_at(ready, {"status"}) == "False"
-             ? "environment '" + name + "' is not ready: " + text_at(ready, {"message"})
-             : "";
 }
 
 std::string next_step(const json::value& view) {

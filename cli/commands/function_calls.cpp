@@ -2,6 +2,7 @@
 
 #include "cli/commands/commands.hpp"
 #include "cli/commands/shared.hpp"
+#include "cli/objects/environments.hpp"
 #include "messages/methods.hpp"
 
 #include <algorithm>
@@ -113,12 +114,12 @@ void call_and_print(const arguments& args, const client& node, const std::string
 
 /// A call waits for a pool that may yet recover, and its timeout would not say why.
 void warn_of_environment(const client& node, const json::object& function) {
-  const auto name = text_at(function, {"spec", "environment", "name"});
-  if (node.where() != platform::cluster || name.empty())
+  if (node.where() != platform::cluster)
     return;
-  const json::value env = node.find(kind::environment, name).value_or(json::object{});
-  if (const auto& ready = condition_of(env, "Ready"); text_at(ready, {"status"}) == "False")
-    warn("environment '" + name + "' is not ready: " + text_at(ready, {"message"}));
+  if (const auto trouble =
+          trouble_of_environment(node, text_at(function, {"spec", "environment", "name"}));
+      !trouble.empty())
+    warn(trouble);
 }
 
 void call_function(const arguments& args) {

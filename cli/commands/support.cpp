@@ -7,8 +7,6 @@
 #include "messages/digest.hpp"
 #include "messages/text.hpp"
 
-#include <fcntl.h>
-
 namespace troupe::cli {
 
 namespace {
@@ -56,14 +54,17 @@ private:
     return node_.open({.target = path}, steady_clock::now() + 1min);
   }
 
-  void keep_text(const std::string& name, std::string_view text) const {
+  void write_scrubbed(const std::string& name, std::string_view content) const {
     fs::create_directories((folder_ / name).parent_path());
-    create_file(folder_ / name, secrets_.scrub_text(text), 0600);
+    create_file(folder_ / name, content, 0600);
+  }
+
+  void keep_text(const std::string& name, std::string_view text) const {
+    write_scrubbed(name, secrets_.scrub_text(text));
   }
 
   void keep(const std::string& name, json::value value) const {
-    fs::create_directories((folder_ / name).parent_path());
-    create_file(folder_ / name, to_pretty_json(secrets_.scrub(std::move(value))) + '\n', 0600);
+    write_scrubbed(name, to_pretty_json(secrets_.scrub(std::move(value))) + '\n');
   }
 
   void gather_view(const std::string& name, const std::string& path) {
