@@ -28,7 +28,8 @@ enable_testing()
 add_subdirectory(tests)
 
 share_common_headers(headers
-  messages dispatch actors net workers local k8s api cli troupe troupe-fuzz troupe-simulation)
+  messages dispatch actors net workers local k8s api cli troupe troupe-fuzz troupe-simulation
+  troupe-plain-load troupe-static-backend)
 share_common_headers(test-headers troupe-tests)
 target_compile_options(test-headers PRIVATE -O0 -U_FORTIFY_SOURCE)
 if(TARGET troupe-thread-tests)

@@ -25,6 +25,7 @@ foreach(suite IN LISTS suites)
   set_tests_properties(unit.${suite} PROPERTIES FAIL_REGULAR_EXPRESSION "tests: +0\n" TIMEOUT 120)
 endforeach()
 
+add_subdirectory(bench)
 add_subdirectory(fuzz)
 if(NOT TROUPE_SANITIZE)
   add_subdirectory(threads)

@@ -12,9 +12,8 @@ from pathlib import Path
 
 def cpu_seconds(pid: int) -> float:
     """User and system time of all its threads, without its children."""
-    after_name = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    user_ticks, system_ticks = after_name[11:13]
-    return (int(user_ticks) + int(system_ticks)) / os.sysconf("SC_CLK_TCK")
+    # The id that clock_getcpuclockid(3) gives. /proc counts in whole ticks, too coarse for a round.
+    return time.clock_gettime(~pid << 3 | 2)
 
 
 def rss_megabytes(pid: int) -> float:
@@ -61,13 +60,13 @@ def await_calm_machine(timeout: float = 30) -> None:
 
 
 def await_quiet(pids: Iterable[int], timeout: float = 30) -> None:
-    """Returns once the processes have used no CPU for a tenth of a second."""
+    """Returns once the processes have used next to no CPU for a tenth of a second."""
     watched = list(pids)
     deadline = time.monotonic() + timeout
     while time.monotonic() < deadline:
-        before = [cpu_seconds(pid) for pid in watched]
+        before = sum(map(cpu_seconds, watched))
         time.sleep(0.1)
-        if before == [cpu_seconds(pid) for pid in watched]:
+        if sum(map(cpu_seconds, watched)) - before < 0.003:
             return
     raise TimeoutError(f"processes {watched} are still busy after {timeout} s")
 

@@ -1,5 +1,6 @@
 """Figures, their targets, and the Markdown that presents them."""
 
+import math
 import operator
 import os
 import platform
@@ -11,6 +12,17 @@ from statistics import median
 from typing import Literal
 
 COMPARISONS = {"≥": operator.ge, "≤": operator.le, "<": operator.lt}
+
+
+def median_interval(samples: Sequence[float]) -> tuple[float, float] | None:
+    """Holds the true median with 95% confidence, whatever the distribution. None for too few."""
+    ordered, count = sorted(samples), len(samples)
+    interval, chance_below = None, 0.0
+    for rank in range(count // 2):
+        chance_below += math.comb(count, rank) / 2**count
+        if chance_below <= 0.025:
+            interval = ordered[rank], ordered[-1 - rank]
+    return interval
 
 
 @dataclass(frozen=True)
@@ -38,9 +50,11 @@ class Row:
         return not self.errors and (self.target is None or self.target.allows(median(self.samples)))
 
     def cells(self) -> list[str]:
-        figure = spread = target = result = ""
+        figure = interval = spread = target = result = ""
         if self.samples:
             figure = f"{median(self.samples):.3g} {self.unit}"
+        if ends := median_interval(self.samples):
+            interval = f"{ends[0]:.3g} to {ends[1]:.3g}"
         if len(self.samples) > 1:
             spread = f"{min(self.samples):.3g} to {max(self.samples):.3g} (n={len(self.samples)})"
         if self.target:
@@ -48,11 +62,21 @@ class Row:
             result = "met"
         if not self.met:
             result = "**missed**"
-        return [self.measure, figure, spread, target, str(self.errors), result, self.detail]
+        errors = str(self.errors)
+        return [self.measure, figure, interval, spread, target, errors, result, self.detail]
 
 
 def table(rows: Sequence[Row]) -> str:
-    heading = ["Measure", "Median", "Spread", "Target", "Errors", "Result", "Detail"]
+    heading = [
+        "Measure",
+        "Median",
+        "95% interval",
+        "Spread",
+        "Target",
+        "Errors",
+        "Result",
+        "Detail",
+    ]
     lines = [heading, ["---"] * len(heading), *(row.cells() for row in rows)]
     return "\n".join(f"| {' | '.join(cell.strip() for cell in line)} |" for line in lines)
 

@@ -1,11 +1,12 @@
 """Warm calls: Troupe, nginx and HAProxy take turns to proxy the very same static backend."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from functools import partial
+from pathlib import Path
 from statistics import median
 
-from bench import arrivals, haproxy, nginx, proxying
+from bench import arrivals, haproxy, lean, nginx, proxying
 from bench.deployment import add_backend
 from bench.processes import on_cores, two_cores
 from bench.proxying import CONNECTIONS, Sample, costs, errors, rates
@@ -18,19 +19,21 @@ PEERS = {"nginx": nginx.proxy, "HAProxy": haproxy.proxy}
 ARRIVALS_PER_SECOND = 5000
 # Ahead by more than the noise of a median.
 LEAD = 1.05
+# The machine's pace changes within a second, so short rounds that take turns compare best.
+CUTS_PER_ROUND = 5
 
 
-def throughput_rows(peer: str, samples: Mapping[str, list[Sample]]) -> Iterator[Row]:
+def throughput_rows(peer: str, samples: Mapping[str, list[Sample]], how: str = "") -> Iterator[Row]:
     ours, theirs = samples["Troupe"], samples[peer]
     yield Row(
-        f"Warm requests/s, as a share of {peer}'s",
+        f"Warm requests/s{how}, as a share of {peer}'s",
         ratios(rates(ours), rates(theirs)),
         Target("≥", LEAD),
         errors=errors(ours + theirs),
         detail=f"{median(rates(ours)):,.0f} against {median(rates(theirs)):,.0f}",
     )
     yield Row(
-        f"Warm CPU per request, as a share of {peer}'s",
+        f"Warm CPU per request{how}, as a share of {peer}'s",
         ratios(costs(ours), costs(theirs)),
         Target("≤", round(1 / LEAD, 2)),
         detail=f"{median(costs(ours)):.1f} µs against {median(costs(theirs)):.1f} µs",
@@ -48,28 +51,44 @@ def latency_row(peer: str, runs: Mapping[str, list[arrivals.Latencies]]) -> Row:
     )
 
 
-def measure(trial: Trial) -> Iterator[Row]:
+@contextmanager
+def proxies_of(backend: list[str], folder: Path) -> Iterator[dict[str, Server]]:
+    """Each URL leads to the backend. Meanwhile, the caller is on the backend's core."""
+    folder.mkdir()
     with ExitStack() as running:
         with on_cores(two_cores()[0]):
-            node = running.enter_context(proxying.new_node(trial.scratch / "data"))
-            path = add_backend(node, "static", nginx.backend_command())
+            node = running.enter_context(proxying.new_node(folder / "data"))
+            path = add_backend(node, "static", backend)
             backend_port = int(node.get(path).ok().text)
-            proxies = {"Troupe": Server(node.pid, node.url)} | {
-                name: running.enter_context(start(trial.scratch, backend_port, CONNECTIONS))
+            servers = {"Troupe": Server(node.pid, node.url)} | {
+                name: running.enter_context(start(folder, backend_port, CONNECTIONS))
                 for name, start in PEERS.items()
             }
         running.enter_context(on_cores(proxying.assign_cores(node)))
-        flat_out = {
-            name: partial(proxying.sample, proxy.pid, proxy.url + path, trial.seconds)
-            for name, proxy in proxies.items()
-        }
-        paced = {
-            name: partial(
-                arrivals.run, proxy.url + path, CONNECTIONS, ARRIVALS_PER_SECOND, trial.seconds
-            )
-            for name, proxy in proxies.items()
-        }
-        samples, runs = interleave(trial.rounds, flat_out), interleave(trial.rounds, paced)
+        yield {name: Server(one.pid, one.url + path) for name, one in servers.items()}
+
+
+def measure(trial: Trial) -> Iterator[Row]:
+    def briefly(proxy: Server) -> Sample:
+        seconds = trial.seconds / CUTS_PER_ROUND
+        return proxying.sample_under(proxy.pid, lambda: lean.run(proxy.url, CONNECTIONS, seconds))
+
+    def paced(proxy: Server) -> arrivals.Latencies:
+        return arrivals.run(proxy.url, CONNECTIONS, ARRIVALS_PER_SECOND, trial.seconds)
+
+    def under_wrk(proxy: Server) -> Sample:
+        return proxying.sample(proxy.pid, proxy.url, trial.seconds)
+
+    with proxies_of(lean.backend_command(), trial.scratch / "lean") as proxies:
+        samples = interleave(
+            trial.rounds * CUTS_PER_ROUND, {n: partial(briefly, p) for n, p in proxies.items()}
+        )
+        runs = interleave(trial.rounds, {n: partial(paced, p) for n, p in proxies.items()})
     for peer in PEERS:
         yield from throughput_rows(peer, samples)
         yield latency_row(peer, runs)
+
+    with proxies_of(nginx.backend_command(), trial.scratch / "usual") as proxies:
+        samples = interleave(trial.rounds, {n: partial(under_wrk, p) for n, p in proxies.items()})
+    for peer in PEERS:
+        yield from throughput_rows(peer, samples, " from wrk to nginx")
