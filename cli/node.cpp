@@ -276,7 +276,7 @@ void run_node(const node_settings& settings) {
                       parts.api.admin_token, parts.plan.routes, [&] { return api.open(); },
                       settings.public_identity, settings.admin_identity,
                       settings.auth ? std::make_shared<net::gatekeeper>(*settings.auth) : nullptr,
-                      access_log, settings.io_backend},
+                      access_log, settings.io_backend, parts.from_loads},
                      std::move(public_listener),
                      std::move(admin_listener)};
   const auto called = actors.share(server);

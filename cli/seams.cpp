@@ -120,7 +120,7 @@ seams on_one_machine(const node_settings& settings, const local::data_dir& data,
   const auto host = std::make_shared<local::host>(
       local::host_settings{data.run(), data.archives(), settings.runtimes_dir,
                            make_sandbox(settings, data.root()), settings.unpacking,
-                           settings.max_starts, settings.max_workers},
+                           settings.max_starts, settings.max_workers, parts.from_loads},
       reaper);
   parts.plan.spawn_store = [file = data.database()](auto& system) {
     return local::spawn_store(system, file);

@@ -5,6 +5,7 @@
 #include "cli/node.hpp"
 #include "local/data_dir.hpp"
 #include "local/launcher/reaper.hpp"
+#include "net/io/open_sockets.hpp"
 
 namespace troupe::cli {
 
@@ -12,6 +13,7 @@ namespace troupe::cli {
 struct seams {
   actors::node_plan plan;
   api::api_config api;
+  std::shared_ptr<net::open_sockets> from_loads = std::make_shared<net::open_sockets>();
 };
 
 // Each throws if a node could not work.

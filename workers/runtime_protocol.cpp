@@ -71,14 +71,13 @@ net::client_request load_request(const resolved_function& function, const fs::pa
   return request;
 }
 
-std::optional<std::string> make_load_call(const endpoint& runtime,
-                                          const net::client_request& request) {
-  auto reply = net::send_request(runtime, request, never);
+std::optional<std::string> read_complaint(const net::client_request& load,
+                                          net::http_stream& reply) {
   std::string complaint;
   while (complaint.size() < 2 * max_explanation_bytes && reply.read_some(complaint)) {
   }
   const auto has_variables =
-      std::any_of(request.headers.begin(), request.headers.end(),
+      std::any_of(load.headers.begin(), load.headers.end(),
                   [](const auto& one) { return one.first == variables_header; });
   if (reply.head().status < 300 && has_variables && reply.head().find(variables_header).empty())
     return "this runtime cannot take a function's variables at its load; use Troupe's current "

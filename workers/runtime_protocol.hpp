@@ -19,10 +19,9 @@ void for_each_file(const resolved_function& function,
 [[nodiscard]] net::client_request load_request(const resolved_function& function,
                                                const fs::path& code_path);
 
-/// Returns the runtime's complaint, if it has one. Throws as `net::send_request` does. There is no
-/// deadline: a launcher stops a worker that takes too long, which ends the call.
-[[nodiscard]] std::optional<std::string> make_load_call(const endpoint& runtime,
-                                                        const net::client_request& request);
+/// Reads the rest of the answer to a load call. Nothing if the code is loaded.
+[[nodiscard]] std::optional<std::string> read_complaint(const net::client_request& load,
+                                                        net::http_stream& reply);
 
 /// The runtime knows the code as `/userfunc/deployarchive`, and its author as `hello.py`.
 [[nodiscard]] std::string in_authors_terms(std::string text, const resolved_function& function,

@@ -126,9 +126,11 @@ private:
     const json::object timing{{"fetchMicroseconds", (steady_clock::now() - began) / 1us}};
     const auto load = load_request_in(claim);
     try {
-      if (auto complaint =
-              load ? workers::make_load_call({"127.0.0.1", runtime_port_}, *load) : std::nullopt)
-        return {claim_status::load_failed, std::move(*complaint)};
+      if (load) { // With no deadline: the launcher stops a pod that takes too long.
+        auto reply = net::send_request({"127.0.0.1", runtime_port_}, *load, never);
+        if (auto complaint = workers::read_complaint(*load, reply))
+          return {claim_status::load_failed, std::move(*complaint)};
+      }
     } catch (const error& broken) {
       return {broken.code() == errc::worker_lost ? claim_status::runtime_not_listening
                                                  : claim_status::runtime_fell_silent,

@@ -3,6 +3,7 @@
 #include "local/launcher/code_cache.hpp"
 #include "local/launcher/reaper.hpp"
 #include "local/launcher/sandbox.hpp"
+#include "net/io/open_sockets.hpp"
 #include "workers/log_book.hpp"
 
 #include <map>
@@ -31,6 +32,7 @@ struct host_settings {
   workers::unpack_limits unpacking;
   std::size_t max_starts = 2;
   std::size_t max_generic = 256;
+  std::shared_ptr<net::open_sockets> first_calls; ///< Where the proxy looks for a connection.
 };
 
 /// What this machine's workers share. It outlives any one launcher actor.

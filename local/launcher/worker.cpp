@@ -8,7 +8,6 @@
 #include "messages/digest.hpp"
 #include "messages/text.hpp"
 #include "messages/variables.hpp"
-#include "net/blocking/client.hpp"
 #include "net/io/sockets.hpp"
 
 #include <poll.h>
@@ -68,6 +67,8 @@ std::string worker::run() {
       host_.last_resort.forget(process_->id());
     process_.reset();
     host_.ports.release(where_.port);
+    connection_ = {};
+    host_.settings.first_calls->close(where_.address);
     // A router may notice a death, and have the worker stopped, before we get here.
     if ((!killed_ || was_out_of_memory) && !function_uid_.empty())
       host_.logs.append(function_uid_, id_, "troupe: the worker " + ending);
@@ -92,7 +93,9 @@ bool worker::await_ready(time_point deadline) {
     // Our runtimes inherit a socket that already listens, so one request can simply wait.
     lock.unlock();
     try {
-      (void)net::send_request(address, {.target = "/healthz"}, deadline).read_body(65'536);
+      auto reply = send({.target = "/healthz"}, deadline);
+      (void)reply.read_body(65'536);
+      keep_connection(reply);
       return true;
     } catch (const error&) {
       return false;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "local/launcher/host.hpp"
+#include "net/blocking/client.hpp"
 
 #include <condition_variable>
 
@@ -48,6 +49,9 @@ private:
   [[nodiscard]] bool has_taken_declared_port();
   void record_output(std::string_view line);
   void place_files(const resolved_function& function, const fs::path& code_name);
+  [[nodiscard]] net::http_stream send(net::client_request request, time_point deadline);
+  void keep_connection(net::http_stream& answered);
+  void pass_connection_on();
   [[nodiscard]] std::string explain_silence();
   [[nodiscard]] fs::path as_seen_inside(const char* folder) const;
 
@@ -67,6 +71,7 @@ private:
   bool has_noted_port_ = false;
   std::optional<process> process_;
   endpoint where_;
+  net::file_descriptor connection_; ///< Idle, from the probe of readiness until the load's end.
   std::string function_uid_;
   bool is_generic_ = true;
   std::string last_output_; ///< While it is generic.

@@ -83,6 +83,9 @@ void call::advance(time_point now) {
 time_point call::deadline() const {
   if (phase_ == phase::relaying)
     return std::min(relay_.deadline(), time_limit().first);
+  // Most requests are written in the loop's next turn. A timer for each would ring for nothing.
+  if (phase_ == phase::connecting && !relay_.waits_for_worker())
+    return never;
   return is_running() ? phase_ends_ : never;
 }
 
@@ -157,7 +160,7 @@ void call::leave_queue() {
 
 void call::connect(time_point now) {
   const auto& held = slot_.held();
-  auto backend = context_.idle.take(held.id, now);
+  auto backend = context_.idle.take(held, now);
   is_reused_ = backend.has_value();
   if (!backend) {
     auto socket = connect_to(held.where);

@@ -31,13 +31,14 @@ struct server_config {
   std::shared_ptr<access_log> requests_log = {};
 
   io_backend backend = io_backend::epoll;
+  std::shared_ptr<open_sockets> from_loads = std::make_shared<open_sockets>();
 };
 
 /// What the calls on one I/O thread share. No other thread touches it.
 struct thread_context {
   thread_context(const server_config& shared, dispatch::traffic_meter& meter)
       : config{shared}, traffic{meter}, routes{*shared.routes},
-        idle{*loop, shared.router.round_tripper.max_idle_per_worker} {}
+        idle{*loop, shared.router.round_tripper.max_idle_per_worker, *shared.from_loads} {}
 
   const server_config& config;
   dispatch::traffic_meter& traffic;

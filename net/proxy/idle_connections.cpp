@@ -4,18 +4,17 @@ namespace troupe::net {
 
 namespace {
 
-/// Below the idle timeout of any server that a runtime might be built on.
-constexpr duration max_idle_time = 2s;
 constexpr duration sweep_interval = 250ms;
 constexpr std::size_t max_total = 1024;
 
 } // namespace
 
-idle_connections::idle_connections(event_loop& loop, std::size_t max_per_worker)
-    : max_per_worker_{max_per_worker}, timer_{loop, *this} {}
+idle_connections::idle_connections(event_loop& loop, std::size_t max_per_worker,
+                                   open_sockets& from_loads)
+    : loop_{loop}, from_loads_{from_loads}, max_per_worker_{max_per_worker}, timer_{loop, *this} {}
 
-std::optional<channel> idle_connections::take(lease_id worker, time_point now) {
-  const auto found = by_worker_.find(worker);
+std::optional<channel> idle_connections::take(const lease& worker, time_point now) {
+  const auto found = by_worker_.find(worker.id);
   while (found != by_worker_.end() && !found->second.empty()) {
     auto newest = std::move(found->second.back());
     found->second.pop_back();
@@ -23,6 +22,10 @@ std::optional<channel> idle_connections::take(lease_id worker, time_point now) {
     if (now < newest.expires && newest.connection.is_quiet())
       return std::move(newest.connection);
   }
+  if (auto socket =
+          worker.where.port == 0 ? from_loads_.take(worker.where.address, now) : file_descriptor{})
+    if (channel first{loop_, std::move(socket)}; first.is_quiet())
+      return first;
   return std::nullopt;
 }
 

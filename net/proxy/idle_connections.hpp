@@ -2,6 +2,7 @@
 
 #include "messages/leases.hpp"
 #include "net/io/channel.hpp"
+#include "net/io/open_sockets.hpp"
 
 #include <optional>
 #include <unordered_map>
@@ -16,9 +17,9 @@ namespace troupe::net {
 /// since it may have run. So we always close first, and look for the worker's close before reuse.
 class idle_connections final : private sleeper {
 public:
-  idle_connections(event_loop& loop, std::size_t max_per_worker);
+  idle_connections(event_loop& loop, std::size_t max_per_worker, open_sockets& from_loads);
 
-  [[nodiscard]] std::optional<channel> take(lease_id worker, time_point now);
+  [[nodiscard]] std::optional<channel> take(const lease& worker, time_point now);
   void keep(lease_id worker, channel connection, time_point now);
 
 private:
@@ -29,6 +30,8 @@ private:
 
   void wake() override;
 
+  event_loop& loop_;
+  open_sockets& from_loads_;
   std::size_t max_per_worker_;
   std::size_t total_ = 0;
   std::unordered_map<lease_id, std::vector<kept>> by_worker_; ///< Each with its oldest first.
