@@ -64,6 +64,22 @@ bool is_news(kind what, const resource_base* known, const resource_base& fresh) 
          known->meta.annotations != fresh.meta.annotations;
 }
 
+/// Whether it names that object, but only in optional variables.
+bool is_optional_for(const function_spec& spec, kind what, const std::string& name) {
+  const auto& mounted = what == kind::secret ? spec.secrets : spec.config_maps;
+  if (!spec.worker || std::find(mounted.begin(), mounted.end(), name) != mounted.end())
+    return false;
+  auto is_named = false;
+  for (const auto& variable : spec.worker->variables) {
+    if (variable.what != what || variable.object != name)
+      continue;
+    if (!variable.is_optional)
+      return false;
+    is_named = true;
+  }
+  return is_named;
+}
+
 } // namespace
 
 template <class T>
@@ -121,12 +137,18 @@ void catalog::end_listing(kind what, const std::string& ns) {
 bool catalog::has_update_ahead_of_its_parts() const {
   for (const auto& key : shelf_of(kind::function).changed) {
     const auto serving = resolved_.find(key);
-    if (serving == resolved_.end() || serving->second->blocked ||
-        serving->second->source == find<function>(kind::function, key))
+    const auto updated = find<function>(kind::function, key);
+    if (!updated || serving == resolved_.end() || serving->second->blocked ||
+        serving->second->source == updated)
       continue;
-    for (const auto& [what, needed, function_name] : dependencies_of(key))
-      if (!contains(what, needed))
+    for (const auto& [what, needed, function_name] : dependencies_of(key)) {
+      if (contains(what, needed))
+        continue;
+      // What it already does without may never come, and would delay every later update.
+      if (!is_optional_for(serving->second->source->spec, what, needed.name) ||
+          !is_optional_for(updated->spec, what, needed.name))
         return true;
+    }
   }
   return false;
 }

@@ -116,3 +116,21 @@ CAF_TEST(an_update_that_overtakes_its_secret_is_noticed_but_a_deletion_is_not) {
   known.erase(kind::secret, {"default", "s"});
   CAF_CHECK(!known.has_update_ahead_of_its_parts());
 }
+
+CAF_TEST(an_optional_secret_is_awaited_only_by_the_update_that_first_names_it) {
+  const std::string optional = R"("envFrom": [{"secretRef": {"name": "s", "optional": true}}])";
+  actors::catalog known{"key"};
+  known.put(kind::environment, environment_object());
+  known.put(kind::package, package_object());
+  known.put(kind::function, function_object("f"));
+  (void)known.take_changes();
+  known.put(kind::function, function_object("f", optional, 2));
+  CAF_CHECK(known.has_update_ahead_of_its_parts());
+  (void)known.take_changes();
+  known.put(kind::function, function_object("f", optional, 3));
+  CAF_CHECK(!known.has_update_ahead_of_its_parts());
+  (void)known.take_changes();
+  known.put(kind::function,
+            function_object("f", R"("envFrom": [{"secretRef": {"name": "s"}}])", 4));
+  CAF_CHECK(known.has_update_ahead_of_its_parts());
+}
