@@ -40,6 +40,7 @@ void fleet::set_function(function_ptr function, turn& t) {
     drop_claims(t);
   if (!keeps_workers) {
     failures_ = 0;
+    lost_in_a_row_ = 0;
     retry_at_ = {};
     trouble_.reset();
   }

@@ -322,6 +322,19 @@ CAF_TEST(a_runtime_that_is_dead_whenever_it_is_taken_ends_in_a_back_off) {
   CAF_CHECK_EQUAL(tries, 6);
 }
 
+CAF_TEST(a_new_revision_gets_its_own_free_tries_with_dead_workers) {
+  rig pool;
+  pool.get_worker(); // Its lease keeps the fleet, and what that remembers.
+  for (const auto* code : {"second", "third"}) {
+    pool.define("f", {}, code);
+    pool.ask(1);
+    int tries = 0;
+    for (; tries < 100 && pool.take<lookup_failed>().empty(); ++tries)
+      pool.receive(load_failed{pool.take<claim_worker>().at(0).claim, {errc::worker_lost, "gone"}});
+    CAF_CHECK_EQUAL(tries, 6);
+  }
+}
+
 CAF_TEST(a_lease_reported_before_the_functions_are_known_gets_their_limits) {
   const auto function = make_function(R"("requestsPerPod": 2)");
   scheduler machine{{}, 0};
