@@ -14,8 +14,9 @@ public:
   static constexpr const char* name = "pool";
 
   pool_state(handle::pointer self, const configure_pool& config, launcher_actor launcher,
-             pool_owner owner)
-      : self_{self}, launcher_{std::move(launcher)}, owner_{std::move(owner)} {
+             pool_owner owner, std::optional<failure> trouble)
+      : self_{self}, launcher_{std::move(launcher)}, owner_{std::move(owner)},
+        trouble_{std::move(trouble)} {
     self_->set_down_handler([self](const caf::down_msg&) { self->quit(); });
     self_->monitor(owner_);
     configure(config);
@@ -59,7 +60,7 @@ private:
 
   void report(const std::optional<failure>& trouble) {
     if (std::exchange(trouble_, trouble) != trouble)
-      self_->send(owner_, pool_health{env_->meta.key, pool_id_of(*env_), trouble});
+      self_->send(owner_, pool_health{pool_id_of(*env_), trouble});
   }
 
   void perform(stock::effects effects) {
@@ -87,9 +88,9 @@ private:
 } // namespace
 
 pool_actor spawn_pool(caf::actor_system& system, configure_pool config, launcher_actor launcher,
-                      pool_owner owner) {
+                      pool_owner owner, std::optional<failure> trouble) {
   return spawn_from_state<pool_state>(system, std::move(config), std::move(launcher),
-                                      std::move(owner));
+                                      std::move(owner), std::move(trouble));
 }
 
 } // namespace troupe::actors

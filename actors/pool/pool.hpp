@@ -13,7 +13,6 @@ struct configure_pool {
 
 /// Sent when the pool's workers begin or cease to fail at starting.
 struct pool_health {
-  object_key environment;
   std::string pool_id;
   std::optional<failure> trouble;
 };
@@ -33,8 +32,10 @@ using pool_actor =
 
 using pool_owner = caf::typed_actor<caf::reacts_to<load_failed>, caf::reacts_to<pool_health>>;
 
-/// Ends when `owner` does. Its generic workers belong to the launcher, and outlive it.
+/// Ends when `owner` does. Its generic workers belong to the launcher, and outlive it. `trouble`
+/// is what its predecessor last reported, so that the owner hears when that ends.
 [[nodiscard]] pool_actor spawn_pool(caf::actor_system& system, configure_pool config,
-                                    launcher_actor launcher, pool_owner owner);
+                                    launcher_actor launcher, pool_owner owner,
+                                    std::optional<failure> trouble);
 
 } // namespace troupe::actors

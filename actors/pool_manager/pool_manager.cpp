@@ -196,7 +196,8 @@ private:
   }
 
   void launch(pool& one) {
-    one.handle = spawn_pool(self_->system(), config_of(one), context_.launcher, handle{self_});
+    one.handle =
+        spawn_pool(self_->system(), config_of(one), context_.launcher, handle{self_}, one.trouble);
     self_->monitor(one.handle);
   }
 

@@ -158,6 +158,16 @@ struct fixture : test_coordinator_fixture<> {
                          [&](auto& one) { return one.kind == kind_name; });
   }
 
+  std::string hindrance() {
+    std::string text;
+    auto reply =
+        self->request(plan.directory->load()->pool_manager, caf::infinite, survey_fleets{});
+    consume_messages();
+    reply.receive([&](const fleet_survey& found) { text = found.fleets.at("uid-f").hindrance; },
+                  [](const caf::error&) { CAF_FAIL("the pool manager is missing"); });
+    return text;
+  }
+
   void kill(const std::string& kind_name) {
     caf::anon_send_exit(find(kind_name).handle, caf::exit_reason::kill);
     consume_messages();
@@ -227,6 +237,17 @@ CAF_TEST(a_warm_worker_survives_the_death_of_any_actor_above_the_launcher) {
   }
   CAF_CHECK_EQUAL(slots.size(), 8U);
   CAF_CHECK(room.loading.empty());
+}
+
+CAF_TEST(a_pools_trouble_ends_even_if_its_actor_was_restarted_meanwhile) {
+  call(1);
+  finish_loads();
+  caf::anon_send(caf::actor_cast<pool_listener>(find("pool").handle),
+                 start_failed{{errc::load_failed, "no runtime"}});
+  consume_messages();
+  CAF_CHECK_EQUAL(hindrance(), "no runtime");
+  kill("pool"); // Its successor is given a ready worker.
+  CAF_CHECK_EQUAL(hindrance(), "");
 }
 
 CAF_TEST_FIXTURE_SCOPE_END()
