@@ -36,20 +36,12 @@ public:
     self_->send(context_.watcher, subscribe{handle{self_}});
   }
 
-  builder_state(const builder_state&) = delete;
-  builder_state& operator=(const builder_state&) = delete;
-
-  ~builder_state() {
-    for (auto& reply : flushes_)
-      reply.deliver(caf::make_error(caf::sec::request_receiver_down));
-  }
-
   handle::behavior_type behavior() {
     return {
         [this](describe) { return describe_self(); },
         [this](const changes& batch) { apply(batch); },
         [this](flush) {
-          auto reply = flushes_.emplace_back(self_->make_response_promise<done>());
+          auto reply = flushes_.hold(self_);
           work();
           return reply;
         },
@@ -107,8 +99,7 @@ private:
     }
     // Not for a backlog, which would hold up the answer to every write in the installation.
     if (writing_.empty() || due_.size() > max_open_writes)
-      for (auto& reply : std::exchange(flushes_, {}))
-        reply.deliver(done{});
+      flushes_.answer();
   }
 
   [[nodiscard]] std::shared_ptr<const environment> environment_of(const package& code) const {
@@ -262,7 +253,7 @@ private:
   std::set<object_key> writing_;
   std::set<object_key> failed_;
   std::string last_complaint_;
-  std::vector<caf::typed_response_promise<done>> flushes_;
+  held_flushes flushes_;
   alarm_clock alarm_;
 };
 

@@ -33,8 +33,6 @@ public:
   triggers_state& operator=(const triggers_state&) = delete;
 
   ~triggers_state() {
-    for (auto& reply : flushes_)
-      reply.deliver(caf::make_error(caf::sec::request_receiver_down));
     for (const auto& [uid, one] : children_)
       end(one.handle);
     end(positions_);
@@ -50,7 +48,7 @@ public:
           publish();
         },
         [this](flush) {
-          auto reply = flushes_.emplace_back(self_->make_response_promise<done>());
+          auto reply = flushes_.hold(self_);
           publish();
           return reply;
         },
@@ -184,8 +182,7 @@ private:
     if (!reports_.empty())
       self_->send(context_.store, write_statuses{std::exchange(reports_, {})});
     if (has_first_batch_ && unconfirmed_.empty())
-      for (auto& reply : std::exchange(flushes_, {}))
-        reply.deliver(done{});
+      flushes_.answer();
   }
 
   [[nodiscard]] description describe_self() const {
@@ -214,7 +211,7 @@ private:
   std::set<std::string> failed_;      ///< They start again with the next tick.
   std::set<std::string> unconfirmed_; ///< They may not know yet that they are to retire.
   std::vector<status_report> reports_;
-  std::vector<caf::typed_response_promise<done>> flushes_;
+  held_flushes flushes_;
   bool has_first_batch_ = false;
   bool is_leaving_ = false;
   alarm_clock alarm_;

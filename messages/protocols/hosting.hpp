@@ -60,35 +60,50 @@ private:
   std::set<time_point> pending_;
 };
 
-/// Answers to `flush`, held back until the first batch of changes has taken effect.
-class first_batch_gate {
+/// Requests to `flush` that await their answer. They fail if the actor ends first.
+class held_flushes {
 public:
-  first_batch_gate() = default;
-  first_batch_gate(const first_batch_gate&) = delete;
-  first_batch_gate& operator=(const first_batch_gate&) = delete;
+  held_flushes() = default;
+  held_flushes(const held_flushes&) = delete;
+  held_flushes& operator=(const held_flushes&) = delete;
 
-  ~first_batch_gate() {
+  ~held_flushes() {
     for (auto& reply : waiting_)
       reply.deliver(caf::make_error(caf::sec::request_receiver_down));
   }
 
   template <class Self>
-  caf::typed_response_promise<done> pass(Self* self) {
-    auto reply = self->template make_response_promise<done>();
-    waiting_.push_back(reply);
-    if (is_open_)
-      open();
-    return reply;
+  caf::typed_response_promise<done> hold(Self* self) {
+    return waiting_.emplace_back(self->template make_response_promise<done>());
   }
 
-  void open() {
-    is_open_ = true;
+  void answer() {
     for (auto& reply : std::exchange(waiting_, {}))
       reply.deliver(done{});
   }
 
 private:
   std::vector<caf::typed_response_promise<done>> waiting_;
+};
+
+/// Answers to `flush`, held back until the first batch of changes has taken effect.
+class first_batch_gate {
+public:
+  template <class Self>
+  caf::typed_response_promise<done> pass(Self* self) {
+    auto reply = flushes_.hold(self);
+    if (is_open_)
+      flushes_.answer();
+    return reply;
+  }
+
+  void open() {
+    is_open_ = true;
+    flushes_.answer();
+  }
+
+private:
+  held_flushes flushes_;
   bool is_open_ = false;
 };
 
