@@ -69,6 +69,7 @@ private:
     }
     for (const auto& [key, code] : batch.packages)
       note(key, code);
+    has_first_batch_ = true;
     work();
   }
 
@@ -98,7 +99,7 @@ private:
       next = due_.begin();
     }
     // Not for a backlog, which would hold up the answer to every write in the installation.
-    if (writing_.empty() || due_.size() > max_open_writes)
+    if (has_first_batch_ && (writing_.empty() || due_.size() > max_open_writes))
       flushes_.answer();
   }
 
@@ -254,6 +255,7 @@ private:
   std::set<object_key> failed_;
   std::string last_complaint_;
   held_flushes flushes_;
+  bool has_first_batch_ = false;
   alarm_clock alarm_;
 };
 

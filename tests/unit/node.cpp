@@ -2,6 +2,7 @@
 
 // A node's real actors on CAF's deterministic scheduler, with both seams played by the test.
 
+#include "actors/builder/builder.hpp"
 #include "actors/supervisor/supervisor.hpp"
 #include "messages/protocols/hosting.hpp"
 #include "tests/unit/samples.hpp"
@@ -248,6 +249,19 @@ CAF_TEST(a_pools_trouble_ends_even_if_its_actor_was_restarted_meanwhile) {
   CAF_CHECK_EQUAL(hindrance(), "no runtime");
   kill("pool"); // Its successor is given a ready worker.
   CAF_CHECK_EQUAL(hindrance(), "");
+}
+
+CAF_TEST(the_builder_confirms_nothing_before_its_first_batch) {
+  const auto builder = actors::spawn_builder(sys, actors::builder_context{});
+  auto reply = self->request(builder, caf::infinite, troupe::flush{});
+  consume_messages();
+  CAF_CHECK(self->mailbox().empty());
+  caf::anon_send(builder, changes{});
+  consume_messages();
+  CAF_REQUIRE(!self->mailbox().empty());
+  reply.receive([](done) {}, [](const caf::error&) { CAF_FAIL("the flush failed"); });
+  caf::anon_send_exit(builder, caf::exit_reason::user_shutdown);
+  consume_messages();
 }
 
 CAF_TEST_FIXTURE_SCOPE_END()
