@@ -42,9 +42,9 @@ struct measure_cpu {
   std::vector<worker_id> workers;
 };
 
-/// Drops what is kept of a deleted function, such as its log.
-struct forget_function {
-  std::string function_uid;
+/// Drops the log of a function, once it has no worker left, or that of a package's build.
+struct forget_log {
+  std::string uid;
 };
 
 struct worker_ready {

@@ -79,7 +79,7 @@ private:
       if (code && version_of(*code) < version_of(*known->second))
         return;
       if (!code || !code->spec.build || code->meta.uid != known->second->meta.uid)
-        self_->send(context_.launcher, forget_function{known->second->meta.uid});
+        self_->send(context_.launcher, forget_log{known->second->meta.uid});
       packages_.erase(known);
     } else if (!code || !code->spec.build) {
       return;
@@ -125,12 +125,12 @@ private:
         [&](const build_step::await_place&) {
           if (std::find(queue_.begin(), queue_.end(), key) == queue_.end())
             queue_.push_back(key);
-          self_->send(context_.launcher, forget_function{code->meta.uid});
+          self_->send(context_.launcher, forget_log{code->meta.uid});
         },
         [&](const build_step::take_place& order) {
           runs_[key] = {random_hex(5), code->meta.uid, code->spec.build->content, order.attempt,
                         order.replaces};
-          self_->send(context_.launcher, forget_function{code->meta.uid});
+          self_->send(context_.launcher, forget_log{code->meta.uid});
           due_.insert(key);
           leave_queue(key);
         },

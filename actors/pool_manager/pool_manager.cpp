@@ -118,7 +118,7 @@ private:
     for (const auto& [key, function] : batch.functions)
       if (const auto old = machine_.function(key);
           old && (!function || function->meta().uid != old->meta().uid)) {
-        self_->send(context_.launcher, forget_function{old->meta().uid});
+        self_->send(context_.launcher, forget_log{old->meta().uid});
         starts_.forget(old->meta().uid);
       }
     // The same values may now come from another secret, which the next pod must name.

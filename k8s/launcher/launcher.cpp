@@ -95,7 +95,7 @@ public:
         [this](const measure_cpu& request) {
           self_->delayed_send(listener_, measure_time, cpu_measured{request.function_uid, false});
         },
-        [this](const forget_function& request) { handle_and_settle(request); },
+        [this](const forget_log& request) { handle_and_settle(request); },
         [this](const run_build& order) {
           return background_.answer(
               self_,
@@ -174,7 +174,7 @@ private:
   void receive(const load_worker& request) { roster_.receive(request, now()); }
   void receive(const abort_load& request) { roster_.receive(request); }
   void receive(const stop_worker& request) { roster_.receive(request); }
-  void receive(const forget_function& request) { deleted_.insert(request.function_uid); }
+  void receive(const forget_log& request) { deleted_.insert(request.uid); }
   void receive(const task_ended& task) { background_.finish(task); }
 
   void receive(const deployment_seen& event) {

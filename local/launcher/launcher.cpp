@@ -77,7 +77,7 @@ public:
         [this](const abort_load& request) { handle_and_review(request); },
         [this](const stop_worker& request) { handle_and_review(request); },
         [this](const measure_cpu& request) { measure(request); },
-        [this](const forget_function& request) { handle_and_review(request); },
+        [this](const forget_log& request) { handle_and_review(request); },
         [this](const run_build& order) {
           return background_.answer(
               self_,
@@ -217,7 +217,7 @@ private:
       stop(*one, request.at_once);
   }
 
-  void receive(const forget_function& request) { deleted_.insert(request.function_uid); }
+  void receive(const forget_log& request) { deleted_.insert(request.uid); }
 
   void receive(const start_ended& event) {
     auto* one = find(event.worker);

@@ -18,7 +18,7 @@ TROUPE_LOCAL_MESSAGE(load_worker)
 TROUPE_LOCAL_MESSAGE(abort_load)
 TROUPE_LOCAL_MESSAGE(stop_worker)
 TROUPE_LOCAL_MESSAGE(measure_cpu)
-TROUPE_LOCAL_MESSAGE(forget_function)
+TROUPE_LOCAL_MESSAGE(forget_log)
 TROUPE_LOCAL_MESSAGE(read_log)
 TROUPE_LOCAL_MESSAGE(log_lines)
 TROUPE_LOCAL_MESSAGE(worker_ready)
@@ -64,7 +64,7 @@ using launcher_actor = supervised_actor::extend<
     // See each message's own comment.
     caf::reacts_to<provision_pool>, caf::reacts_to<keep_pools>, caf::reacts_to<load_worker>,
     caf::reacts_to<abort_load>, caf::reacts_to<stop_worker>, caf::reacts_to<measure_cpu>,
-    caf::reacts_to<forget_function>,
+    caf::reacts_to<forget_log>,
     // Answers within the build's timeout, once its result is in archive storage or it has failed.
     caf::replies_to<run_build>::with<build_result>, caf::reacts_to<keep_builds>,
     // What the function's workers printed, oldest first.

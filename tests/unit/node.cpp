@@ -76,7 +76,7 @@ struct scripted_launcher {
           caf::anon_send(room->listener, worker_gone{request.worker});
         },
         [](const measure_cpu&) {},
-        [](const forget_function&) {},
+        [](const forget_log&) {},
         [](const run_build&) {
           return build_result{"", "there is no builder", ""};
         },
