@@ -1,9 +1,9 @@
 #pragma once
 
+#include "messages/endpoint.hpp"
 #include "messages/failure.hpp"
+#include "messages/inspect.hpp"
 #include "messages/time.hpp"
-
-#include <caf/meta/type_name.hpp>
 
 #include <cstdint>
 #include <limits>
@@ -23,12 +23,6 @@ using lease_id = std::uint64_t;
 
 /// A worker's identity. Never reused, unlike its address.
 using worker_id = std::string;
-
-/// Where a worker listens.
-struct endpoint {
-  std::string address;    ///< An IP address, or the path of a Unix socket.
-  std::uint16_t port = 0; ///< Zero for a Unix socket.
-};
 
 /// The right of one router to have up to `slots` calls inside one worker. It never expires.
 struct lease {
@@ -155,16 +149,7 @@ struct slots_wanted {
   duration if_idle_for{};
 };
 
-// NOLINTBEGIN(bugprone-macro-parentheses)
-#define TROUPE_INSPECT(type, ...)                                                                  \
-  template <class Inspector>                                                                       \
-  typename Inspector::result_type inspect(Inspector& f, type& x) {                                 \
-    return f(caf::meta::type_name(#type), __VA_ARGS__);                                            \
-  }
-// NOLINTEND(bugprone-macro-parentheses)
-
 TROUPE_INSPECT(failure, x.code, x.message)
-TROUPE_INSPECT(endpoint, x.address, x.port)
 TROUPE_INSPECT(lease, x.id, x.worker, x.revision, x.where, x.slots)
 TROUPE_INSPECT(holder, x.router, x.function_uid)
 TROUPE_INSPECT(router_joined, x.name)
