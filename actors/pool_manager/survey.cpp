@@ -24,10 +24,6 @@ json::object facts_of(const fleet::worker& worker) {
           {"leases", std::move(leases)}};
 }
 
-std::string address_of(const endpoint& where) {
-  return where.port == 0 ? where.address : where.address + ':' + std::to_string(where.port);
-}
-
 } // namespace
 
 json::array describe_workers(const scheduler& machine) {
@@ -70,7 +66,7 @@ fleet_survey survey(const survey_fleets& wanted, const scheduler& machine, const
       continue;
     for (const auto& worker : one.workers()) {
       auto& facts = entry.workers.emplace_back(facts_of(worker)).get_object();
-      facts["address"] = address_of(worker.loaded.where);
+      facts["address"] = worker.loaded.where.text();
       facts["ageSeconds"] = starts.age_of(worker.loaded.id, now) / 1s;
     }
   }

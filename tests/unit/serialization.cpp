@@ -79,3 +79,12 @@ CAF_TEST(the_messages_of_protocol_2_never_change) {
 }
 
 CAF_TEST_FIXTURE_SCOPE_END()
+
+CAF_TEST(an_endpoint_reads_as_in_a_url) {
+  const endpoint v4{"10.0.0.1", 8888};
+  const endpoint v6{"fd00::1", 8888};
+  const endpoint path{"/run/a:b/socket", 0};
+  CAF_CHECK_EQUAL(v4.text(), "10.0.0.1:8888");
+  CAF_CHECK_EQUAL(v6.text(), "[fd00::1]:8888");
+  CAF_CHECK_EQUAL(path.text(), "/run/a:b/socket");
+}
