@@ -5,6 +5,7 @@
 #include "api/pruner.hpp"
 #include "api/signed_upload.hpp"
 #include "messages/digest.hpp"
+#include "messages/fission_signature.hpp"
 #include "messages/text.hpp"
 #include "net/io/files.hpp"
 
@@ -89,7 +90,7 @@ void serve_archives(const context& api, request& call) {
     return upload(api.config, call, signature);
   signature.verify();
   // Storage knows no namespaces, so one's key reaches only what its holder can name by content.
-  if (!call.header("X-Fission-Auth-Namespace").empty() && (id.empty() || method == "DELETE"))
+  if (!call.header(fission_namespace_header).empty() && (id.empty() || method == "DELETE"))
     throw error{errc::forbidden, "a namespace's key cannot list or delete archives"};
   if (method == "GET" && id.empty())
     return list(api.config, call);

@@ -1,7 +1,7 @@
 #include "api/signed_upload.hpp"
 
-#include "messages/archive_url.hpp"
 #include "messages/fission_signature.hpp"
+#include "messages/text.hpp"
 
 #include <algorithm>
 #include <atomic>
@@ -37,7 +37,7 @@ signature_check::signature_check(const std::vector<std::string>& keys, request& 
     return;
   if (keys_.empty())
     refuse("this node takes no signatures, since FISSION_INTERNAL_AUTH_SECRET is not set");
-  signed_at_ = parse_integer<std::uint32_t>(call.header("X-Fission-Auth-Timestamp")).value_or(0);
+  signed_at_ = parse_integer<std::uint32_t>(call.header(fission_timestamp_header)).value_or(0);
   if (std::abs(signed_at_ - std::time(nullptr)) > max_clock_skew_seconds)
     refuse("the signature's time is more than a minute off");
   if (++unverified_requests() > max_unverified_requests) {
@@ -65,7 +65,7 @@ void signature_check::verify() {
     return;
   const auto digest = body_.hex();
   const storage_request signed_part{call_.method(), call_.stream().head().target, digest,
-                                    signed_at_, call_.header("X-Fission-Auth-Namespace")};
+                                    signed_at_, call_.header(fission_namespace_header)};
   if (std::none_of(keys_.begin(), keys_.end(), [&](const std::string& key) {
         return equal_secrets(fission_signature(key, signed_part),
                              call_.header(fission_signature_header));

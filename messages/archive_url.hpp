@@ -1,6 +1,7 @@
 #pragma once
 
 #include "messages/digest.hpp"
+#include "messages/fission_signature.hpp"
 #include "messages/text.hpp"
 
 #include <optional>
@@ -43,9 +44,5 @@ inline constexpr std::string_view built_from_parameter = "&builtFrom=";
 [[nodiscard]] inline std::string archive_grant(std::string_view admin_token, std::string_view id) {
   return hmac_sha256_hex(admin_token, std::string{archive_query}.append(id));
 }
-
-/// Marks a request that reaches the API with no token, for it to check the signature of.
-inline constexpr std::string_view unverified_header = "X-Troupe-Unverified";
-inline constexpr std::string_view fission_signature_header = "X-Fission-Auth-Signature";
 
 } // namespace troupe

@@ -6,6 +6,13 @@
 
 namespace troupe {
 
+inline constexpr std::string_view fission_signature_header = "X-Fission-Auth-Signature";
+inline constexpr std::string_view fission_timestamp_header = "X-Fission-Auth-Timestamp";
+inline constexpr std::string_view fission_namespace_header = "X-Fission-Auth-Namespace";
+
+/// Marks a request that reaches the API with no token, for it to check the signature of.
+inline constexpr std::string_view unverified_header = "X-Troupe-Unverified";
+
 /// A request as Fission's CLI and services sign it for the storage service.
 struct storage_request {
   std::string_view method;

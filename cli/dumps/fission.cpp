@@ -145,7 +145,7 @@ std::string signing_key(const k8s::api_client& api, const std::string& ns) {
 net::client_request signed_get(const std::string& target, const std::string& key) {
   net::client_request request{.target = target};
   if (const auto now = std::time(nullptr); !key.empty())
-    request.headers = {{"X-Fission-Auth-Timestamp", std::to_string(now)},
+    request.headers = {{std::string{fission_timestamp_header}, std::to_string(now)},
                        {std::string{fission_signature_header},
                         fission_signature(key, {"GET", target, sha256{}.hex(), now})}};
   return request;
