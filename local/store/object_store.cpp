@@ -32,11 +32,11 @@ constexpr std::size_t max_history_bytes = 4U << 20U;
 } // namespace
 
 void object_store::verify(const std::filesystem::path& file, bool was_used) {
-  std::error_code missing;
-  const auto is_blank = std::filesystem::file_size(file, missing) == 0;
-  database stored{file, remedy};
   // Starting afresh would have every archive pruned.
-  if (is_blank && was_used)
+  if (was_used && !std::filesystem::exists(file))
+    throw error{errc::internal, file.string() + " is missing; " + std::string{remedy}};
+  database stored{file, remedy};
+  if (was_used && std::filesystem::file_size(file) == 0)
     stored.report_damage("it is empty");
   stored.verify();
   stored.prepare(format_version, schema);

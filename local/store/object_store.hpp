@@ -21,7 +21,7 @@ public:
   explicit object_store(const std::filesystem::path& file);
 
   /// Reads every object, and throws with the way out if the file is damaged. `was_used` says that
-  /// it must not be blank.
+  /// it must be neither missing nor empty.
   static void verify(const std::filesystem::path& file, bool was_used);
 
   [[nodiscard]] stored_object get(const get_object& request);

@@ -211,6 +211,23 @@ def test_a_damaged_store_stops_the_start_and_is_left_alone(own_space, damage):
     assert_explains_damage(message, store, "backup")
 
 
+def test_a_missing_store_stops_the_start(own_space):
+    space = own_space()
+    node, function = space.installation, space.deploy()
+    node.stop()
+    store = node.data_dir / "store.db"
+    backup = store.rename(store.with_name("elsewhere"))
+
+    message = node.refusal()
+
+    assert not store.exists()
+    backup.rename(store)
+    node.start()
+    assert function.call().status == 200
+    assert f"{store} is missing" in message
+    assert "backup" in message
+
+
 def test_a_store_that_is_damaged_under_a_node_stops_no_warm_function(own_space):
     space = own_space()
     node, function = space.installation, space.deploy(requestsPerPod=4)
