@@ -75,7 +75,7 @@ std::size_t usable_cores() {
   return std::max<std::size_t>(cores, 1);
 }
 
-bool fill_the_cpu(const std::vector<pid_t>& processes) {
+bool is_cpu_saturated_by(const std::vector<pid_t>& processes) {
   const auto start = steady_clock::now();
   const auto used_before = ticks_used_by(processes);
   const auto idle_before = idle_ticks();

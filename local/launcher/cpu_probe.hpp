@@ -12,6 +12,6 @@ namespace troupe::local {
 
 /// Whether more processes like these would only share the CPU that they have now. Counts their
 /// descendants too, and blocks for a tenth of a second.
-[[nodiscard]] bool fill_the_cpu(const std::vector<pid_t>& processes);
+[[nodiscard]] bool is_cpu_saturated_by(const std::vector<pid_t>& processes);
 
 } // namespace troupe::local

@@ -327,7 +327,7 @@ private:
       if (const auto* one = find(id))
         processes.push_back(one->process->outer_process());
     if (try_task([to = listener_, uid = request.function_uid, processes] {
-          caf::anon_send(to, cpu_measured{uid, fill_the_cpu(processes)});
+          caf::anon_send(to, cpu_measured{uid, is_cpu_saturated_by(processes)});
         }))
       tell_listener(cpu_measured{request.function_uid, true});
   }
