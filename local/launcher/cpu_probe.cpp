@@ -7,7 +7,9 @@
 #include <sched.h>
 
 #include <algorithm>
+#include <cmath>
 #include <fstream>
+#include <limits>
 #include <thread>
 
 namespace troupe::local {
@@ -63,16 +65,34 @@ double idle_ticks() {
   return ticks;
 }
 
+/// In cores, of which a quota may give a fraction.
+double cpu_capacity() {
+  const auto allowed = allowed_cores();
+  const auto cores = static_cast<double>(std::max(CPU_COUNT(&allowed), 1));
+  fs::path own_group;
+  std::ifstream groups{"/proc/self/cgroup"};
+  for (std::string line; std::getline(groups, line);)
+    if (line.starts_with("0::"))
+      own_group = line.substr(3);
+  return std::min(cores, cpu_quota("/sys/fs/cgroup", own_group));
+}
+
 } // namespace
 
+double cpu_quota(const fs::path& hierarchy, const fs::path& group) {
+  auto least = std::numeric_limits<double>::infinity();
+  for (auto below = group.relative_path();; below = below.parent_path()) {
+    double quota = 0;
+    double period = 0;
+    if (std::ifstream limit{hierarchy / below / "cpu.max"}; limit >> quota >> period && period > 0)
+      least = std::min(least, quota / period);
+    if (below.empty())
+      return least;
+  }
+}
+
 std::size_t usable_cores() {
-  const auto allowed = allowed_cores();
-  auto cores = static_cast<std::size_t>(CPU_COUNT(&allowed));
-  std::size_t quota = 0;
-  std::size_t period = 0;
-  if (std::ifstream{"/sys/fs/cgroup/cpu.max"} >> quota >> period && period > 0)
-    cores = std::min(cores, (quota + period - 1) / period);
-  return std::max<std::size_t>(cores, 1);
+  return std::max<std::size_t>(static_cast<std::size_t>(std::ceil(cpu_capacity())), 1);
 }
 
 bool is_cpu_saturated_by(const std::vector<pid_t>& processes) {
@@ -84,7 +104,7 @@ bool is_cpu_saturated_by(const std::vector<pid_t>& processes) {
                               static_cast<double>(sysconf(_SC_CLK_TCK));
   const auto used = (ticks_used_by(processes) - used_before) / ticks_per_core;
   const auto idle = (idle_ticks() - idle_before) / ticks_per_core;
-  const auto cores = static_cast<double>(usable_cores());
+  const auto cores = cpu_capacity();
   return used >= full * cores || (idle <= (1 - full) * cores && used >= noticeable);
 }
 

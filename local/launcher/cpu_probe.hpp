@@ -3,9 +3,14 @@
 #include <sys/types.h>
 
 #include <cstddef>
+#include <filesystem>
 #include <vector>
 
 namespace troupe::local {
+
+/// The tightest quota of a control group and of those above it, in cores. Infinite without one.
+[[nodiscard]] double cpu_quota(const std::filesystem::path& hierarchy,
+                               const std::filesystem::path& group);
 
 /// The cores that this process may run on, within its control group's quota.
 [[nodiscard]] std::size_t usable_cores();

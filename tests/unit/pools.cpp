@@ -1,7 +1,10 @@
 #define CAF_SUITE pools
 
 #include "actors/pool/stock.hpp"
+#include "local/launcher/cpu_probe.hpp"
 #include "local/launcher/start_planner.hpp"
+#include "messages/digest.hpp"
+#include "net/io/files.hpp"
 #include "tests/unit/samples.hpp"
 
 #include <caf/test/unit_test.hpp>
@@ -68,4 +71,22 @@ CAF_TEST(all_pools_together_are_bounded_until_a_caller_waits) {
   CAF_CHECK(!planner.next(start));
   planner.resize("b", 4, true);
   CAF_CHECK(planner.next(start) == "b");
+}
+
+CAF_TEST(the_tightest_cpu_quota_on_the_way_to_the_root_counts) {
+  const scratch_path root{fs::temp_directory_path() / ("troupe-" + random_hex(8))};
+  fs::create_directories(root.get() / "slice/unit");
+  const auto percent = [&](const char* group) {
+    return static_cast<int>(100 * std::min(local::cpu_quota(root.get(), group), 64.0));
+  };
+  replace_file(root.get() / "slice/unit/cpu.max", "max 100000\n");
+  CAF_CHECK_EQUAL(percent("/slice/unit"), 6400);
+  replace_file(root.get() / "slice/cpu.max", "150000 100000\n");
+  CAF_CHECK_EQUAL(percent("/slice/unit"), 150);
+  replace_file(root.get() / "slice/unit/cpu.max", "50000 100000\n");
+  CAF_CHECK_EQUAL(percent("/slice/unit"), 50);
+  // A container may see its own group as the root.
+  replace_file(root.get() / "cpu.max", "200000 100000\n");
+  CAF_CHECK_EQUAL(percent("/"), 200);
+  CAF_CHECK_EQUAL(percent("/not/mounted"), 200);
 }
