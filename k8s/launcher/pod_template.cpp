@@ -118,6 +118,8 @@ json::object template_of(const environment& env, const pod_settings& settings) {
   finish_pod_spec(pod, settings);
 
   auto metadata = inherited_metadata(env);
+  // With this label, the launcher would delete the pod as that of a build that is over.
+  object_at(metadata, {"labels"}).erase(build_label);
   merge(metadata,
         {{"labels", own_labels(env, settings)},
          {"annotations", json::object{{runtime_name_annotation, runtime_name_of(env)},

@@ -117,6 +117,17 @@ CAF_TEST(a_podspec_is_merged_by_name_and_cannot_replace_the_sidecar) {
   CAF_CHECK(value_at(pod, {"automountServiceAccountToken"}) == false);
 }
 
+CAF_TEST(an_environments_labels_cannot_pass_its_workers_off_as_builds) {
+  auto env =
+      on_a_cluster<environment>(kind::environment, R"("version": 3, "runtime": {"image": "i"})");
+  env.meta.labels["team"] = "shop";
+  env.meta.labels["troupe/build"] = "42";
+  const pod_settings settings{"troupe", "agent", {}, {}, "IfNotPresent", {}};
+  const auto deployment = deployment_of(env, 1, settings);
+  CAF_CHECK(text_at(deployment, {"spec", "template", "metadata", "labels", "team"}) == "shop");
+  CAF_CHECK(view_of(value_at(deployment, {"spec", "template"}), "key").build.empty());
+}
+
 CAF_TEST(only_what_shapes_a_pod_replaces_the_workers) {
   const auto digest = [](const std::string& more) {
     return on_a_cluster<environment>(kind::environment,
