@@ -185,18 +185,30 @@ private:
     const auto is_first = unlisted_.erase(event.ns) > 0;
     std::set<std::string> uids;
     for (const auto& [pod, exists] : event.pods) {
+      uids.insert(pod.uid);
       if (!pod.build.empty()) {
         note_build_pod(pod, exists && !pod.is_terminating);
         continue;
       }
-      uids.insert(pod.uid);
       roster_.observe(pod, is_first);
       if (!exists)
         roster_.forget(pod.key);
     }
-    if (event.is_complete)
+    if (event.is_complete) {
       roster_.keep_only(event.ns, uids);
+      keep_only_build_pods(event.ns, uids);
+    }
     remove_spent_build_pods();
+  }
+
+  /// A pod that went while the watch was broken shows only by its absence from the next list.
+  void keep_only_build_pods(const std::string& ns, const std::set<std::string>& uids) {
+    std::vector<pod_view> missing;
+    for (const auto& [uid, pod] : build_pods_)
+      if ((ns.empty() || pod.key.ns == ns) && !uids.contains(uid))
+        missing.push_back(pod);
+    for (const auto& pod : missing)
+      note_build_pod(pod, false);
   }
 
   void note_build_pod(const pod_view& pod, bool is_alive) {
