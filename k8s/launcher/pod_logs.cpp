@@ -20,7 +20,10 @@ constexpr std::size_t max_pull_bytes = 8U << 20U;
 
 void pod_logs::track(const pod_view& pod, const std::string& function_uid) {
   const std::scoped_lock lock{mutex_};
-  sources_[pod.key.name] = std::make_shared<source>(pod, function_uid);
+  // Each try to adopt a pod comes here, and a new source would read its log from the start.
+  auto& known = sources_[pod.key.name];
+  if (!known || known->pod.uid != pod.uid)
+    known = std::make_shared<source>(pod, function_uid);
 }
 
 void pod_logs::untrack(const worker_id& worker) {

@@ -2,14 +2,19 @@
 
 #include "k8s/agent/signature.hpp"
 #include "k8s/client/collection.hpp"
+#include "k8s/launcher/pod_logs.hpp"
 #include "k8s/launcher/pod_template.hpp"
 #include "k8s/launcher/pod_view.hpp"
 #include "k8s/store/status_book.hpp"
 #include "messages/back_off.hpp"
+#include "net/io/sockets.hpp"
 #include "tests/unit/samples.hpp"
 
 #include <caf/test/unit_test.hpp>
+#include <poll.h>
 #include <sys/socket.h>
+
+#include <thread>
 
 using namespace troupe;
 using namespace troupe::k8s;
@@ -52,6 +57,18 @@ std::string deliver(const net::client_request& request, const request_signer& no
   sender.write(text + "\r\n" + request.body);
   receiver.read_head();
   return request_verifier{node.public_key(), uid}.read_signed(receiver, 100);
+}
+
+void answer_one_request(const net::file_descriptor& listener, const std::string& body) {
+  pollfd incoming{listener.get(), POLLIN, 0};
+  if (poll(&incoming, 1, 5000) != 1)
+    return;
+  net::http_stream client{
+      net::file_descriptor{accept4(listener.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC)},
+      net::http_parser::direction::requests};
+  client.read_head();
+  client.write("HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: " +
+               std::to_string(body.size()) + "\r\n\r\n" + body);
 }
 
 status_report ready_report(const char* reason) {
@@ -126,6 +143,26 @@ CAF_TEST(an_environments_labels_cannot_pass_its_workers_off_as_builds) {
   const auto deployment = deployment_of(env, 1, settings);
   CAF_CHECK(text_at(deployment, {"spec", "template", "metadata", "labels", "team"}) == "shop");
   CAF_CHECK(view_of(value_at(deployment, {"spec", "template"}), "key").build.empty());
+}
+
+CAF_TEST(a_pod_that_is_tracked_again_repeats_no_line_of_its_log) {
+  const auto listener = net::listen_on({"127.0.0.1", 0});
+  const std::jthread server{[&] {
+    const std::string first = "2026-01-01T00:00:00.100000000Z one\n";
+    answer_one_request(listener, first);
+    answer_one_request(listener, first + "2026-01-01T00:00:00.200000000Z two\n");
+  }};
+  cluster_config config;
+  config.server = "http://" + net::authority_of(net::local_endpoint(listener.get()));
+  const api_client api{config};
+  pod_view pod;
+  pod.key = object_key{"default", "pod"};
+  pod_logs logs;
+  for (int tries = 0; tries < 2; ++tries) {
+    logs.track(pod, "f");
+    logs.collect(api, pod);
+  }
+  CAF_CHECK(logs.book.text_of("f", "pod") == "one\ntwo\n");
 }
 
 CAF_TEST(only_what_shapes_a_pod_replaces_the_workers) {
