@@ -73,13 +73,15 @@ std::string output_of(const exec_plugin& plugin) {
   std::string output;
   auto has_ended = false;
   for (const auto deadline = steady_clock::now() + plugin_limit;
-       !has_ended && output.size() < max_output_bytes && steady_clock::now() < deadline;)
+       !has_ended && output.size() <= max_output_bytes && steady_clock::now() < deadline;)
     if (pollfd readable{read_end.get(), POLLIN, 0}; poll(&readable, 1, 1000) > 0)
       has_ended = !read_piece(read_end, output);
   if (!has_ended)
     kill(child, SIGKILL);
   int status = 0;
   TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
+  if (output.size() > max_output_bytes)
+    throw error{errc::forbidden, "it printed more than 1 MiB"};
   if (!has_ended)
     throw error{errc::forbidden, "it did not finish within " + format_duration(plugin_limit)};
   if (status != 0)

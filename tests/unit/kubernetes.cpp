@@ -2,6 +2,7 @@
 
 #include "k8s/agent/signature.hpp"
 #include "k8s/client/collection.hpp"
+#include "k8s/client/credentials.hpp"
 #include "k8s/launcher/pod_logs.hpp"
 #include "k8s/launcher/pod_template.hpp"
 #include "k8s/launcher/pod_view.hpp"
@@ -163,6 +164,16 @@ CAF_TEST(a_pod_that_is_tracked_again_repeats_no_line_of_its_log) {
     logs.collect(api, pod);
   }
   CAF_CHECK(logs.book.text_of("f", "pod") == "one\ntwo\n");
+}
+
+CAF_TEST(a_credential_plugin_that_prints_too_much_is_not_called_slow) {
+  exec_plugin endless;
+  endless.command.emplace_back("yes");
+  cluster_config config;
+  config.plugin = endless;
+  credentials keys{config};
+  CAF_CHECK(contains(thrown_by([&] { return keys.current(); }).message,
+                     "yes failed: it printed more than 1 MiB"));
 }
 
 CAF_TEST(only_what_shapes_a_pod_replaces_the_workers) {
