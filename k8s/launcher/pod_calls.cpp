@@ -130,7 +130,6 @@ void pod_calls::relabel(const pod_view& pod, const resolved_function& function,
   set("labels", "functionNamespace", meta.key.ns);
   set("labels", "functionUid", meta.uid);
   set("annotations", revision_annotation, function.revision);
-  set("annotations", container_annotation, pod.container);
   set("annotations", proof_annotation, proof);
 
   const auto api = api_.until(stop);

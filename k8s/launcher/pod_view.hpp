@@ -12,7 +12,6 @@ inline constexpr std::string_view pool_label = "troupe/pool";
 inline constexpr std::string_view build_label = "troupe/build";
 inline constexpr std::string_view port_annotation = "troupe/port";
 inline constexpr std::string_view revision_annotation = "troupe/revision";
-inline constexpr std::string_view container_annotation = "troupe/container";
 inline constexpr std::string_view term_annotation = "troupe/term";
 inline constexpr std::string_view proof_annotation = "troupe/proof";
 inline constexpr std::string_view runtime_name_annotation =
