@@ -2,6 +2,7 @@
 
 #include "messages/json.hpp"
 #include "messages/text.hpp"
+#include "workers/exec_strings.hpp"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -31,31 +32,22 @@ std::string exec_info(const cluster_config& config) {
       {"apiVersion", config.plugin->api_version}, {"kind", "ExecCredential"}, {"spec", spec}});
 }
 
-std::vector<char*> pointers_to(std::vector<std::string>& words) {
-  std::vector<char*> pointers(words.size() + 1);
-  std::transform(words.begin(), words.end(), pointers.begin(),
-                 [](auto& one) { return one.data(); });
-  return pointers;
-}
-
 /// Its errors go where ours do, since it may have something to tell the user.
 pid_t start(exec_plugin plugin, int output) {
   for (auto** entry = environ; *entry != nullptr; ++entry)
     if (const auto* equals = std::strchr(*entry, '='))
       plugin.variables.emplace(std::string(*entry, static_cast<std::size_t>(equals - *entry)),
                                equals + 1);
-  std::vector<std::string> assignments;
-  for (const auto& [name, value] : plugin.variables)
-    assignments.emplace_back(name).append("=").append(value);
+  auto assignments = workers::assignments_of(plugin.variables);
 
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
   posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
   pid_t child = 0;
-  const int cause =
-      posix_spawnp(&child, plugin.command.front().c_str(), &actions, nullptr,
-                   pointers_to(plugin.command).data(), pointers_to(assignments).data());
+  const int cause = posix_spawnp(&child, plugin.command.front().c_str(), &actions, nullptr,
+                                 workers::pointers_to(plugin.command).data(),
+                                 workers::pointers_to(assignments).data());
   posix_spawn_file_actions_destroy(&actions);
   if (cause != 0)
     throw error{errc::forbidden, std::string{trim(std::generic_category().message(cause) + ". " +

@@ -2,6 +2,7 @@
 
 #include "messages/failure.hpp"
 #include "messages/text.hpp"
+#include "workers/exec_strings.hpp"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -21,15 +22,6 @@ namespace {
 
 /// Longer lines are split.
 constexpr std::size_t max_line_bytes = 16'384;
-
-std::vector<char*> pointers_to(std::vector<std::string>& words) {
-  std::vector<char*> pointers;
-  pointers.reserve(words.size() + 1);
-  for (auto& word : words)
-    pointers.push_back(word.data());
-  pointers.push_back(nullptr);
-  return pointers;
-}
 
 /// Returns an `errno`. Unlike `fork`, this does not make the node's threads fault on every page.
 int spawn(pid_t& id, process_plan& plan, int output) {
@@ -58,11 +50,10 @@ int spawn(pid_t& id, process_plan& plan, int output) {
   posix_spawnattr_setflags(&attributes,
                            POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
 
-  std::vector<std::string> assignments;
-  for (const auto& [name, value] : plan.variables)
-    assignments.emplace_back(name).append("=").append(value);
+  auto assignments = workers::assignments_of(plan.variables);
   const int status = posix_spawn(&id, plan.command.front().c_str(), &actions, &attributes,
-                                 pointers_to(plan.command).data(), pointers_to(assignments).data());
+                                 workers::pointers_to(plan.command).data(),
+                                 workers::pointers_to(assignments).data());
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&actions);
   return status;
