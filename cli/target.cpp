@@ -1,7 +1,7 @@
 #include "cli/target.hpp"
 
 #include "k8s/client/port_forward.hpp"
-#include "k8s/installation.hpp"
+#include "k8s/node_pods.hpp"
 #include "local/data_dir.hpp"
 #include "messages/text.hpp"
 #include "net/io/sockets.hpp"

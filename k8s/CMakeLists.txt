@@ -1,5 +1,5 @@
 add_library(k8s STATIC
-  ingress.cpp installation.cpp
+  ingress.cpp installation.cpp node_pods.cpp
   agent/agent.cpp agent/build_site.cpp agent/claim.cpp agent/code_transfer.cpp agent/runtime_port.cpp agent/signature.cpp
   client/api_client.cpp client/collection.cpp client/credentials.cpp client/keeper.cpp
   client/kubeconfig.cpp client/port_forward.cpp

@@ -1,6 +1,6 @@
 #pragma once
 
-// What an installation keeps in its cluster, and how a client finds it there.
+// What an installation keeps in its cluster, and what it may read there.
 
 #include "k8s/client/collection.hpp"
 #include "messages/nodes.hpp"
@@ -37,22 +37,7 @@ accessible_namespaces(const api_client& api, const installation& ours, role_set 
 [[nodiscard]] installation_keys establish_keys(const api_client& api, const installation& ours,
                                                const installation_keys& fresh);
 
-/// The pods of nodes: of one installation, or without a name of any.
-[[nodiscard]] collection node_pods(const std::string& ns,
-                                   const std::string& installation_name = {});
-[[nodiscard]] role_set roles_of(const json::value& pod);
-[[nodiscard]] std::uint16_t port_of(const json::value& pod, std::string_view name);
-[[nodiscard]] bool is_ready(const json::value& pod);
-
-struct node_pod {
-  object_key key;
-  std::uint16_t admin_port = 0;
-  std::string admin_token;
-};
-
-/// A ready node in `ns`, or without one wherever it is: an API node if there is one. `likely` is
-/// tried if we may not look everywhere.
-[[nodiscard]] node_pod find_node(const api_client& api, const std::string& ns,
-                                 const std::string& likely);
+[[nodiscard]] std::string admin_token_of(const api_client& api, const std::string& ns,
+                                         const std::string& installation_name);
 
 } // namespace troupe::k8s

@@ -3,6 +3,7 @@
 #include "cli/dumps/legacy.hpp"
 #include "k8s/client/port_forward.hpp"
 #include "k8s/installation.hpp"
+#include "k8s/node_pods.hpp"
 #include "messages/archive_url.hpp"
 #include "messages/fission_signature.hpp"
 #include "net/blocking/download.hpp"

@@ -1,5 +1,7 @@
 #include "k8s/membership/members.hpp"
 
+#include "k8s/node_pods.hpp"
+
 namespace troupe::k8s {
 
 member member_of(const json::value& pod) {
