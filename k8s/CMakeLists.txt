@@ -4,7 +4,8 @@ add_library(k8s STATIC
   client/api_client.cpp client/collection.cpp client/credentials.cpp client/keeper.cpp
   client/kubeconfig.cpp client/port_forward.cpp
   launcher/build.cpp launcher/launcher.cpp launcher/pod_calls.cpp launcher/pod_logs.cpp
-  launcher/pod_parts.cpp launcher/pod_template.cpp launcher/pod_view.cpp launcher/roster.cpp
+  launcher/pod_parts.cpp launcher/pod_settings.cpp launcher/pod_template.cpp launcher/pod_view.cpp
+  launcher/roster.cpp
   membership/election.cpp membership/members.cpp membership/membership.cpp
   store/status_book.cpp store/store.cpp
   triggers/feed.cpp triggers/position_maps.cpp)

@@ -1,14 +1,13 @@
 #include "k8s/launcher/launcher.hpp"
 
 #include "k8s/client/keeper.hpp"
+#include "k8s/launcher/build.hpp"
 #include "k8s/launcher/pod_calls.hpp"
 #include "k8s/launcher/pod_logs.hpp"
 #include "k8s/launcher/roster.hpp"
-#include "workers/background.hpp"
-
-#include "k8s/launcher/build.hpp"
 #include "messages/digest.hpp"
 #include "messages/protocols/hosting.hpp"
+#include "workers/background.hpp"
 #include "workers/open_builds.hpp"
 
 #include <spdlog/spdlog.h>

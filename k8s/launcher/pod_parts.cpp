@@ -2,7 +2,6 @@
 
 #include "k8s/agent/agent.hpp"
 #include "k8s/installation.hpp"
-#include "workers/runtime_protocol.hpp"
 
 #include <algorithm>
 
@@ -139,16 +138,6 @@ void finish_pod_spec(json::object& pod_spec, const pod_settings& settings) {
   pod_spec["automountServiceAccountToken"] = false;
   auto& main = main_container(pod_spec);
   main["image"] = mapped_image(text_at(main, {"image"}), settings);
-}
-
-std::string mapped_image(const std::string& image, const pod_settings& settings) {
-  for (const auto& [from, to] : settings.image_map)
-    if (image == from)
-      return to;
-  for (const auto& [from, to] : settings.image_map)
-    if (workers::is_image_named(image, from))
-      return to;
-  return image;
 }
 
 json::object labels_for(const environment& env, const pod_settings& settings) {
