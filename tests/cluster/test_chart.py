@@ -135,6 +135,13 @@ def test_the_routers_service_has_one_port_and_ingresses_find_theirs(secret, port
     [
         "builds.max=0",
         "builds.timeout=soon",
+        "builds.timeout=0s",
+        "authentication.expiry=0m",
+        "roundTripper.timeout=0ms",
+        "roundTripper.keepAliveTime=0s",
+        "roundTripper.svcAddressUpdateTimeout=0s",
+        "roundTripper.svcAddressMaxRetries=0",
+        "roundTripper.maxIdleConnsPerHost=0",
         "fissionCli.uploads=yes",
         "queue.type=stan",
         "router.trustedProxies={proxy.test}",
