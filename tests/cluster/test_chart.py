@@ -94,6 +94,15 @@ def test_the_values_for_builds_and_pruning_reach_the_nodes():
     assert api["TROUPE_PRUNE_AFTER"] == "0"
 
 
+def test_a_large_count_in_a_file_reaches_the_nodes_as_a_whole_number(tmp_path):
+    values = tmp_path / "values.yaml"
+    values.write_text("roundTripper: {maxIdleConnsPerHost: 1000000}")
+
+    output = run("helm", "template", NAME, CHART, "--values", values).stdout
+
+    assert 'MAX_IDLE_CONNS_PER_HOST, value: "1000000"' in output
+
+
 @pytest.mark.parametrize(("single", "group"), [("false", "triggers"), ("true", "node")])
 def test_only_nodes_that_run_triggers_get_the_broker_and_its_secret(single, group):
     broker = "queue.type=nats-jetstream,queue.url=nats://broker:4222,queue.secret=broker-login"

@@ -67,14 +67,19 @@ TROUPE_AUTH_ISSUER: {{ .Values.authentication.issuer | quote }}
 {{- end }}
 {{- with .Values.roundTripper }}
 ROUTER_ROUND_TRIP_TIMEOUT: {{ .timeout | quote }}
-ROUTER_ROUNDTRIP_TIMEOUT_EXPONENT: {{ .timeoutExponent | quote }}
-ROUTER_ROUND_TRIP_MAX_RETRIES: {{ .maxRetries | quote }}
-ROUTER_SVC_ADDRESS_MAX_RETRIES: {{ .svcAddressMaxRetries | quote }}
+ROUTER_ROUNDTRIP_TIMEOUT_EXPONENT: {{ include "troupe.count" .timeoutExponent }}
+ROUTER_ROUND_TRIP_MAX_RETRIES: {{ include "troupe.count" .maxRetries }}
+ROUTER_SVC_ADDRESS_MAX_RETRIES: {{ include "troupe.count" .svcAddressMaxRetries }}
 ROUTER_SVC_ADDRESS_UPDATE_TIMEOUT: {{ .svcAddressUpdateTimeout | quote }}
 ROUTER_ROUND_TRIP_KEEP_ALIVE_TIME: {{ .keepAliveTime | quote }}
 ROUTER_ROUND_TRIP_DISABLE_KEEP_ALIVE: {{ .disableKeepAlive | quote }}
-ROUTER_ROUND_TRIP_MAX_IDLE_CONNS_PER_HOST: {{ .maxIdleConnsPerHost | quote }}
+ROUTER_ROUND_TRIP_MAX_IDLE_CONNS_PER_HOST: {{ include "troupe.count" .maxIdleConnsPerHost }}
 {{- end }}
+{{- end }}
+
+{{/* Helm reads a file's numbers as floats, and would print a million as 1e+06. */}}
+{{- define "troupe.count" -}}
+{{ with . }}{{ int64 . | quote }}{{ end }}
 {{- end }}
 
 {{- define "troupe.env" -}}
