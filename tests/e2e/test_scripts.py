@@ -1,0 +1,54 @@
+"""The developers' scripts, in a checkout where nothing is installed or compiled."""
+
+import shutil
+import subprocess
+
+import pytest
+
+from harness import binary
+from harness.waiting import PATIENCE, eventually
+
+pytestmark = pytest.mark.local("the scripts run on the developer's machine")
+
+
+@pytest.fixture
+def checkout(tmp_path):
+    for folder in ("scripts", "examples", "tests/lab"):
+        shutil.copytree(binary.REPOSITORY / folder, tmp_path / folder)
+    for script in ("scripts/setup", "scripts/build"):
+        replace(tmp_path / script, "true")
+    return tmp_path
+
+
+def replace(script, commands):
+    script.parent.mkdir(parents=True, exist_ok=True)
+    script.write_text(f"#!/bin/sh\n{commands}\n")
+    script.chmod(0o755)
+
+
+def test_run_deploys_its_example_to_its_own_node(checkout, new_node, tmp_path_factory):
+    other = new_node().start()
+    (checkout / "build").mkdir()
+    (checkout / "build/troupe").symlink_to(binary.BINARY)
+    log = checkout / "log"
+    settings = {
+        "TROUPE_SERVER": other.admin_url,
+        "TROUPE_TOKEN": other.token,
+        "TROUPE_LISTEN": "127.0.0.1:0",
+        "TROUPE_ADMIN_LISTEN": "127.0.0.1:0",
+    }
+    own = ["--data-dir", tmp_path_factory.mktemp("node")]
+    command = [checkout / "scripts/run", *own]
+
+    with (
+        log.open("w") as output,
+        subprocess.Popen(command, env=binary.environment(settings), stdout=output) as run,
+    ):
+        try:
+            eventually(lambda: "unset TROUPE_SERVER" in log.read_text(), "the welcome")
+            assert "example" in binary.run(["fn", "list", *own], {}).stdout
+        finally:
+            run.terminate()
+            run.wait(PATIENCE)
+
+    assert other.api.collection("functions", "default").names() == []
