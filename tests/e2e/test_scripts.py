@@ -1,5 +1,6 @@
 """The developers' scripts, in a checkout where nothing is installed or compiled."""
 
+import fcntl
 import shutil
 import subprocess
 
@@ -52,3 +53,23 @@ def test_run_deploys_its_example_to_its_own_node(checkout, new_node, tmp_path_fa
             run.wait(PATIENCE)
 
     assert other.api.collection("functions", "default").names() == []
+
+
+def is_unlocked(file):
+    with file.open() as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return False
+    return True
+
+
+def test_a_failed_test_run_stops_preparing_images(checkout):
+    replace(checkout / "tests/cluster/prepare", "true")
+    replace(checkout / "tests/lab/load-images", "flock lock sh -c 'touch begun; sleep 100'; true")
+    replace(checkout / "scripts/build", "until [ -e begun ]; do sleep 0.01; done; exit 7")
+
+    status = subprocess.call([checkout / "scripts/test", "release", "cluster"], timeout=PATIENCE)
+
+    assert status == 7
+    eventually(lambda: is_unlocked(checkout / "lock"), "the end of load-images and its children")
