@@ -1,6 +1,7 @@
 """The developers' scripts, in a checkout where nothing is installed or compiled."""
 
 import fcntl
+import os
 import shutil
 import subprocess
 
@@ -73,3 +74,28 @@ def test_a_failed_test_run_stops_preparing_images(checkout):
 
     assert status == 7
     eventually(lambda: is_unlocked(checkout / "lock"), "the end of load-images and its children")
+
+
+@pytest.mark.parametrize("variable", ["KUBE_LAB_TOOLS", "KUBE_LAB_DIR"])
+@pytest.mark.parametrize("fault", ["owner", "mode"])
+def test_the_lab_refuses_a_folder_that_another_user_controls(checkout, variable, fault):
+    folders = {name: checkout / name for name in ("KUBE_LAB_TOOLS", "KUBE_LAB_DIR")}
+    folder = folders[variable]
+    folder.mkdir()
+
+    def ask_for_help():
+        command = [checkout / "tests/lab/kube-lab", "--help"]
+        return subprocess.run(command, env=os.environ | folders, capture_output=True, text=True)
+
+    assert ask_for_help().returncode == 0
+    if fault == "mode":
+        folder.chmod(0o777)
+    elif os.geteuid() == 0:
+        os.chown(folder, 54321, -1)
+    else:
+        pytest.skip("only root can give a folder away")
+
+    refused = ask_for_help()
+
+    assert refused.returncode == 1
+    assert f"{folder} belongs to another user, or anyone may write to it" in refused.stderr

@@ -6,8 +6,8 @@ source "$(dirname "${BASH_SOURCE[0]}")/../../scripts/common.sh"
 
 lab=$(realpath -m "${KUBE_LAB_DIR:-/var/tmp/kube-lab}")
 netns=${KUBE_LAB_NETNS:-kube-lab}
-# scripts/setup puts conda-forge's programs here, and unpacks Debian's in debian/.
-lab_tools=${KUBE_LAB_TOOLS:-/var/tmp/kube-lab-tools}
+refuse_foreign_folder "$lab"
+refuse_foreign_folder "$lab_tools"
 lab_path=$lab_tools/bin:$lab_tools/debian/usr/bin:$lab_tools/debian/usr/sbin:$PATH:/usr/sbin
 
 node_ip=10.87.0.1
