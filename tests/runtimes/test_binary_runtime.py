@@ -61,6 +61,17 @@ def test_a_script_finds_the_rest_of_its_folder(binary, newline):
     assert binary.call().text == f"hello data{newline}"
 
 
+def test_a_repaired_copy_keeps_links_and_empty_folders(binary):
+    (binary.code_path / "empty").mkdir(parents=True)
+    (binary.code_path / "current").symlink_to("v2")
+    (binary.code_path / "run").symlink_to("current/main")
+    script = 'cd "$(dirname "$(readlink -f "$0")")"\r\ncat data ../current/data\r\nls -d ../e*\r\n'
+
+    binary.load({"v2/main": script, "v2/data": "data "}, "run")
+
+    assert binary.call().text == "data data ../empty\n"
+
+
 @pytest.mark.parametrize(
     ("code", "entry_point", "message"),
     [

@@ -34,17 +34,19 @@ class Program(NamedTuple):
 
 def load_program(path: str, entry_point: str, scratch: str) -> Program:
     if not os.path.isdir(path):
-        root, entry, others = Path(path).parent, Path(path), []
+        root, entry, content = Path(path).parent, Path(path), [Path(path)]
     else:
         root, entry = _find_entry(Path(path), entry_point)
-        others = [file for file in root.rglob("*") if file != entry and file.is_file()]
+        content = list(root.rglob("*"))
+    others = [file for file in content if file != entry and file.is_file()]
 
     try:
         runnable = entry
         scripts = [entry, *filter(is_script, others)]
         _check_formats(entry, scripts)
-        if any(map(needs_repair, scripts)) or lacks_permission(entry):
-            _copy_repaired(root, [entry, *others], scripts, Path(scratch))
+        damaged = {script.resolve() for script in scripts if needs_repair(script)}
+        if damaged or lacks_permission(entry):
+            _copy_repaired(root, content, damaged, Path(scratch))
             root, runnable = Path(scratch), scratch / entry.relative_to(root)
         interpreter = interpreter_of(runnable)
         _check_shell_syntax(interpreter, runnable, shown_as=str(entry))
@@ -79,16 +81,27 @@ def _check_formats(entry: Path, scripts: list[Path]) -> None:
             print(f"{script}: {explanation}", file=sys.stderr)
 
 
-def _copy_repaired(root: Path, files: list[Path], scripts: list[Path], scratch: Path) -> None:
+def _copy_repaired(root: Path, content: list[Path], damaged: set[Path], scratch: Path) -> None:
+    """`damaged` holds resolved paths."""
     scratch.mkdir(mode=0o700)
-    for file in files:
-        copy = scratch / file.relative_to(root)
+    real_root = root.resolve()
+    copies = {
+        real_root / file.relative_to(root): scratch / file.relative_to(root) for file in content
+    }
+    link_targets = {real_root: scratch, **copies}
+    for file, copy in copies.items():
         copy.parent.mkdir(parents=True, exist_ok=True)
-        if file in scripts and needs_repair(file):
-            copy.write_bytes(repaired(text_of(file)))
+        real = Path(os.path.realpath(file))
+        if file.is_symlink() and (real in link_targets or not real.is_file()):
+            copy.symlink_to(link_targets.get(real, real))
+        elif file.is_dir():
+            copy.mkdir(exist_ok=True)
         else:
-            shutil.copyfile(file, copy)
-        copy.chmod(0o700)
+            if real in damaged:
+                copy.write_bytes(repaired(text_of(file)))
+            else:
+                shutil.copyfile(file, copy)
+            copy.chmod(0o700)
 
 
 def _check_shell_syntax(interpreter: list[str], file: Path, shown_as: str) -> None:
