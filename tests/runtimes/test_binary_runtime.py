@@ -61,6 +61,14 @@ def test_a_script_finds_the_rest_of_its_folder(binary, newline):
     assert binary.call().text == f"hello data{newline}"
 
 
+@pytest.mark.parametrize(
+    "helper", [b"#!/bin/sh\ncat\n", Path("/bin/cat").read_bytes()], ids=["script", "executable"]
+)
+def test_a_helper_runs_from_a_zip_without_execute_bits(binary, helper):
+    binary.load({"run": "printf ok | helper\n", "helper": helper}, "run")
+    assert binary.call().text == "ok"
+
+
 def test_a_repaired_copy_keeps_links_and_empty_folders(binary):
     (binary.code_path / "empty").mkdir(parents=True)
     (binary.code_path / "current").symlink_to("v2")

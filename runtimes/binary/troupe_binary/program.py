@@ -17,10 +17,10 @@ from troupe_runtime.archive import (
 from troupe_runtime.file_format import explain_format
 from troupe_runtime.protocol import LoadError
 from troupe_runtime.script import (
+    has_shebang,
     interpreter_of,
     is_executable_image,
     is_script,
-    lacks_permission,
     needs_repair,
     repaired,
     text_of,
@@ -45,7 +45,7 @@ def load_program(path: str, entry_point: str, scratch: str) -> Program:
         scripts = [entry, *filter(is_script, others)]
         _check_formats(entry, scripts)
         damaged = {script.resolve() for script in scripts if needs_repair(script)}
-        if damaged or lacks_permission(entry):
+        if damaged or _lost_execute_bits(entry, others):
             _copy_repaired(root, content, damaged, Path(scratch))
             root, runnable = Path(scratch), scratch / entry.relative_to(root)
         interpreter = interpreter_of(runnable)
@@ -79,6 +79,17 @@ def _check_formats(entry: Path, scripts: list[Path]) -> None:
                 raise LoadError(str(entry), explanation)
             # The function may never use this one.
             print(f"{script}: {explanation}", file=sys.stderr)
+
+
+def _lost_execute_bits(entry: Path, others: list[Path]) -> bool:
+    # An archiver that kept the entry's bit kept the others too.
+    if os.access(entry, os.X_OK):
+        return False
+    helpers = (file for file in others if ".so" not in file.suffixes)
+    return is_executable_image(entry) or any(
+        (has_shebang(file) or is_executable_image(file)) and not os.access(file, os.X_OK)
+        for file in helpers
+    )
 
 
 def _copy_repaired(root: Path, content: list[Path], damaged: set[Path], scratch: Path) -> None:

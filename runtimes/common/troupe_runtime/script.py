@@ -19,8 +19,12 @@ def _first_line(file: Path) -> bytes:
         return stream.readline(FIRST_LINE_BYTES).removeprefix(codecs.BOM_UTF8)
 
 
+def has_shebang(file: Path) -> bool:
+    return _first_line(file).startswith(b"#!")
+
+
 def is_script(file: Path) -> bool:
-    return file.suffix == ".sh" or _first_line(file).startswith(b"#!")
+    return file.suffix == ".sh" or has_shebang(file)
 
 
 def is_executable_image(file: Path) -> bool:
