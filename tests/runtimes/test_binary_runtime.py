@@ -42,6 +42,19 @@ def test_scripts(binary, code):
     assert binary.load(code).call().text == "ok"
 
 
+@pytest.mark.parametrize(
+    ("code", "text"),
+    [
+        ("cat <<'END'\na,b\r\nEND\n", "a,b\r\n"),
+        ("echo a\r\ncat <<-END\n\tb\r\n\tEND", "a\nb\r\n"),
+        ("cat <<END\r\na,b\r\nEND\r\n", "a,b\n"),
+        ("cat <<END\na\r\nEND\r\ncat <<END\nb\nEND\n", "a\nb\n"),
+    ],
+)
+def test_a_here_document_keeps_line_ends_that_differ_from_the_scripts(binary, code, text):
+    assert binary.load(code).call().text == text
+
+
 def test_an_executable_runs_without_its_execute_bit_and_leaves_no_copy(binary):
     binary.load(Path("/bin/cat").read_bytes())
     assert binary.call("POST", body="ok").text == "ok"

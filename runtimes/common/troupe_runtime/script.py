@@ -9,6 +9,10 @@ from pathlib import Path
 ELF_MAGIC = b"\x7fELF"
 FIRST_LINE_BYTES = 256
 QUOTED = re.compile(rb"'[^']*'|\"[^\"]*\"")
+# Where the lines that open and close a here-document have no CRLF, those between them are data.
+CRLF_OR_HERE_DOCUMENT = re.compile(
+    rb"\r\n|<<-?[ \t]*['\"\\]?(\w+)\b[^\r\n]*\n(?:(?!\t*\1\r\n).*\n)*?\t*\1$", re.MULTILINE
+)
 
 # Fission's `sh` is BusyBox, whose `[[`, `source` and `echo -e` bash has and Debian's dash lacks.
 SHELL = shutil.which("bash") or "/bin/sh"
@@ -42,7 +46,10 @@ def text_of(file: Path) -> bytes:
 
 
 def repaired(text: bytes) -> bytes:
-    text = text.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")
+    text = text.removeprefix(codecs.BOM_UTF8)
+    if b"\r" not in text:
+        return text
+    text = CRLF_OR_HERE_DOCUMENT.sub(lambda found: found[0] if found[1] else b"\n", text)
     # Beside line feeds, or only within quotes, a carriage return is data.
     if b"\n" not in text.rstrip(b"\n") and b"\r" in QUOTED.sub(b"", text):
         return text.replace(b"\r", b"\n")
