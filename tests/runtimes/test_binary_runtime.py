@@ -36,6 +36,8 @@ def test_the_request_is_in_the_environment(start):
         "printf 'o\rk' | tr -d '\\r'",
         "printf o; printf k >/dev/stdout",
         "printf ok; exit\n)\r\n\0 a payload",
+        "printf ok\nexit 0\na payload (of text",
+        "if false; then\nexit 1\nfi\nexec printf ok\n(another language",
     ],
 )
 def test_scripts(binary, code):
@@ -99,6 +101,7 @@ def test_a_repaired_copy_keeps_links_and_empty_folders(binary):
         ({"run": ""}, "", ": an archive needs an entry point"),
         ({"run": ""}, "absent", ": entry point 'absent': no such file"),
         ("#!/bin/absent", "", ": its interpreter /bin/absent is not installed"),
+        ("exec 2>&1\nif true; then\nexit\nfi\n)\nexit", "", ":5: syntax error"),
     ],
 )
 def test_load_errors(binary, code, entry_point, message):

@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 import sys
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,6 +26,10 @@ from troupe_runtime.script import (
     repaired,
     text_of,
 )
+
+# `exec` with only redirections goes on.
+LAST_COMMAND = re.compile(rb"^(exit( |;|$)|exec +[^\s\d<>&{]).*", re.MULTILINE)
+MOST_ENDS_TRIED = 10
 
 
 class Program(NamedTuple):
@@ -121,9 +126,17 @@ def _check_shell_syntax(interpreter: list[str], file: Path, shown_as: str) -> No
         return
     # A script may turn extglob on before it uses it, but a check runs no command.
     options = ["-O", "extglob"] if shell == "bash" else []
-    check = subprocess.run(
-        [interpreter[0], *options, "-n"], input=text_of(file), capture_output=True, check=False
-    )
-    complaint = re.search(r"(\d+): (?!warning)(.*)", check.stderr.decode(errors="replace"))
-    if check.returncode and complaint:
+
+    def check(text: bytes) -> subprocess.CompletedProcess[bytes]:
+        command = [interpreter[0], *options, "-n"]
+        return subprocess.run(command, input=text, capture_output=True, check=False)
+
+    text = text_of(file)
+    whole = check(text)
+    complaint = re.search(r"(\d+): (?!warning)(.*)", whole.stderr.decode(errors="replace"))
+    if not (whole.returncode and complaint):
+        return
+    # A shell never reads past its end, so a payload or another language may follow.
+    ends = islice(LAST_COMMAND.finditer(text), MOST_ENDS_TRIED)
+    if all(check(text[: end.end()]).returncode for end in ends):
         raise LoadError(shown_as, complaint[2], int(complaint[1]))
