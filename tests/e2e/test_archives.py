@@ -77,7 +77,7 @@ def test_a_deleted_archive_is_gone(installation, content):
 
 @pytest.mark.parametrize("archive_id", ["../admin-token", "..%2Fstore.db", "."])
 def test_an_id_cannot_name_another_file(installation, archive_id):
-    assert archive(installation.api, "GET", archive_id).status in (400, 404)
+    assert archive(installation.api, "GET", archive_id).status == 404
 
 
 def test_a_function_runs_from_a_stored_archive(space, content):

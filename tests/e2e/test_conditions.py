@@ -106,7 +106,7 @@ def test_the_warning_goes_with_the_unsupported_field(space):
     response = space.api.send("PUT", f"{space.functions.path}/f", function("f")).ok()
 
     assert "Warning" not in response.headers
-    assert space.functions.condition("f", "Supported").get("status") != "False"
+    assert space.functions.condition("f", "Supported") == {}
 
 
 @pytest.mark.parametrize(
@@ -122,7 +122,7 @@ def test_a_supported_field_brings_no_warning(space, resource):
     response = space.api.send("POST", collection.path, resource).ok()
 
     assert "Warning" not in response.headers
-    assert collection.condition(resource["metadata"]["name"], "Supported").get("status") != "False"
+    assert collection.condition(resource["metadata"]["name"], "Supported") == {}
 
 
 def test_a_canary_says_that_it_waits_for_its_route(space):

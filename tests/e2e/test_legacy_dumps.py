@@ -122,7 +122,8 @@ def test_an_upgrade_dump_is_converted_and_its_losses_are_reported(space, file):
     assert (watch["type"], watch["functionref"]["name"]) == ("pod", "hello-world")
     assert "fieldselector" in losses(result)
     assert "target" in losses(result)
-    assert watch.get("labelselector") == {"app": "shop"} or "labelselector" in losses(result)
+    assert "labelselector" in losses(result)
+    assert not watch.get("labelselector")
 
 
 @client_only

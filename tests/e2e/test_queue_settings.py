@@ -262,7 +262,7 @@ def test_what_steers_kedas_pods_is_named_and_does_not_stop_the_trigger(nats_queu
 def test_fissions_defaults_for_kedas_pods_draw_no_warning(triggers):
     triggers.create(trigger(mqtkind="keda", maxReplicaCount=100, **CLI_DEFAULTS))
 
-    assert triggers.condition("orders", "Supported").get("status") != "False"
+    assert triggers.condition("orders", "Supported") == {}
 
 
 @pytest.mark.parametrize(

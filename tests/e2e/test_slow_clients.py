@@ -70,7 +70,7 @@ def test_a_stalled_upload_is_cut_and_frees_its_slot(own_space, witness):
     answer = space.connect().send(message).read_until_closed()
 
     assert clock.seconds >= LIMIT
-    assert answer == b"" or answer.startswith(b"HTTP/1.1 408")
+    assert answer.startswith(b"HTTP/1.1 408")
     assert ends.visit().note == "cut"
     assert function.call().status == 200
 

@@ -109,8 +109,10 @@ def test_a_restart_during_a_cold_start_fails_no_call_and_strands_no_worker(space
 @kinds("pool-manager", "function")
 def test_a_worker_from_before_a_restart_is_still_reaped(hello, kind):
     hello.call().ok()
+    [worker] = eventually(hello.workers, "the worker")
 
     restart(hello, kind)
+    settles(hello.workers, [worker])
     hello.update(idletimeout=0)
 
     settles(hello.workers, [])
