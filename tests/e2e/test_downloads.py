@@ -8,7 +8,8 @@ from contextlib import ExitStack
 import pytest
 
 from harness import builds, resources
-from harness.file_server import Authority, FileServer, by_url
+from harness.certificates import Authority
+from harness.file_server import FileServer, by_url
 from harness.space import Function
 from harness.waiting import settles
 from harness.wire import LAST_CHUNK, chunk
@@ -35,7 +36,11 @@ def secure_files(installation, authority):
     """Makes a server with a certificate for the given address, by default its own."""
     host = installation.witness_host
     with ExitStack() as cleanup:
-        yield lambda address=host: cleanup.enter_context(FileServer(host, authority.issue(address)))
+
+        def make(address=host):
+            return cleanup.enter_context(FileServer(host, authority.issue(address, address)))
+
+        yield make
 
 
 def version_from(space, url, content=CODE):

@@ -2,15 +2,14 @@
 
 import hashlib
 import ssl
-import subprocess
 from contextlib import suppress
 from dataclasses import dataclass
 from email.message import Message
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
 
 from harness.api import Object
 from harness.background import InBackground
+from harness.certificates import Identity
 
 
 def by_url(url: str, content: bytes | None = None) -> Object:
@@ -19,30 +18,6 @@ def by_url(url: str, content: bytes | None = None) -> Object:
         return {"type": "url", "url": url}
     checksum = {"type": "sha256", "sum": hashlib.sha256(content).hexdigest()}
     return {"type": "url", "url": url, "checksum": checksum}
-
-
-class Authority:
-    """A certificate authority that nothing trusts until it is given `certificate`."""
-
-    def __init__(self, folder: Path) -> None:
-        self.certificate = folder / "authority.pem"
-        self._key = folder / "authority.key"
-        _certify(self.certificate, self._key, "-subj", "/CN=Test authority")
-
-    def issue(self, address: str) -> ssl.SSLContext:
-        certificate, key = (self._key.with_name(address + end) for end in (".pem", ".key"))
-        signer = ["-CA", self.certificate, "-CAkey", self._key]
-        names = ["-subj", "/CN=Test server", "-addext", f"subjectAltName=IP:{address}"]
-        _certify(certificate, key, *signer, *names, "-addext", "basicConstraints=CA:FALSE")
-        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        context.load_cert_chain(certificate, key)
-        return context
-
-
-def _certify(certificate: Path, key: Path, *flags: object) -> None:
-    request = "openssl req -x509 -days 1 -noenc -newkey ec -pkeyopt ec_paramgen_curve:P-256"
-    command = [*request.split(), "-out", certificate, "-keyout", key, *flags]
-    subprocess.run([*map(str, command)], check=True, capture_output=True)
 
 
 @dataclass
@@ -54,7 +29,7 @@ class Download:
 class FileServer(InBackground):
     """A context in which it answers the targets that it was given, and all others with 404."""
 
-    def __init__(self, host: str, tls: ssl.SSLContext | None = None) -> None:
+    def __init__(self, host: str, identity: Identity | None = None) -> None:
         self.downloads: list[Download] = []
         self._answers: dict[str, bytes] = {}
         files = self
@@ -70,11 +45,13 @@ class FileServer(InBackground):
                 self.wfile.write(files._answers.get(self.path, _answer(404, b"no such file")))
 
         self._server = ThreadingHTTPServer((host, 0), Handler)
-        if tls:
+        if identity:
+            tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            tls.load_cert_chain(identity.certificate, identity.key)
             self._server.socket = tls.wrap_socket(
                 self._server.socket, server_side=True, do_handshake_on_connect=False
             )
-        self.url = f"{'https' if tls else 'http'}://{host}:{self._server.server_port}"
+        self.url = f"{'https' if identity else 'http'}://{host}:{self._server.server_port}"
 
     @property
     def targets(self) -> list[str]:
