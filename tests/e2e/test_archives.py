@@ -18,10 +18,6 @@ def archive(api, method, archive_id):
     return api.request(method, f"/v1/archive?id={archive_id}")
 
 
-def stored_ids(api):
-    return api.request("GET", "/v1/archive").ok().json()
-
-
 @pytest.fixture
 def content(installation):
     """Bytes that no other test stores, with some that look like the end of a multipart field."""
@@ -35,7 +31,7 @@ def test_an_archive_is_stored_once_under_its_digest(installation, content):
 
     assert api.upload(content) == api.upload(content) == digest(content)
 
-    assert stored_ids(api).count(digest(content)) == 1
+    assert api.archive_ids().count(digest(content)) == 1
     assert archive(api, "GET", digest(content)).ok().body == content
     assert archive(api, "HEAD", digest(content)).ok().headers["X-Fission-StorageType"] == "local"
 
@@ -70,7 +66,7 @@ def test_a_deleted_archive_is_gone(installation, content):
 
     archive(api, "DELETE", archive_id).ok()
 
-    assert archive_id not in stored_ids(api)
+    assert archive_id not in api.archive_ids()
     statuses = [archive(api, method, archive_id).status for method in ("GET", "HEAD", "DELETE")]
     assert statuses == [404, 404, 400]
 

@@ -53,12 +53,8 @@ def with_manifest(dump, **manifest):
     return resources.zipped(files | {MANIFEST: json.dumps(json.loads(files[MANIFEST]) | manifest)})
 
 
-def stored_archives(space):
-    return space.api.request("GET", "/v1/archive").ok().json()
-
-
 def assert_untouched(space):
-    assert (inventory.names(space), stored_archives(space)) == (set(), [])
+    assert (inventory.names(space), space.api.archive_ids()) == (set(), [])
 
 
 def test_a_dump_holds_every_kind_and_the_archives_in_use(furnished, tmp_path):
@@ -97,7 +93,7 @@ def test_a_machine_moves_to_a_fresh_one_with_the_same_answers_and_no_build(new_n
     showcase.furnish(shop)
     answer = showcase.add_built_function(builds).call().ok().text
     contents = [inventory.contents(shop), inventory.contents(builds)]
-    archives = sorted(stored_archives(shop))
+    archives = sorted(shop.api.archive_ids())
     old.cli("dump", "--file", tmp_path / "dump.zip")
     old.stop()
 
@@ -108,7 +104,7 @@ def test_a_machine_moves_to_a_fresh_one_with_the_same_answers_and_no_build(new_n
     showcase.await_code(builds, "built")
     assert Function(builds, "built").call().ok().text == answer
     assert [inventory.contents(shop), inventory.contents(builds)] == contents
-    assert sorted(stored_archives(shop)) == archives
+    assert sorted(shop.api.archive_ids()) == archives
     # The source came along, and still builds.
     builds.cli("pkg", "rebuild", "--name", "built")
     showcase.await_code(builds, "built")
@@ -220,7 +216,7 @@ def test_two_namespaces_that_share_a_name_cannot_be_merged(own_space, tmp_path):
 def test_an_interrupted_restore_can_be_run_again(furnished, dump, fresh, last_write):
     with FailingLink(fresh.installation, last_write) as link:
         fresh.installation.cli("restore", "--file", dump, status=1, env=link.cli_settings)
-    assert inventory.names(fresh) or stored_archives(fresh)
+    assert inventory.names(fresh) or fresh.api.archive_ids()
     assert inventory.names(fresh) < inventory.names(furnished)
 
     restore(fresh, dump)

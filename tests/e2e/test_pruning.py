@@ -29,7 +29,7 @@ def start_pruning(space, new_node):
 
 
 def stored_ids(space):
-    return set(space.api.request("GET", "/v1/archive").ok().json())
+    return set(space.api.archive_ids())
 
 
 def outlast_pruning(space):

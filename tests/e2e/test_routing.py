@@ -26,10 +26,6 @@ def contender(space, name, **spec):
     return space.route(f"to-{name}", name, **{**spec, **paths})
 
 
-def weighted(**weights):
-    return {"type": "function-weights", "functionweights": weights}
-
-
 @pytest.mark.parametrize(
     ("template", "expected"),
     [
@@ -221,7 +217,7 @@ def test_the_root_is_a_route_like_any_other(installation, space, hello):
 def test_weights_divide_the_calls_and_zero_means_none(space):
     for name in ("heavy", "light", "none"):
         space.deploy(name)
-    reference = weighted(heavy=3, light=1, none=0)
+    reference = resources.weighted(heavy=3, light=1, none=0)
     space.route("split", relativeurl=space.path("/split"), functionref=reference)
 
     calls = Counter(served_by(space.get("/split")) for _ in range(400))
@@ -232,7 +228,9 @@ def test_weights_divide_the_calls_and_zero_means_none(space):
 
 
 def test_a_weighted_route_needs_all_its_functions(space, hello):
-    space.route("split", relativeurl=space.path("/split"), functionref=weighted(hello=99, gone=1))
+    space.route(
+        "split", relativeurl=space.path("/split"), functionref=resources.weighted(hello=99, gone=1)
+    )
 
     assert space.get("/split").status == 404
     assert space.triggers.verdict("split", "RouteAdmitted") == ("False", "FunctionNotFound")

@@ -21,10 +21,6 @@ HELLO = {"environments/puppet", "packages/hello", "functions/hello", "httptrigge
 UP_TO_DATE = "Everything up to date."
 
 
-def stored_archives(space):
-    return space.api.request("GET", "/v1/archive").ok().json()
-
-
 def gated_build(gate):
     """Exits with the gate's verdict."""
     ask = f'import urllib.request as r; exit(int(r.urlopen("{gate.url}").read()))'
@@ -304,7 +300,7 @@ def test_a_dry_run_says_what_would_happen_and_writes_nothing(repo, space):
     assert "1 function would be updated: hello" in output
     assert "1 function would be deleted: old" in output
     assert inventory.versions(space) == before
-    assert hashlib.sha256(code).hexdigest() not in stored_archives(space)
+    assert hashlib.sha256(code).hexdigest() not in space.api.archive_ids()
 
 
 @client_only
@@ -477,7 +473,7 @@ def test_a_large_archive_is_uploaded_once(repo, space):
 
     deployment = space.packages.get("hello")["spec"]["deployment"]
     assert not deployment.get("literal")
-    assert deployment["checksum"]["sum"] in stored_archives(space)
+    assert deployment["checksum"]["sum"] in space.api.archive_ids()
     assert hello.describe()["version"] == "large"
     assert UP_TO_DATE in again.stdout
     assert "GET" in again.stderr

@@ -81,6 +81,9 @@ class Api:
         headers = {"Content-Type": "application/octet-stream", "X-File-Size": str(len(content))}
         return str(self.request("POST", "/v1/archive", content, headers).ok().json()["id"])
 
+    def archive_ids(self) -> list[str]:
+        return list(self.request("GET", "/v1/archive").ok().json())
+
     def collection(self, plural: str, namespace: str | None = None) -> "Collection":
         group = f"/apis/{_GROUPS[plural]}/v1" if plural in _GROUPS else "/api/v1"
         scope = f"/namespaces/{namespace}" if namespace else ""

@@ -43,7 +43,7 @@ def carried_by_both(space: Space) -> Object:
     paths = [space.path(f"/fn/{name}") for name in ("inline", "stored", "built")]
     return {
         "objects": inventory.contents(space),
-        "archives": sorted(space.api.request("GET", "/v1/archive").ok().json()),
+        "archives": sorted(space.api.archive_ids()),
         "answers": {path: space.installation.get(path).ok().text for path in paths},
     }
 
