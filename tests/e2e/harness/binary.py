@@ -13,6 +13,7 @@ BINARY = Path(os.environ.get("TROUPE_BINARY", REPOSITORY / "build" / "troupe")).
 
 _SETTINGS = (
     *("TROUPE_", "ROUTER_", "FISSION_", "DEBUG_ENV", "USE_ENCODED_PATH", "KUBECONFIG"),
+    *("DISPLAY_ACCESS_LOG", "NOTIFY_SOCKET"),
     *("MESSAGE_QUEUE_", "TLS_ENABLED", "INSECURE_SKIP_VERIFY", "AUTH_", "JWT_SIGNING_KEY"),
 )
 _SANITIZER_REPORT = re.compile(r"(ERROR|WARNING|SUMMARY): \w+Sanitizer|:\d+:\d+: runtime error: ")
