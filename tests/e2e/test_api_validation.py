@@ -119,6 +119,20 @@ def test_an_environments_version_cannot_change(space):
     )
 
 
+def test_a_config_maps_name_may_be_long_without_a_dot(space):
+    space.config_maps.create(config_map("a" * 253))
+
+    assert "a" * 253 in space.config_maps.names()
+
+
+def test_a_field_in_the_wrong_case_draws_a_warning(space):
+    secret = {"metadata": {"name": "db"}, "stringdata": {"password": "x"}}
+
+    response = space.api.request("POST", space.secrets.path, json.dumps(secret).encode())
+
+    assert "write stringData" in response.headers["Warning"]
+
+
 def test_a_literal_of_exactly_256_kib_is_accepted(space):
     space.packages.create(package("p", deployment=literal(bytes(256 * 1024))))
 

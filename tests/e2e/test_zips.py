@@ -61,6 +61,13 @@ def test_a_zip_from_windows_explorer_is_unpacked(space):
     assert_unpacks_to(space, foreign_zips.as_explorer(FILES), FILES)
 
 
+def test_a_zip_from_windows_explorer_keeps_its_accented_names(space):
+    archive = resources.zipped({"code.json": resources.puppet(), "cafX.txt": "found"})
+    function = space.deploy(code=archive.replace(b"cafX", "café".encode("cp437")))
+
+    assert function.call(do="read", path="$USERFUNCVOL/deployarchive/café.txt").text == "found"
+
+
 def test_a_zip_from_powershell_is_unpacked(space):
     files = FILES | BEYOND_LATIN
 

@@ -1,6 +1,4 @@
-"""What newcomers type and save by mistake either works, or is told apart."""
-
-import json
+"""What newcomers type by mistake either works, or gets advice."""
 
 import pytest
 
@@ -44,24 +42,3 @@ def test_deploying_the_current_folder_takes_its_content(space, hello, tmp_path, 
     space.cli("fn", "update", "--name", "hello", "--deploy", ".")
 
     assert hello.call(do="read", path="$USERFUNCVOL/deployarchive/data.txt").text == "found"
-
-
-def test_a_zip_from_windows_explorer_keeps_its_accented_names(space):
-    archive = resources.zipped({"code.json": resources.puppet(), "cafX.txt": "found"})
-    function = space.deploy(code=archive.replace(b"cafX", "café".encode("cp437")))
-
-    assert function.call(do="read", path="$USERFUNCVOL/deployarchive/café.txt").text == "found"
-
-
-def test_a_config_maps_name_may_be_long_without_a_dot(space):
-    space.config_maps.create(resources.config_map("a" * 253))
-
-    assert "a" * 253 in space.config_maps.names()
-
-
-def test_a_field_in_the_wrong_case_draws_a_warning(space):
-    secret = {"metadata": {"name": "db"}, "stringdata": {"password": "x"}}
-
-    response = space.api.request("POST", space.secrets.path, json.dumps(secret).encode())
-
-    assert "write stringData" in response.headers["Warning"]
