@@ -38,14 +38,16 @@ std::string check_actors(const client& node) {
   const auto actors = node.fetch({.target = "/admin/actors?node=all"});
   std::vector<std::string> troubles;
   for (const auto& actor : items_at(actors, {"actors"})) {
-    const auto trouble =
-        text_at(actor, {"error"}) + text_at(actor, {"state", "lastError"}) +
-        (text_at(actor, {"kind"}) == "pool" ? text_at(actor, {"state", "trouble"}) : "");
+    const auto kind_name = text_at(actor, {"kind"});
+    auto trouble = text_at(actor, {"error"});
+    // A trigger's `lastError` is its function's fault, and stays after later calls succeed.
+    if (kind_name == "watcher")
+      trouble += text_at(actor, {"state", "lastError"});
+    if (kind_name == "pool")
+      trouble += text_at(actor, {"state", "trouble"});
     // A node that cannot be asked is the other check's.
-    if (!trouble.empty() && text_at(actor, {"kind"}) != "function" &&
-        text_at(actor, {"kind"}) != "supervisor")
-      troubles.push_back(text_at(actor, {"kind"}) + ' ' + text_at(actor, {"name"}) + ": " +
-                         trouble);
+    if (!trouble.empty() && kind_name != "function" && kind_name != "supervisor")
+      troubles.push_back(kind_name + ' ' + text_at(actor, {"name"}) + ": " + trouble);
   }
   if (!troubles.empty())
     refuse(join(troubles, "\nfailed: "));

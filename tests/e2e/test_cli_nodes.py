@@ -1,4 +1,4 @@
-"""`actors`, `nodes drain`, `nodes log-level` and `console`."""
+"""`check`, `actors`, `nodes drain`, `nodes log-level` and `console`."""
 
 import json
 from urllib.parse import urlsplit
@@ -6,9 +6,10 @@ from urllib.parse import urlsplit
 import pytest
 import yaml
 
-from harness import admin
+from harness import admin, resources
 from harness.api import Api
 from harness.client import request
+from harness.inbox import Inbox
 from harness.stuck_store import stuck_store
 from harness.waiting import eventually, settles
 
@@ -18,6 +19,28 @@ pytestmark = pytest.mark.local("the cluster suite has these commands across node
 def line_with(result, words):
     [line] = [line for line in result.stdout.splitlines() if words in line]
     return line
+
+
+def test_check_passes_though_a_timers_call_has_failed(own_space, witness):
+    space = own_space()
+    inbox = Inbox(space, witness.gate())
+    space.timers.create(resources.timer("tick"))
+    inbox.call(1).visit.release("503")
+    eventually(lambda: space.state("timer", "tick").get("lastError"), "the failure")
+    inbox.gate.open()
+
+    lines = space.cli("check").stdout.splitlines()
+
+    assert [line.split(":")[0] for line in lines] == ["ok"] * 3
+
+
+def test_check_names_a_pool_that_cannot_start_workers(own_space):
+    space = own_space()
+    runtime = {"image": "puppet", "container": {"command": ["/bin/false"]}}
+    space.environments.create(resources.environment("puppet", runtime=runtime, poolsize=1))
+    settles(lambda: space.environments.verdict("puppet", "Ready"), ("False", "StartFailed"))
+
+    assert f"failed: pool {space.namespace}/puppet: " in space.cli("check", status=1).stdout
 
 
 def test_actors_prints_the_tree(node, hello):
