@@ -35,8 +35,9 @@ flags old_namespace_flag(const char* names) {
 }
 
 std::string given_namespace(const arguments& args) {
-  for (const auto* name :
-       {"namespace", "fnNamespace", "envNamespace", "pkgNamespace", "triggerNamespace"})
+  // A function's or a package's own flag wins over that of its environment.
+  for (const auto* name : {"namespace", "fnNamespace", "pkgNamespace", "envNamespace",
+                           "triggerNamespace", "canaryNamespace"})
     if (!args.text(name).empty())
       return args.text(name);
   return variable("FISSION_DEFAULT_NAMESPACE");

@@ -141,6 +141,24 @@ def test_the_namespace_comes_from_a_flag_then_an_old_flag_then_a_variable(instal
     assert listed("-A") >= {by_flag, by_old_flag, by_variable}
 
 
+@pytest.mark.parametrize("flag", ["--canaryNamespace", "--canaryns"])
+def test_a_canary_has_an_old_namespace_flag_too(installation, space, flag):
+    space.canaries.create(resources.canary("split", "absent"))
+
+    installation.cli("canary", "delete", "--name", "split", flag, space.namespace)
+
+    assert space.canaries.names() == []
+
+
+def test_a_packages_old_namespace_flag_wins_over_its_environments(installation, space, tmp_path):
+    (tmp_path / "code").write_bytes(resources.puppet())
+    line = ["pkg", "create", "--name", "shop", "--env", "puppet", "--code", tmp_path / "code"]
+
+    installation.cli(*line, "--pkgns", space.namespace, "--envns", "elsewhere")
+
+    assert space.packages.names() == ["shop"]
+
+
 @pytest.mark.local
 def test_the_target_is_a_data_folder_or_a_server_and_never_falls_back(installation, tmp_path):
     remote = ["env", "list", "--server", installation.admin_url]
