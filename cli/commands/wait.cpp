@@ -1,5 +1,6 @@
 #include "cli/commands/commands.hpp"
 #include "cli/commands/shared.hpp"
+#include "cli/objects/builds.hpp"
 #include "cli/objects/rollout.hpp"
 #include "messages/resources.hpp"
 #include "messages/text.hpp"
@@ -103,7 +104,22 @@ private:
         std::get<canary>(parse_resource(object.what, json::serialize(latest_))).spec.has_ended)
       refuse(object.title() + " has ended as " + text_at(latest_, {"status", "status"}) + ": " +
              text_at(condition_of(latest_, "Ready"), {"message"}));
+    if (equal_ignoring_case(status_, "True") &&
+        text_at(condition, {"reason"}).ends_with("BuildFailed"))
+      refuse_if_build_failed(object);
     return false;
+  }
+
+  /// The package decides, since a condition may still speak of the build before.
+  void refuse_if_build_failed(const awaited_object& object) const {
+    const auto name = object.what == kind::package
+                          ? object.name
+                          : text_at(latest_, {"spec", "package", "packageref", "name"});
+    if (name.empty())
+      return;
+    if (const auto stored = node_.find(kind::package, name))
+      if (const auto why = build_failure_of(*stored); !why.empty())
+        refuse(why + failed_build_advice);
   }
 
   [[nodiscard]] std::string what_is_missing(const awaited_object& object) const {

@@ -44,6 +44,14 @@ void request_build(const client& node, const std::string& name) {
   say("Package '" + name + "' is being rebuilt");
 }
 
+std::string build_failure_of(const json::object& stored) {
+  const auto code = read_package(stored);
+  const auto& build = code.spec.build;
+  if (!build || !is_build_over(code) || build->status.phase != build_phase::failed)
+    return "";
+  return "Package '" + code.meta.key.name + "' failed to build: " + build->status.message;
+}
+
 json::object await_build(const client& node, const std::string& name, const interruption& check) {
   auto stored = node.get(kind::package, name);
   const auto was_over = is_build_over(read_package(stored));
@@ -61,12 +69,9 @@ json::object await_build(const client& node, const std::string& name, const inte
       std::this_thread::sleep_for(1s);
   }
 
+  if (const auto why = build_failure_of(stored); !why.empty())
+    throw error{errc::load_failed, why + (was_over ? failed_build_advice : "")};
   const auto build = read_package(stored).spec.build;
-  if (build && build->status.phase == build_phase::failed)
-    throw error{
-        errc::load_failed,
-        "Package '" + name + "' failed to build: " + build->status.message +
-            (was_over ? "; see 'troupe pkg logs', and 'troupe pkg rebuild' to try again" : "")};
   node.await_effect(kind::package, name, text_at(stored, {"metadata", "resourceVersion"}));
   if (!was_over && build && build->status.phase == build_phase::succeeded)
     say("Package '" + name + "' built");

@@ -4,6 +4,9 @@
 
 namespace troupe::cli {
 
+inline constexpr const char* failed_build_advice =
+    "; see 'troupe pkg logs', and 'troupe pkg rebuild' to try again";
+
 /// Called a few times a second during a wait, which it can end by throwing.
 using interruption = std::function<void()>;
 
@@ -13,6 +16,9 @@ void print_build_log(const client& node, const std::string& name, bool follow,
 
 /// Has the package built again, though its content is the same.
 void request_build(const client& node, const std::string& name);
+
+/// Why the build of its present content failed. Empty if it has not, or another is due.
+[[nodiscard]] std::string build_failure_of(const json::object& stored);
 
 /// Follows the build if one is due, and returns the package once every router has the result.
 /// Throws, with the reason, if it failed.

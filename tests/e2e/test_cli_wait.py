@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import resources
+from harness import builds, resources
 from harness.terminal import on_terminal
 
 alike_on_a_cluster = pytest.mark.local("it reads objects in the same way on a cluster")
@@ -56,6 +56,25 @@ def test_a_timeout_gives_the_conditions_message(space, hello):
 
     assert "'needy'" in result.stderr
     assert message in result.stderr
+
+
+@alike_on_a_cluster
+@pytest.mark.parametrize("subject", ["pkg/hello", "fn/hello"])
+def test_a_failed_build_ends_the_wait(space, witness, subject):
+    gate = witness.gate()
+    package = builds.build(space, builds.source(script="sys.exit(7)", gate=gate))
+    package.expose()
+
+    with waiting(space, subject, "--timeout", "1h") as command:
+        command.read_until("watch=true")
+        gate.open()
+        command.read_until("Package 'hello' failed to build")
+        assert command.wait() == 1
+
+    assert "pkg rebuild" in space.cli("wait", subject, "--timeout", "1h", status=1).stderr
+    space.cli("wait", subject, "--for", "condition=Ready=False")
+    package.replace_source(builds.source("2"))
+    space.cli("wait", subject)
 
 
 @alike_on_a_cluster
