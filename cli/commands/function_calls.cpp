@@ -4,6 +4,8 @@
 #include "cli/commands/shared.hpp"
 #include "cli/objects/environments.hpp"
 #include "messages/methods.hpp"
+#include "messages/names.hpp"
+#include "messages/text.hpp"
 
 #include <algorithm>
 #include <iostream>
@@ -49,6 +51,23 @@ std::string escaped_path(const std::string& path) {
   for (const char c : path)
     escaped += c > ' ' && c <= '~' && c != '#' ? std::string{c} : percent_encode({&c, 1});
   return escaped;
+}
+
+/// The namespace `default` is left out of the path, so the router reads `/shop/cart` as the
+/// function `cart` of the namespace `shop`, if there is one.
+void refuse_other_functions_path(const arguments& args, const client& node) {
+  const auto name = args.text("name");
+  const auto path = escaped_path(args.text("subpath"));
+  if (node.ns() != "default" || name == "default" || path.empty())
+    return;
+  const auto other = percent_decode(path.substr(1, path.find_first_of("/?", 1) - 1)).value_or("");
+  if (!is_dns_subdomain(other))
+    return;
+  auto view = node.send({.target = "/admin/functions/" + percent_encode(name) + '/' + other},
+                        steady_clock::now() + 1min);
+  if (view.head().status == 200)
+    refuse("with this --subpath the call would reach function '" + other + "' of namespace " +
+           name + "; call '" + name + "' through a route instead");
 }
 
 net::client_request test_request(const arguments& args, const client& node) {
@@ -125,6 +144,7 @@ void warn_of_environment(const client& node, const json::object& function) {
 void call_function(const arguments& args) {
   const client node{args};
   const auto function = node.get(kind::function, args.text("name"));
+  refuse_other_functions_path(args, node);
   warn_of_environment(node, function);
   try {
     call_and_print(args, node, name_of(function));

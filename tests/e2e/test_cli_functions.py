@@ -7,7 +7,7 @@ import re
 import pytest
 
 from harness import resources
-from harness.space import Function
+from harness.space import Function, Space
 from harness.waiting import eventually
 
 INLINE_LIMIT = 256 * 1024
@@ -257,6 +257,21 @@ def test_fn_test_sends_what_its_flags_say(installation, space, hello):
     assert (headers["x-time"], headers["authorization"]) == ("12:30", "Basic eA==")
     assert installation.token not in result.stdout
     assert f"Request ID: {headers['x-fission-request-id']}" in result.stderr
+
+
+@pytest.mark.local("it needs the namespace default to itself")
+def test_a_subpath_never_leads_fn_test_to_another_function(new_node):
+    node = new_node().start()
+    space = Space(node, "default")
+    space.deploy("shop", resources.puppet("mine"))
+    Space(node, "shop").deploy("cart", resources.puppet("other"))
+
+    for path in ("/cart", "cart/1", "/cart?a=1"):
+        refused = space.cli("fn", "test", "--name", "shop", "--subpath", path, status=1)
+        assert (refused.stdout, "'cart' of namespace shop" in refused.stderr) == ("", True)
+    for path in ("/", "/carts", "/a/cart"):
+        account = call(space, "--subpath", path, name="shop")
+        assert (account["version"], account["target"]) == ("mine", path)
 
 
 def test_fn_test_fails_on_an_error_status_and_shows_the_log(space, hello):
