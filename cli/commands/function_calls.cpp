@@ -16,6 +16,15 @@ namespace {
 
 constexpr std::size_t max_error_bytes = 65'536;
 
+flag log_source_flag() {
+  return {.names = "dbtype", .fallback = "kubernetes", .hidden = true};
+}
+
+void check_log_source(const arguments& args) {
+  if (args.text("dbtype") != "kubernetes")
+    refuse("--dbtype " + args.text("dbtype") + " is not supported: the node keeps the logs itself");
+}
+
 net::http_stream open_log(const client& node, const std::string& name, const std::string& query) {
   return node.open({.target = "/admin/logs/" + percent_encode(node.ns()) + '/' +
                               percent_encode(name) + '?' + query});
@@ -24,8 +33,7 @@ net::http_stream open_log(const client& node, const std::string& name, const std
 void show_logs(const arguments& args) {
   if (args.is_on("follow") && args.is_on("reverse"))
     refuse("--reverse cannot be combined with --follow");
-  if (args.text("dbtype") != "kubernetes")
-    refuse("--dbtype " + args.text("dbtype") + " is not supported: the node keeps the logs itself");
+  check_log_source(args);
   const client node{args};
   auto query = "tail=" + std::to_string(args.number("recordcount"));
   query += "&worker=" + percent_encode(args.text("pod"));
@@ -142,6 +150,7 @@ void warn_of_environment(const client& node, const json::object& function) {
 }
 
 void call_function(const arguments& args) {
+  check_log_source(args);
   const client node{args};
   const auto function = node.get(kind::function, args.text("name"));
   refuse_other_functions_path(args, node);
@@ -166,8 +175,8 @@ command test_command() {
             {"body,b", takes::text, "The request's body"},
             {"query,q", takes::texts, "A query parameter, as KEY=VALUE"},
             {"subpath", takes::text, "The path that the function sees"},
-            {"timeout,t", takes::text, "Give up sooner than the function's own limits, as in 5s"}} +
-          unsupported("the node keeps the logs itself", takes::text, {"dbtype"}),
+            {"timeout,t", takes::text, "Give up sooner than the function's own limits, as in 5s"},
+            log_source_flag()},
       call_function,
       {},
       "troupe fn test --name hello -q name=world"};
@@ -183,7 +192,7 @@ command logs_command() {
             {"detail,d", takes::nothing, "With each line's time and worker"},
             {"pod", takes::text, "Only this worker's lines"},
             {"all-pods", takes::nothing, "Every worker's lines, which is the default"},
-            {.names = "dbtype", .fallback = "kubernetes", .hidden = true}} +
+            log_source_flag()} +
           unsupported("log lines are plain text", takes::text,
                       {"request-id", "trace-id", "level"}) +
           unsupported("workers are in their function's namespace", takes::text, {"pod-namespace"}),

@@ -284,6 +284,15 @@ def test_fn_test_fails_on_an_error_status_and_shows_the_log(space, hello):
     assert "a clue" in result.stdout + result.stderr
 
 
+@pytest.mark.parametrize("command", ["test", "logs"])
+def test_only_fissions_default_source_of_logs_is_taken(space, hello, command):
+    line = ["fn", command, "--name", "hello", "--dbtype"]
+
+    space.cli(*line, "kubernetes")
+
+    assert "loki is not supported" in space.cli(*line, "loki", status=1).stderr
+
+
 def test_fn_test_gives_up_at_its_timeout(space, hello, witness):
     flags = ["-q", f"visit={witness.gate().url}", "--timeout", "300ms"]
 
