@@ -3,7 +3,37 @@
 #include "cli/objects/references.hpp"
 #include "messages/text.hpp"
 
+#include <fmt/format.h>
+#include <re2/re2.h>
+
+#include <cmath>
+
 namespace troupe::cli {
+
+namespace {
+
+std::string quantity_text(const json::value& quantity) {
+  return quantity.is_string() ? text_at(quantity, {}) : to_compact_json(quantity);
+}
+
+/// Of one of Kubernetes' quantities, such as `500m` or `1Gi`. Zero for anything else.
+double amount_of(const json::value& quantity) {
+  static const RE2 notation{"([0-9.]+(?:[eE][-+]?[0-9]+)?)(?:([mkKMGTP])(i?))?"};
+  const auto text = quantity_text(quantity);
+  double count = 0;
+  std::string prefix;
+  std::string binary;
+  if (!RE2::FullMatch(text, notation, &count, &prefix, &binary))
+    return 0;
+  if (prefix.empty())
+    return count;
+  if (prefix == "m")
+    return count / 1000;
+  const auto power = std::string_view{" KMGTP"}.find(to_upper(prefix.front()));
+  return count * std::pow(binary.empty() ? 1000.0 : 1024.0, static_cast<double>(power));
+}
+
+} // namespace
 
 std::string command_names_of(kind what) {
   constexpr std::array<const char*, all_kinds.size()> names{
@@ -71,10 +101,17 @@ void store_resources(const arguments& args, json::object& object) {
     if (args.has(min))
       object_at(object, {"spec", "resources", "requests"})[resource] =
           std::to_string(args.number(min)) + unit;
-    const auto has_limit = !text_at(object, {"spec", "resources", "limits", resource}).empty();
+    const auto has_limit = !value_at(object, {"spec", "resources", "limits", resource}).is_null();
     if (args.has(max) || (args.has(min) && !has_limit))
       object_at(object, {"spec", "resources", "limits"})[resource] =
           std::to_string(args.number(args.has(max) ? max : min)) + unit;
+    // One flag alone must fit the stored value of the other. A limit of zero is none.
+    const auto& request = value_at(object, {"spec", "resources", "requests", resource});
+    const auto& limit = value_at(object, {"spec", "resources", "limits", resource});
+    if ((args.has(min) || args.has(max)) && amount_of(limit) > 0 &&
+        amount_of(limit) < amount_of(request))
+      refuse(fmt::format("--{} ({}) must not be below --{} ({}); give both", max,
+                         quantity_text(limit), min, quantity_text(request)));
   }
 }
 

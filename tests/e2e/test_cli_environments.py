@@ -34,6 +34,22 @@ def test_an_update_changes_only_what_its_flags_name(space):
     assert space.environments.get("shell")["spec"] == {**before, "poolsize": 1}
 
 
+def test_an_update_of_one_memory_bound_must_fit_the_other(space):
+    bounds = {"requests": {"memory": "0.5Gi"}, "limits": {"memory": "1Gi"}}
+    space.environments.create(resources.environment("puppet", resources=bounds))
+    update = ["env", "update", "--name", "puppet"]
+
+    too_high = space.cli(*update, "--minmemory", 1025, status=1)
+    too_low = space.cli(*update, "--maxmemory", 511, status=1)
+
+    assert "--maxmemory (1Gi) must not be below --minmemory (1025Mi)" in too_high.stderr
+    assert "--maxmemory (511Mi) must not be below --minmemory (0.5Gi)" in too_low.stderr
+    assert space.environments.get("puppet")["spec"]["resources"] == bounds
+    space.cli(*update, "--minmemory", 1024)
+    stored = space.environments.get("puppet")["spec"]["resources"]
+    assert stored == {**bounds, "requests": {"memory": "1024Mi"}}
+
+
 def test_a_custom_command_runs_with_its_variables(space):
     command = shlex.join([*resources.PUPPET_COMMAND, resources.PUPPET_SOURCE.read_text()])
     create(space, "--image", "puppet", "--command", command, "--runtime-env", "GREETING=a=b")
