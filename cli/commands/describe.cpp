@@ -64,16 +64,17 @@ void print_figures(const json::value& view) {
     return counted(number_at(view, path), noun);
   };
   const auto time = [&](const char* name) { return rounded_time(real_at(view, {"recent", name})); };
+  const auto timeout = number_at(view, {"limits", "timeoutSeconds"});
   print_fact("Environment:", text_at(view, {"environment"}));
   print_fact("Executor:", text_at(view, {"executor"}));
   print_fact("Package:", text_at(view, {"package"}));
   print_fact("Entry point:", text_at(view, {"entryPoint"}));
   print_fact("Revision:", text_at(view, {"revision"}));
-  print_fact("Limits:", fmt::format("{} to {} with {} each, {}s a call, {}s idle",
+  print_fact("Limits:", fmt::format("{} to {} with {} each, {} a call, {}s idle",
                                     number_at(view, {"limits", "minWorkers"}),
                                     count({"limits", "maxWorkers"}, "worker"),
                                     count({"limits", "slotsPerWorker"}, "slot"),
-                                    number_at(view, {"limits", "timeoutSeconds"}),
+                                    timeout > 0 ? std::to_string(timeout) + 's' : "no limit on",
                                     number_at(view, {"limits", "idleTimeoutSeconds"})));
   print_fact("Now:", fmt::format("{} in flight, {} waiting", count({"inFlight"}, "call"),
                                  number_at(view, {"waiting"})));
@@ -107,6 +108,15 @@ std::string address_of(const json::value& route) {
          (value_at(route, {"isPrefix"}) == true ? "*" : "");
 }
 
+/// Over all partitions. Only a queue has one, once its broker has answered.
+std::string lag_of(const json::value& trigger) {
+  const auto& partitions = items_at(trigger, {"lag"});
+  std::int64_t messages = 0;
+  for (const auto& partition : partitions)
+    messages += number_at(partition, {"messages"});
+  return partitions.empty() ? "-" : std::to_string(messages);
+}
+
 void print_parts(const json::value& view) {
   const auto name = field_column("NAME", "name");
   const auto time = field_column("TIME", "time");
@@ -122,10 +132,15 @@ void print_parts(const json::value& view) {
                  field_column("SERVED", "served"),
                  field_column("MESSAGE", "message")});
   print_section("Triggers", items_at(view, {"triggers"}),
-                {name, field_column("KIND", "kind"), field_column("SOURCE", "source"),
-                 field_column("NEXT", "next", "-"), field_column("BACKLOG", "backlog"),
-                 field_column("LAG", "lag", "-"), field_column("FAILED", "failed"),
-                 field_column("TROUBLE", "trouble")});
+                {name,
+                 field_column("KIND", "kind"),
+                 field_column("SOURCE", "source"),
+                 field_column("NEXT", "next", "-"),
+                 field_column("BACKLOG", "backlog"),
+                 {"LAG", lag_of},
+                 field_column("FAILED", "failed"),
+                 field_column("TROUBLE", "trouble"),
+                 field_column("LAST ERROR", "lastError")});
   print_section("Cold starts", items_at(view, {"recentColdStarts"}),
                 {time, time_column("WAITING", "waitingMs"), time_column("FETCHING", "fetchingMs"),
                  time_column("LOADING", "loadingMs"), field_column("ERROR", "error")},

@@ -83,6 +83,13 @@ def test_a_queue_shows_its_backlog_and_its_lag_until_it_has_caught_up(nats, new_
     shown = trigger(queue.space, queue.name)
     assert (shown["kind"], shown["source"], shown["running"]) == ("queue", queue.topic, True)
     assert 2 <= shown["backlog"] < 100
+
+    def described_backlog_and_lag():
+        text = queue.space.cli("fn", "describe", "--name", queue.callee.name).stdout
+        [row] = [line.split() for line in text.splitlines() if line.split()[1:2] == ["queue"]]
+        return int(row[4]) + int(row[5])
+
+    settles(described_backlog_and_lag, 100)
     queue.callee.open()
     settles(progress, (100, 0, 1, 0))
 

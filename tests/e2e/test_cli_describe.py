@@ -7,6 +7,7 @@ import yaml
 
 from harness import admin, builds, resources
 from harness.executors import deploy_container, podspec
+from harness.inbox import Inbox
 from harness.waiting import eventually, settles
 
 alike_on_a_cluster = pytest.mark.local("the command prints the same view on a cluster")
@@ -134,6 +135,24 @@ def test_describe_shows_workers_routes_triggers_and_failures(space, hello):
     assert "@yearly" in line_with(text, "new-year")
     assert {"503", "GET", hello.path} <= set(line_with(text, request_id).split())
     assert text.count(hello.path) == 2, "the route and the failure"
+
+
+@alike_on_a_cluster
+def test_describe_shows_a_triggers_last_error(space, witness):
+    inbox = Inbox(space, witness.gate())
+    space.timers.create(resources.timer("tick"))
+    inbox.call(1).visit.release("503")
+    error = eventually(lambda: space.state("timer", "tick").get("lastError"), "the failure")
+    inbox.gate.open()
+
+    assert line_with(describe(space), "@every 1s").endswith(error)
+
+
+@alike_on_a_cluster
+def test_describe_says_that_a_stream_may_last_for_ever(space):
+    space.deploy(streaming={"protocol": "auto"})
+
+    assert "no limit on a call" in line_with(describe(space), "Limits:")
 
 
 @alike_on_a_cluster
