@@ -8,16 +8,21 @@ namespace {
 void list_workers(const client& node, kind what, const std::string& name,
                   const std::string& executor) {
   const auto key = node.ns() + '/' + name;
-  const auto actors = node.fetch({.target = "/admin/actors"});
   // The launcher also knows generic workers, but only the pool manager knows functions.
-  const auto* const source = what == kind::function ? "pool-manager" : "launcher";
+  const std::string source = what == kind::function ? "pool-manager" : "launcher";
+  const auto view = node.fetch({.target = "/admin/actors?node=all&kind=" + source});
   json::array workers;
-  for (const auto& actor : items_at(actors, {"actors"}))
-    if (text_at(actor, {"kind"}) == source)
-      for (const auto& worker : items_at(actor, {"state", "workers"}))
-        if (text_at(worker, {what == kind::function ? "function" : "environment"}) == key &&
-            (executor.empty() || text_at(worker, {"executorType"}) == executor))
-          workers.push_back(worker);
+  for (const auto& actor : items_at(view, {"actors"})) {
+    if (text_at(actor, {"kind"}) != source) // An older release does not filter.
+      continue;
+    if (const auto problem = text_at(actor, {"error"}); !problem.empty())
+      refuse("the workers cannot be listed: " + problem);
+    for (const auto& worker : items_at(actor, {"state", "workers"}))
+      if (text_at(worker, {what == kind::function ? "function" : "environment"}) == key &&
+          (executor.empty() || text_at(worker, {"executorType"}) == executor))
+        workers.push_back(worker);
+  }
+  warn_of_gaps(view);
   print_table(workers, {field_column("NAME", "name"), field_column("STATUS", "phase"),
                         what == kind::function ? field_column("REVISION", "revision")
                                                : field_column("PID", "pid")});
@@ -59,9 +64,9 @@ void list_pods(const client& cluster, kind what, const std::string& name,
 }
 
 void show_workers(const arguments& args, kind what, const std::string& noun) {
-  const auto executor = args.text("executortype");
-  if (!executor.empty() && executor != "poolmgr" && executor != "newdeploy")
-    refuse("--executortype must be poolmgr or newdeploy");
+  auto executor = args.text("executortype");
+  if (!executor.empty())
+    executor = args.choice("executortype", {"poolmgr", "newdeploy"});
   const client node{args};
   const json::value owner = node.get(what, args.text("name"));
   (node.where() == platform::cluster ? list_pods : list_workers)(node, what, name_of(owner),

@@ -293,6 +293,19 @@ def test_only_fissions_default_source_of_logs_is_taken(space, hello, command):
     assert "loki is not supported" in space.cli(*line, "loki", status=1).stderr
 
 
+@pytest.mark.local("a cluster lists pods")
+def test_pods_lists_the_workers_of_a_function_or_an_environment(space, hello):
+    hello.call().ok()
+    space.deploy("other", env="pantomime").call().ok()
+
+    def listed(*line):
+        return [row.split()[0] for row in space.cli(*line).stdout.splitlines()[1:]]
+
+    assert listed("fn", "pods", "--name", "hello") == hello.workers()
+    assert listed("env", "pods", "--name", "puppet") == hello.workers()
+    assert listed("env", "pods", "--name", "puppet", "--executortype", "newdeploy") == []
+
+
 def test_fn_test_gives_up_at_its_timeout(space, hello, witness):
     flags = ["-q", f"visit={witness.gate().url}", "--timeout", "300ms"]
 
