@@ -18,7 +18,8 @@ constexpr const char* bash_script = R"sh(_troupe() {
   local line=${COMP_LINE:0:COMP_POINT} words
   read -ra words <<<"$line"
   [[ $line != *' ' ]] || words+=('')
-  mapfile -t COMPREPLY < <("${words[0]/#\~/$HOME}" __complete "${words[@]:1}" 2>/dev/null)
+  words=("${words[@]/#\~/$HOME}")
+  mapfile -t COMPREPLY < <("${words[0]}" __complete "${words[@]:1}" 2>/dev/null)
   # Bash replaces only what follows the sign.
   [[ $COMP_WORDBREAKS != *=* ]] || COMPREPLY=("${COMPREPLY[@]#*=}")
 }
@@ -83,25 +84,27 @@ public:
       found.emplace_back("--help");
       for (const auto& one : known_)
         if (one.is_shown())
-          found.push_back("--" + one.name());
+          found.push_back(name_to_offer(one.spellings(), begun));
+    } else if (chosen_->operands.find('|') != std::string::npos) {
+      for (const auto choice : split(chosen_->operands, '|'))
+        found.emplace_back(choice);
     } else if (const auto slash = begun.find('/');
                slash != std::string_view::npos && !chosen_->operands.empty()) {
       found = names_of(kind_of_command(begun.substr(0, slash)), begun.substr(0, slash + 1));
     } else {
       for (const auto& child : chosen_->children)
-        if (!child.help.empty())
-          found.push_back(name_to_offer(child, begun));
+        if (const auto names = split(child.names, ','); !child.help.empty())
+          found.push_back(name_to_offer(words(names.begin(), names.end()), begun));
     }
     return found;
   }
 
 private:
   /// An alias only if the name itself does not fit.
-  static std::string name_to_offer(const command& child, std::string_view begun) {
-    const auto names = split(child.names, ',');
+  static std::string name_to_offer(const words& names, std::string_view begun) {
     const auto fitting =
-        std::ranges::find_if(names, [&](auto name) { return name.starts_with(begun); });
-    return std::string{fitting != names.end() ? *fitting : names.front()};
+        std::ranges::find_if(names, [&](const auto& name) { return name.starts_with(begun); });
+    return fitting != names.end() ? *fitting : names.front();
   }
 
   void add_flag(std::string_view word) {
@@ -118,8 +121,9 @@ private:
   }
 
   [[nodiscard]] std::optional<kind> kind_of_open_flag() const {
+    const auto creates = chosen_->names == "create" || is_one_of(chosen_->names, "run-container");
     if (open_flag_ == "name")
-      return chosen_->names == "create" ? std::nullopt : subject_;
+      return creates ? std::nullopt : subject_;
     if (open_flag_ == "pkgname")
       return kind::package;
     return open_flag_.ends_with("function") ? kind::function : kind_of_command(open_flag_);

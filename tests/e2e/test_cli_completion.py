@@ -46,6 +46,8 @@ def test_commands_flags_and_files_are_completed(complete, tmp_path):
         "troupe fn create --name a --entry": "point ",
         "troupe fn list --names": "pace ",
         "troupe fn create --code gree": "ting.py ",
+        "troupe canary create --thresh": "old ",
+        "troupe completion z": "sh ",
         "troupe __comp": "",
         "troupe nonsense --na": "",
     }
@@ -65,10 +67,19 @@ def test_the_names_of_objects_are_completed_from_the_namespace_on_the_line(compl
         f"troupe timer create {mine} --function g": "reeter ",
         f"troupe fn create {mine} --env pa": "ntomime ",
         f"troupe fn create {mine} --pkg go": "ods ",
+        f"troupe fn run-container {mine} --name gr": "",
         "troupe fn describe --name gr": "",
     }
 
     assert {line: complete(line).removeprefix(line) for line in endings} == endings
+
+
+def test_a_data_folder_may_be_given_with_a_tilde(complete, node, space, tmp_path):
+    space.deploy("greeter")
+    (tmp_path / "data").symlink_to(node.data_dir)
+    line = f"troupe fn describe --data-dir ~/data -n {space.namespace} --name g"
+
+    assert complete(line) == f"{line}reeter "
 
 
 def test_without_a_node_it_offers_no_name_and_no_error(complete):
