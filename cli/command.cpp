@@ -83,7 +83,10 @@ std::int64_t arguments::number(const std::string& name, std::int64_t min) const 
 duration arguments::length_of_time(const std::string& name) const {
   const auto value = parse_duration(text(name));
   if (!value)
-    refuse("--" + name + " must be a duration such as 500ms or 1m30s, not '" + text(name) + "'");
+    refuse("--" + name + " must be a duration such as 500ms or 1m30s, not '" + text(name) + "'" +
+           (text(name).find_first_of("dw") != std::string::npos
+                ? "; the largest unit is h, so a week is 168h"
+                : ""));
   return *value;
 }
 

@@ -11,6 +11,7 @@ from harness import resources
         ("fn lst", "'troupe function' has no command 'lst'; it has create, update, get,"),
         ("fn create hello", "'hello' needs a flag before it, such as --name"),
         ("fn list --nmae x", "'troupe function list' has no flag --nmae"),
+        ("console --valid-for 7d", "not '7d'; the largest unit is h, so a week is 168h"),
     ],
 )
 def test_a_mistyped_command_gets_advice(space, line, advice):
