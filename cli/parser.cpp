@@ -3,6 +3,7 @@
 
 #include <CLI/CLI.hpp>
 
+#include <algorithm>
 #include <cstdlib>
 #include <cstring>
 #include <iostream>
@@ -104,24 +105,81 @@ void wipe_secrets(const flags& known, const arguments& args, std::span<char*> wo
           std::fill_n(word + std::strlen(word) - value.size(), value.size(), '*');
 }
 
+/// How many letters must be added, dropped, changed, or swapped with their neighbour.
+std::size_t slips_between(std::string_view typed, std::string_view meant) {
+  std::vector<std::vector<std::size_t>> slips(typed.size() + 1,
+                                              std::vector<std::size_t>(meant.size() + 1));
+  for (std::size_t i = 0; i <= typed.size(); ++i) {
+    for (std::size_t j = 0; j <= meant.size(); ++j) {
+      if (i == 0 || j == 0) {
+        slips[i][j] = i + j;
+        continue;
+      }
+      const std::size_t change = to_lower(typed[i - 1]) == to_lower(meant[j - 1]) ? 0 : 1;
+      slips[i][j] =
+          std::min({slips[i - 1][j] + 1, slips[i][j - 1] + 1, slips[i - 1][j - 1] + change});
+      if (i > 1 && j > 1 && typed[i - 1] == meant[j - 2] && typed[i - 2] == meant[j - 1])
+        slips[i][j] = std::min(slips[i][j], slips[i - 2][j - 2] + 1);
+    }
+  }
+  return slips.back().back();
+}
+
+/// A line that offers the nearest of `names`. Empty if none is near.
+std::string suggestion(std::string_view typed, const std::vector<std::string>& names,
+                       const std::string& dashes) {
+  std::size_t too_many = typed.size() > 5 ? 3 : 2;
+  std::string nearest;
+  for (const auto& name : names) {
+    if (const auto slips = slips_between(typed, name); slips < too_many && slips < typed.size()) {
+      too_many = slips;
+      nearest = name;
+    }
+  }
+  return nearest.empty() ? "" : "\nDid you mean '" + dashes + nearest + "'?";
+}
+
+std::string explain_flag(const CLI::App& level, const std::string& path, const std::string& word) {
+  std::vector<std::string> names;
+  for (const auto* option : level.get_options())
+    if (!option->get_group().empty())
+      names.insert(names.end(), option->get_lnames().begin(), option->get_lnames().end());
+  const auto typed = word.substr(0, word.find('='));
+  const auto bare = typed.substr(std::min(typed.find_first_not_of('-'), typed.size()));
+  return "'" + path + "' has no flag " + typed + "; see --help" + suggestion(bare, names, "--");
+}
+
+std::string explain_word(const CLI::App& level, const std::string& path, const std::string& word) {
+  std::vector<std::string> commands;
+  std::vector<std::string> with_aliases;
+  for (const auto* child :
+       level.get_subcommands([](auto* one) { return !one->get_group().empty(); })) {
+    commands.push_back(child->get_name());
+    with_aliases.push_back(child->get_name());
+    for (const auto& alias : child->get_aliases())
+      with_aliases.push_back(alias);
+  }
+  if (commands.empty())
+    return "'" + word + "' needs a flag before it, such as --name; see --help";
+  return "'" + path + "' has no command '" + word + "'; it has " + join(commands, ", ") +
+         suggestion(word, with_aliases, "");
+}
+
 std::string explain_extras(const CLI::App& app) {
+  const auto word = app.remaining(true).front();
+  const auto* last = &app;
+  while (!last->get_subcommands().empty())
+    last = last->get_subcommands().front();
+  // It may be a part of a secret.
+  if (last->get_option_no_throw("--from-literal") != nullptr && !word.starts_with("--"))
+    return "a word has no flag before it; write --from-literal 'KEY=VALUE', and see --help";
+  // Parsing goes on after the word, so `fnn wait` ends in the top level's `wait`.
   const auto* level = &app;
   auto path = app.get_name();
-  for (; !level->get_subcommands().empty(); path += ' ' + level->get_name())
+  for (; level != last && level->remaining().empty(); path += ' ' + level->get_name())
     level = level->get_subcommands().front();
-  const auto word = app.remaining(true).front();
-  // It may be a part of a secret.
-  if (level->get_option_no_throw("--from-literal") != nullptr && !word.starts_with("--"))
-    return "a word has no flag before it; write --from-literal 'KEY=VALUE', and see --help";
-  if (word.starts_with('-'))
-    return "'" + path + "' has no flag " + word.substr(0, word.find('=')) + "; see --help";
-  std::vector<std::string> commands;
-  for (const auto* child :
-       level->get_subcommands([](auto* one) { return !one->get_group().empty(); }))
-    commands.push_back(child->get_name());
-  if (!commands.empty())
-    return "'" + path + "' has no command '" + word + "'; it has " + join(commands, ", ");
-  return "'" + word + "' needs a flag before it, such as --name; see --help";
+  return word.starts_with('-') ? explain_flag(*level, path, word)
+                               : explain_word(*level, path, word);
 }
 
 } // namespace

@@ -11,6 +11,12 @@ from harness import resources
         ("fn lst", "'troupe function' has no command 'lst'; it has create, update, get,"),
         ("fn create hello", "'hello' needs a flag before it, such as --name"),
         ("fn list --nmae x", "'troupe function list' has no flag --nmae"),
+        ("fn lst", "Did you mean 'list'?"),
+        ("evn list", "Did you mean 'env'?"),
+        ("fn get --nmae x", "Did you mean '--name'?"),
+        ("fn create --entryPoint=a.b", "Did you mean '--entrypoint'?"),
+        ("fnn wait --name x", "'troupe' has no command 'fnn'"),
+        ("fn --name x get", "'troupe function' has no flag --name"),
         ("console --valid-for 7d", "not '7d'; the largest unit is h, so a week is 168h"),
     ],
 )
