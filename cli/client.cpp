@@ -45,7 +45,6 @@ std::string given_namespace(const arguments& args) {
 
 client::client(const arguments& args)
     : ns_{given_namespace(args)}, verbosity_{static_cast<int>(args.number("verbosity"))} {
-  show_warnings(verbosity_ > 0);
   if (args.is_on("spec") || args.is_on("dry")) {
     specs_ = std::make_shared<spec_writer>(args);
     return;

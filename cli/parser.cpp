@@ -1,4 +1,5 @@
 #include "cli/command.hpp"
+#include "cli/output.hpp"
 #include "messages/text.hpp"
 
 #include <CLI/CLI.hpp>
@@ -220,6 +221,8 @@ int run_command_line(const command& root, int argc, char** argv) {
   const arguments args{known, std::move(given),
                        operands != nullptr ? operands->results() : CLI::results_t{}};
   wipe_secrets(known, args, {argv, static_cast<std::size_t>(argc)});
+  if (args.has("verbosity"))
+    show_warnings(args.number("verbosity") > 0);
   chosen->run(args);
   return EXIT_SUCCESS;
 }

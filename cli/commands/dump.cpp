@@ -95,7 +95,6 @@ void dump(const arguments& args) {
   storage_reader ours;
   storage_reader fissions;
   if (args.has("fission-url")) {
-    show_warnings(args.number("verbosity") > 0);
     read_controller(args.text("fission-url"), result);
     if (args.has("namespace"))
       std::erase_if(result.objects, [&](const auto& one) {

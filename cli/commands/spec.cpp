@@ -49,7 +49,6 @@ void validate(const arguments& args) {
   spec_folder specs{args};
   const auto count = specs.objects.size();
   if (args.is_on("offline")) {
-    show_warnings(args.number("verbosity") > 0);
     const auto ns = given_namespace(args);
     check_specs(args, specs, ns.empty() ? "default" : ns, std::nullopt);
     refuse_if_any(specs.problems, "the specs have errors");

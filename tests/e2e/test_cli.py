@@ -235,6 +235,16 @@ def test_an_unsupported_flag_says_so(space, hello, tmp_path, line):
     assert re.search("not supported|unsupported", result.stderr, re.IGNORECASE)
 
 
+@pytest.mark.local("the client alone decides this")
+def test_verbosity_0_hides_the_warnings_from_before_a_node_is_asked(space, tmp_path):
+    folder = ["--specdir", tmp_path / "specs"]
+    space.cli("spec", "init", "--name", "shop", *folder)
+    (tmp_path / "specs" / "other.yaml").write_text("kind: Gadget\n")
+
+    assert space.cli("spec", "validate", *folder).stderr.startswith("Warning: ")
+    assert space.cli("spec", "validate", *folder, "-v", 0).stderr == ""
+
+
 def test_wait_returns_when_the_condition_holds(installation, space):
     space.route("early", relativeurl=space.path("/early"))
     wait = ["route", "wait", "--name", "early", "--for"]
