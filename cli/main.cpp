@@ -2,6 +2,7 @@
 #include "cli/commands/commands.hpp"
 #include "cli/completion.hpp"
 #include "cli/manual.hpp"
+#include "cli/output.hpp"
 #include "cli/terminal.hpp"
 
 #include <unistd.h>
@@ -75,7 +76,7 @@ int main(int argc, char** argv) {
       refuse("some output could not be written; is the disk full?");
     return status;
   } catch (const std::exception& thrown) {
-    std::cerr << "Error: " << terminal_safe(thrown.what()) << '\n';
+    print_error(thrown.what());
     return EXIT_FAILURE;
   }
 }

@@ -174,6 +174,10 @@ void say(const std::string& line) {
   std::cout << line << '\n' << std::flush;
 }
 
+void print_error(std::string_view text) {
+  std::cerr << "Error: " << terminal_safe(text) << '\n';
+}
+
 void warn(const std::string& text) {
   if (warnings().shown && warnings().seen.insert(text).second)
     std::cerr << "Warning: " << terminal_safe(text) << '\n';

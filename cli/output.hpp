@@ -43,6 +43,8 @@ void print_table(const json::array& rows, const columns& layout);
 /// Prints a line to standard output.
 void say(const std::string& line);
 
+void print_error(std::string_view text);
+
 /// Prints to standard error, and each text only once.
 void warn(const std::string& text);
 /// Of each node that an admin view lacks.

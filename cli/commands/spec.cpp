@@ -4,7 +4,6 @@
 #include "cli/specs/apply.hpp"
 #include "messages/digest.hpp"
 
-#include <iostream>
 #include <thread>
 
 namespace troupe::cli {
@@ -123,7 +122,7 @@ void apply(const arguments& args) {
       const auto why = failure_of(thrown);
       if (why.code == errc::interrupted)
         continue;
-      std::cerr << "Error: " << why.message << '\n';
+      print_error(why.message);
       if (why.code == errc::unavailable) {
         applied.clear();
         std::this_thread::sleep_for(retry_pause);
