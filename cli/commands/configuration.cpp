@@ -158,13 +158,7 @@ void list(const arguments& args, kind what) {
 }
 
 void delete_one(const arguments& args, kind what) {
-  const client node{args};
-  const auto name = args.text("name");
-  if (!args.is_on("force") && node.find(what, name))
-    if (const auto users = functions_using(node, what, name); !users.empty())
-      refuse(noun_for(what) + " '" + name + "' is used by " + join(users, ", ") +
-             "; change those functions first, or pass --force");
-  delete_object(args, node, what, noun_for(what), name);
+  delete_unless_used(args, client{args}, what, noun_for(what), "change");
 }
 
 } // namespace

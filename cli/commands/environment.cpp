@@ -89,13 +89,7 @@ void update(const arguments& args) {
 }
 
 void delete_environment(const arguments& args) {
-  const client node{args};
-  const auto name = args.text("name");
-  if (!args.is_on("force") && node.find(kind::environment, name))
-    if (const auto users = functions_using(node, kind::environment, name); !users.empty())
-      refuse("environment '" + name + "' is used by " + join(users, ", ") +
-             "; delete those functions first, or pass --force");
-  delete_object(args, node, kind::environment, noun, name);
+  delete_unless_used(args, client{args}, kind::environment, noun, "delete");
 }
 
 } // namespace

@@ -107,12 +107,7 @@ void delete_packages(const arguments& args) {
         delete_object(args, node, kind::package, "Package", name_of(package));
     return;
   }
-  const auto name = args.text("name");
-  if (!args.is_on("force") && node.find(kind::package, name))
-    if (const auto users = functions_using(node, kind::package, name); !users.empty())
-      refuse("Package '" + name + "' is used by " + join(users, ", ") +
-             "; delete those functions first, or pass --force");
-  delete_object(args, node, kind::package, "Package", name);
+  delete_unless_used(args, node, kind::package, "Package", "delete");
 }
 
 command download_command(const char* name, const std::string& part) {

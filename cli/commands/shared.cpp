@@ -209,6 +209,16 @@ void delete_object(const arguments& args, const client& node, kind what, const s
   }
 }
 
+void delete_unless_used(const arguments& args, const client& node, kind what,
+                        const std::string& noun, const std::string& remedy) {
+  const auto name = args.text("name");
+  if (!args.is_on("force") && node.find(what, name))
+    if (const auto users = functions_using(node, what, name); !users.empty())
+      refuse(noun + " '" + name + "' is used by " + join(users, ", ") + "; " + remedy +
+             " those functions first, or pass --force");
+  delete_object(args, node, what, noun, name);
+}
+
 std::vector<std::string> functions_using(const client& node, kind what, const std::string& name) {
   std::vector<std::string> users;
   for (const auto& function : node.list(kind::function))

@@ -58,6 +58,10 @@ void create_object(const client& node, kind what, const std::string& noun,
 void delete_object(const arguments& args, const client& node, kind what, const std::string& noun,
                    const std::string& name);
 
+/// Deletes `--name`. Without `--force`, it refuses if functions use it, and tells to `remedy` them.
+void delete_unless_used(const arguments& args, const client& node, kind what,
+                        const std::string& noun, const std::string& remedy);
+
 /// The functions of the current namespace that refer to that environment, package, secret or config
 /// map.
 [[nodiscard]] std::vector<std::string> functions_using(const client& node, kind what,
