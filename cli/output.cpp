@@ -89,6 +89,13 @@ column time_column(std::string heading, std::string field) {
           }};
 }
 
+std::string listed(const json::array& texts) {
+  std::vector<std::string> words;
+  for (const auto& text : texts)
+    words.push_back(text_at(text, {}));
+  return join(words, ",");
+}
+
 std::string counted(std::int64_t count, const std::string& noun) {
   return std::to_string(count) + ' ' + noun + (count == 1 ? "" : "s");
 }

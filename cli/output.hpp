@@ -32,6 +32,8 @@ bool print_document(const arguments& args, const json::value& value);
                                                       const columns& layout);
 void print_table(const json::array& rows, const columns& layout);
 
+/// The texts of a list, between commas.
+[[nodiscard]] std::string listed(const json::array& texts);
 /// Such as `1 worker` or `2 workers`.
 [[nodiscard]] std::string counted(std::int64_t count, const std::string& noun);
 /// To three digits, such as `1.25ms` or `12.5s`.

@@ -97,10 +97,7 @@ std::string leases_of(const json::value& worker) {
 }
 
 std::string methods_of(const json::value& route) {
-  std::vector<std::string> methods;
-  for (const auto& method : items_at(route, {"methods"}))
-    methods.push_back(text_at(method, {}));
-  return join(methods, ",");
+  return listed(items_at(route, {"methods"}));
 }
 
 std::string address_of(const json::value& route) {

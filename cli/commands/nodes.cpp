@@ -10,10 +10,8 @@ namespace {
 
 column words_column(std::string heading, std::string field) {
   return {std::move(heading), [field = std::move(field)](const json::value& node) {
-            std::vector<std::string> words;
-            for (const auto& word : items_at(node, {field}))
-              words.push_back(text_at(word, {}));
-            return words.empty() ? "-" : join(words, ",");
+            const auto& words = items_at(node, {field});
+            return words.empty() ? "-" : listed(words);
           }};
 }
 
