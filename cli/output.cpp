@@ -89,6 +89,13 @@ column time_column(std::string heading, std::string field) {
           }};
 }
 
+std::string noun_of(kind what) {
+  std::string noun{info_of(what).name};
+  if (what < kind::http_trigger)
+    std::transform(noun.begin(), noun.end(), noun.begin(), to_lower);
+  return noun;
+}
+
 std::string listed(const json::array& texts) {
   std::vector<std::string> words;
   for (const auto& text : texts)

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "cli/command.hpp"
+#include "messages/kinds.hpp"
 
 namespace troupe::cli {
 
@@ -32,6 +33,8 @@ bool print_document(const arguments& args, const json::value& value);
                                                       const columns& layout);
 void print_table(const json::array& rows, const columns& layout);
 
+/// Such as `function` or `HTTPTrigger`, as Fission's messages have them.
+[[nodiscard]] std::string noun_of(kind what);
 /// The texts of a list, between commas.
 [[nodiscard]] std::string listed(const json::array& texts);
 /// Such as `1 worker` or `2 workers`.

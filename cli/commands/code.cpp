@@ -163,13 +163,6 @@ json::object draft_package(const client& node, const std::string& name,
   return package;
 }
 
-json::object reference_to(const client& node, kind what, const std::string& name) {
-  if (node.specs() == nullptr && !node.find(what, name))
-    warn(std::string{info_of(what).name} + " '" + name + "' does not exist in namespace " +
-         node.ns() + "; calls will fail until it does");
-  return {{"namespace", node.ns()}, {"name", name}};
-}
-
 void guard_shared_package(const arguments& args, const client& node, const std::string& name,
                           const std::string& new_user) {
   if (args.is_on("force"))

@@ -32,9 +32,6 @@ void attend_build(const arguments& args, const client& node, const std::string& 
 [[nodiscard]] json::object draft_package(const client& node, const std::string& name,
                                          const std::string& environment);
 
-/// A `{namespace, name}` reference. Warns if there is no such object.
-[[nodiscard]] json::object reference_to(const client& node, kind what, const std::string& name);
-
 /// Refuses to change a package that several functions use, unless `--force` is given.
 /// `new_user` is about to use it too.
 void guard_shared_package(const arguments& args, const client& node, const std::string& name,

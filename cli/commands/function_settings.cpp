@@ -1,6 +1,5 @@
 #include "cli/commands/function_settings.hpp"
 
-#include "cli/commands/code.hpp"
 #include "cli/commands/shared.hpp"
 #include "messages/resources.hpp"
 

@@ -1,6 +1,5 @@
 #include "cli/commands/route.hpp"
 
-#include "cli/commands/code.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/commands/shared.hpp"
 #include "messages/digest.hpp"

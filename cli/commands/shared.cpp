@@ -191,6 +191,13 @@ command delete_trigger_command(kind what) {
       }};
 }
 
+json::object reference_to(const client& node, kind what, const std::string& name) {
+  if (node.specs() == nullptr && !node.find(what, name))
+    warn(std::string{info_of(what).name} + " '" + name + "' does not exist in namespace " +
+         node.ns() + "; calls will fail until it does");
+  return {{"namespace", node.ns()}, {"name", name}};
+}
+
 void create_object(const client& node, kind what, const std::string& noun,
                    const json::object& object) {
   node.create(what, object);

@@ -50,6 +50,9 @@ void list_objects_as_asked(const arguments& args, const client& node, kind what,
 /// For functions and environments.
 [[nodiscard]] command pods_command(kind what, const std::string& noun);
 
+/// A `{namespace, name}` reference. Warns if there is no such object.
+[[nodiscard]] json::object reference_to(const client& node, kind what, const std::string& name);
+
 /// Creates and says so.
 void create_object(const client& node, kind what, const std::string& noun,
                    const json::object& object);

@@ -1,4 +1,3 @@
-#include "cli/commands/code.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/commands/shared.hpp"
 #include "messages/digest.hpp"

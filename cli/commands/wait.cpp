@@ -1,7 +1,6 @@
 #include "cli/commands/commands.hpp"
 #include "cli/commands/shared.hpp"
 #include "cli/objects/builds.hpp"
-#include "cli/objects/rollout.hpp"
 #include "messages/resources.hpp"
 #include "messages/text.hpp"
 

@@ -63,13 +63,6 @@ bool is_same(kind what, const json::object& left, const json::object& right) {
 
 } // namespace
 
-std::string noun_of(kind what) {
-  std::string noun{info_of(what).name};
-  if (what < kind::http_trigger)
-    std::transform(noun.begin(), noun.end(), noun.begin(), to_lower);
-  return noun;
-}
-
 const json::object* rollout::existing(kind what, const object_key& key) {
   // A cluster has many secrets that are none of our business.
   if (!info_of(what).has_status()) {

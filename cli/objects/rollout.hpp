@@ -63,7 +63,4 @@ private:
   std::map<std::pair<kind, std::string>, json::object> last_written_; ///< By namespace.
 };
 
-/// Such as `function` or `HTTPTrigger`, as Fission's messages have them.
-[[nodiscard]] std::string noun_of(kind what);
-
 } // namespace troupe::cli
