@@ -255,7 +255,10 @@ void write_archives(const fs::path& folder, exposition& out) {
   std::size_t count = 0;
   std::uintmax_t bytes = 0;
   std::error_code problem;
-  for (const auto& entry : fs::directory_iterator{folder, problem}) {
+  const fs::directory_iterator entries{folder, problem};
+  if (problem) // No figure is better than a zero.
+    return;
+  for (const auto& entry : entries) {
     if (const auto size = entry.file_size(problem); !problem) {
       ++count;
       bytes += size;
@@ -292,8 +295,8 @@ void serve_metrics(const context& api, request& call) {
   if (call.method() != "GET" && call.method() != "HEAD")
     call.refuse_method();
   const std::shared_ptr<void> scraping{nullptr, [&](void*) { --api.scrapes; }};
-  const auto has_token =
-      equal_secrets(call.stream().head().find("Authorization"), "Bearer " + api.config.admin_token);
+  const auto has_token = equal_secrets(
+      net::bearer_token(call.stream().head().find("Authorization")), api.config.admin_token);
   if (++api.scrapes > max_scrapes && !has_token)
     throw refusal{429, "TooManyRequests",
                   std::to_string(max_scrapes) + " scrapes are under way; try again"};

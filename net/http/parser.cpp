@@ -272,6 +272,13 @@ const std::string& http_parser::complaint() const {
   return engine_->complaint;
 }
 
+std::string_view bearer_token(std::string_view authorization) {
+  constexpr std::string_view scheme = "Bearer ";
+  return equal_ignoring_case(authorization.substr(0, scheme.size()), scheme)
+             ? trim(authorization.substr(scheme.size()))
+             : "";
+}
+
 void append_header(std::string& out, std::string_view name, std::string_view value) {
   const auto start = out.size();
   out.resize(start + name.size() + value.size() + 4);

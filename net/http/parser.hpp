@@ -37,6 +37,9 @@ struct message_head {
   [[nodiscard]] std::string_view find(std::string_view name) const;
 };
 
+/// The token in the value of an Authorization header. Empty for any other scheme.
+[[nodiscard]] std::string_view bearer_token(std::string_view authorization);
+
 enum class parse_status : std::uint8_t { incomplete, complete, malformed, too_large };
 
 struct parse_step {

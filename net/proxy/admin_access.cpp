@@ -7,14 +7,6 @@ namespace troupe::net {
 
 namespace {
 
-std::string_view bearer_token(const message_head& request) {
-  constexpr std::string_view scheme = "Bearer ";
-  const auto value = request.find("Authorization");
-  return equal_ignoring_case(value.substr(0, scheme.size()), scheme)
-             ? trim(value.substr(scheme.size()))
-             : "";
-}
-
 bool is_archive_grant(const message_head& request, std::string_view token,
                       std::string_view admin_token) {
   const auto id =
@@ -52,7 +44,7 @@ answer unauthorized(std::string_view why) {
 std::optional<answer> refusal_of_admin_request(const message_head& request,
                                                const request_target& target,
                                                std::string_view admin_token) {
-  const auto token = bearer_token(request);
+  const auto token = bearer_token(request.find("Authorization"));
   if (equal_secrets(token, admin_token) || is_open_to_all(request, target) ||
       is_archive_grant(request, token, admin_token))
     return std::nullopt;

@@ -85,10 +85,7 @@ answer gatekeeper::log_in(std::string_view body, std::string_view client, wall_t
 }
 
 std::optional<answer> gatekeeper::refusal_of(std::string_view authorization, wall_time now) const {
-  constexpr std::string_view scheme = "Bearer ";
-  if (!equal_ignoring_case(authorization.substr(0, scheme.size()), scheme))
-    return unauthorized("malformed token");
-  const auto token = trim(authorization.substr(scheme.size()));
+  const auto token = bearer_token(authorization);
   const auto parts = split(token, '.');
   const auto header = parts.size() == 3 ? part_of_token(parts[0]) : json::value{};
   if (!header.is_object())
