@@ -51,6 +51,9 @@ void add_matches(const fs::path& folder, const fs::path& segment, std::vector<fs
   for (const auto& entry : fs::directory_iterator{folder.empty() ? "." : folder, unreadable})
     if (fnmatch(segment.c_str(), entry.path().filename().c_str(), 0) == 0)
       found.push_back(folder / entry.path().filename());
+  if (unreadable == std::errc::permission_denied)
+    throw error{errc::bad_request, "cannot read the folder " + (folder / "").string() +
+                                       "; make it readable, or narrow the pattern"};
 }
 
 } // namespace

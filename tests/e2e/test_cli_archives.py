@@ -91,6 +91,26 @@ def test_a_glob_matches_names_that_begin_with_a_dot(space, tmp_path):
     assert zipfile.ZipFile(io.BytesIO(archive)).namelist() == names
 
 
+def test_a_glob_does_not_pass_over_a_folder_that_it_cannot_read(space, tmp_path):
+    code = write_tree(tmp_path / "code", ["open/a.py", "closed/b.py"])
+    (code / "closed").chmod(0o300)
+    no_privilege = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"]
+    create = ["pkg", "create", "--name", "hello", "--env", "puppet", "-n", space.namespace]
+
+    result = subprocess.run(
+        [*no_privilege * (os.getuid() == 0), binary.BINARY, *create, "--src", code / "*" / "*.py"],
+        env=binary.environment(space.installation.cli_settings),
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+
+    (code / "closed").chmod(0o700)
+    assert result.returncode == 1
+    assert f"cannot read the folder {code}/closed/" in result.stderr
+    assert space.packages.names() == []
+
+
 @pytest.mark.parametrize("flag", ["--src", "--deploy"])
 def test_a_glob_that_matches_nothing_is_named(space, tmp_path, flag):
     assert "*.absent" in create_package(space, flag, tmp_path / "*.absent", status=1).stderr
