@@ -32,7 +32,8 @@ private:
   mutable std::mutex mutex_;
   std::unordered_map<std::string, log> logs_;
   std::size_t bytes_ = 0;
-  std::uint64_t sequence_ = 0;
+  /// From the clock, so that a follower misses nothing when a new book replaces this one.
+  std::uint64_t sequence_ = static_cast<std::uint64_t>(wall_now().time_since_epoch() / 1us);
 };
 
 } // namespace troupe::workers
