@@ -52,6 +52,10 @@ endpoint endpoint_of(const sockaddr* address) {
   std::array<char, INET6_ADDRSTRLEN> text{};
   if (address->sa_family == AF_INET6) {
     const auto& v6 = *reinterpret_cast<const sockaddr_in6*>(address);
+    // This is how a listener on `[::]` sees a caller that came by IPv4.
+    if (IN6_IS_ADDR_V4MAPPED(&v6.sin6_addr))
+      return {inet_ntop(AF_INET, &v6.sin6_addr.s6_addr[12], text.data(), text.size()),
+              ntohs(v6.sin6_port)};
     return {inet_ntop(AF_INET6, &v6.sin6_addr, text.data(), text.size()), ntohs(v6.sin6_port)};
   }
   const auto& v4 = *reinterpret_cast<const sockaddr_in*>(address);

@@ -10,7 +10,7 @@
 // Making sockets. All are close-on-exec and, unless said otherwise, non-blocking.
 namespace troupe::net {
 
-/// The addresses behind `host:port` or `[v6]:port`. An empty host is every interface. Blocks.
+/// The addresses behind `host:port` or `[v6]:port`. An empty host is `0.0.0.0`. Blocks.
 [[nodiscard]] std::vector<endpoint> resolve(std::string_view host_and_port);
 
 /// Throws with the address and the cause. A Unix socket is left blocking, for a worker to inherit.

@@ -1,6 +1,8 @@
 #define CAF_SUITE edge
 
 #include "actors/canary/judgement.hpp"
+#include "net/io/open_sockets.hpp"
+#include "net/io/sockets.hpp"
 #include "net/proxy/gatekeeper.hpp"
 #include "tests/unit/samples.hpp"
 
@@ -71,6 +73,24 @@ CAF_TEST(counts_grow_from_zero_on_a_router_that_is_new_or_counts_anew) {
                         {{"a", {"same", 10, 1}}, {"b", {"earlier", 50, 9}}, {"gone", {"x", 7, 7}}});
   CAF_CHECK_EQUAL(growth.calls, 11);
   CAF_CHECK_EQUAL(growth.failures, 3);
+}
+
+CAF_TEST(an_ipv4_address_reads_the_same_through_an_ipv6_socket) {
+  CAF_CHECK_EQUAL(net::resolve("[::ffff:192.0.2.1]:80").at(0).text(), "192.0.2.1:80");
+  CAF_CHECK_EQUAL(net::resolve("[2001:db8::1]:80").at(0).text(), "[2001:db8::1]:80");
+}
+
+CAF_TEST(a_loads_connection_is_handed_out_once_and_only_while_fresh) {
+  net::open_sockets left;
+  const time_point now{1h};
+  for (const auto* path : {"/taken", "/stale", "/ended"})
+    left.leave(path, net::file_descriptor{dup(STDERR_FILENO)}, now);
+  left.close("/ended");
+
+  CAF_CHECK(static_cast<bool>(left.take("/taken", now + 1s)));
+  CAF_CHECK(!left.take("/taken", now + 1s));
+  CAF_CHECK(!left.take("/stale", now + net::max_idle_time));
+  CAF_CHECK(!left.take("/ended", now));
 }
 
 CAF_TEST(address_ranges_cover_both_families) {
