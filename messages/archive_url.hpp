@@ -1,7 +1,6 @@
 #pragma once
 
 #include "messages/digest.hpp"
-#include "messages/fission_signature.hpp"
 #include "messages/text.hpp"
 
 #include <optional>

@@ -1,6 +1,7 @@
 #include "net/proxy/routing.hpp"
 
 #include "messages/archive_url.hpp"
+#include "messages/fission_signature.hpp"
 #include "net/proxy/admin_access.hpp"
 #include "net/proxy/cors.hpp"
 #include "net/proxy/forwarding.hpp"

@@ -75,6 +75,25 @@ def test_an_image_selects_a_runtime_under_any_registry_variant_or_tag(space, ima
     assert space.deploy(code="printf hello", env="shell").call().ok().text == "hello"
 
 
+@pytest.mark.local
+def test_the_first_call_comes_on_the_connection_of_the_load_call(space):
+    code = """
+import glob, os, stat
+
+def sockets():
+    found = [os.stat(path) for path in glob.glob("/proc/self/fd/*") if os.path.exists(path)]
+    return sorted(one.st_ino for one in found if stat.S_ISSOCK(one.st_mode))
+
+at_load = sockets()
+
+def main():
+    return {"at load": at_load, "at call": sockets()}
+"""
+    seen = space.deploy(code=code, env="python").call().ok().json()
+
+    assert seen["at call"] == seen["at load"] != []
+
+
 def test_a_version_1_runtime_gets_an_empty_load_call(space):
     space.environments.create(resources.environment("puppet", version=1))
 
