@@ -1,6 +1,9 @@
 """What every runtime owes the node: loading, listening, logging and leaving."""
 
+import ctypes
+import os
 import shutil
+import signal
 import socket
 
 import pytest
@@ -84,6 +87,20 @@ def test_output_is_logged_during_a_call_and_sigterm_does_not_wait_for_it(runtime
     runtime.load(LOGS_AND_HANGS[runtime.name]).connect().request("GET", "/")
     wait_until(lambda: "begun\n" in runtime.log)
     runtime.process.terminate()
+    assert runtime.process.wait(timeout=30) == 0
+
+
+@pytest.mark.parametrize("name", ["python", "binary"])
+def test_a_sigterm_that_does_not_wake_the_main_thread_still_ends_the_runtime(start, name):
+    runtime = start(name).load(HELLO[name])
+    pid = runtime.process.pid
+    idle = runtime.connect()
+    idle.request("GET", "/")
+    idle.getresponse().read()
+
+    for thread in {int(one) for one in os.listdir(f"/proc/{pid}/task")} - {pid}:
+        ctypes.CDLL(None).tgkill(pid, thread, signal.SIGTERM)
+
     assert runtime.process.wait(timeout=30) == 0
 
 

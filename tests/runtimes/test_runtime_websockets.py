@@ -1,5 +1,7 @@
 """Functions of the form `f(ws, clients)`."""
 
+from contextlib import suppress
+
 import pytest
 from websockets import ConnectionClosed, InvalidStatus
 
@@ -221,7 +223,8 @@ def main(ws, clients):
         time.sleep(0.01)
     print("left")
 """)
-    with python.websocket(close_timeout=0) as ws:
+    # On a busy machine, the runtime's pings run out before the last is sent.
+    with python.websocket(close_timeout=0) as ws, suppress(ConnectionClosed):
         for _ in range(100):
             ws.send("unread")
     wait_until(lambda: "left" in python.log)

@@ -3,11 +3,13 @@
 import os
 import shutil
 import tempfile
+import threading
+import time
 from typing import NoReturn
 from wsgiref.types import WSGIApplication
 
 from troupe_runtime.http_server import HttpServer
-from troupe_runtime.process import open_listener, prepare_process
+from troupe_runtime.process import SIGNAL_CHECK_SECONDS, open_listener, prepare_process
 from troupe_runtime.protocol import LoadError, Runtime
 
 from troupe_binary.call import ProgramApp
@@ -26,7 +28,10 @@ def main() -> NoReturn:
         _check_variable_sizes(path)
         return ProgramApp(load_program(path, entry_point, scratch))
 
-    HttpServer(Runtime(load)).serve_forever(open_listener())
+    server = HttpServer(Runtime(load))
+    threading.Thread(target=server.serve_forever, args=(open_listener(),), daemon=True).start()
+    while True:
+        time.sleep(SIGNAL_CHECK_SECONDS)
 
 
 def _check_variable_sizes(path: str) -> None:

@@ -8,6 +8,10 @@ import socket
 import sys
 from collections.abc import Callable
 
+# Handlers run on the main thread. It sleeps through a signal that comes just before it waits, or
+# that another thread receives, so it must wait no longer than this.
+SIGNAL_CHECK_SECONDS = 1
+
 
 def prepare_process(before_exit: Callable[[], object]) -> None:
     # Whole lines, so that what parallel calls print does not interleave.

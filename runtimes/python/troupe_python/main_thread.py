@@ -6,8 +6,10 @@ asyncio.get_event_loop(), or for an SQLite connection opened at import.
 
 import threading
 from collections.abc import Callable
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 from typing import Any, NoReturn
+
+from troupe_runtime.process import SIGNAL_CHECK_SECONDS
 
 
 class MainThread:
@@ -29,7 +31,10 @@ class MainThread:
 
     def work_forever(self) -> NoReturn:
         while True:
-            call = self._calls.get()
+            try:
+                call = self._calls.get(timeout=SIGNAL_CHECK_SECONDS)
+            except Empty:
+                continue
             try:
                 self._outcomes.put((call(), None))
             except BaseException as error:
