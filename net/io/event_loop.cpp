@@ -21,6 +21,8 @@ constexpr duration longest_sleep = 1h;
 // loop with many busy sockets sleeps until several have something, and one with few never does.
 constexpr duration period_length = 2ms;
 constexpr unsigned busy_sockets_per_batched_one = 16;
+/// The burst that follows a pause of the machine is late enough already.
+constexpr unsigned busy_periods_before_batching = 3;
 
 class doorbell final : public watched_socket {
 public:
@@ -129,14 +131,16 @@ void event_loop::take_turn() {
     is_asleep_ = posted_.empty();
     patience = is_asleep_ ? patience : 0s;
   }
-  driver_->turn(patience, std::max(busy_sockets_before_ / busy_sockets_per_batched_one, 1U));
+  driver_->turn(patience, batch_);
   const std::scoped_lock lock{mutex_};
   is_asleep_ = false;
 }
 
 void event_loop::count_busy_sockets(time_point now) {
   if (const auto period = now.time_since_epoch() / period_length; period != period_) {
-    busy_sockets_before_ = period == period_ + 1 ? busy_sockets_ : 0;
+    const auto batch = period == period_ + 1 ? busy_sockets_ / busy_sockets_per_batched_one : 0;
+    busy_periods_ = batch > 1 ? std::min(busy_periods_ + 1, busy_periods_before_batching) : 0;
+    batch_ = busy_periods_ == busy_periods_before_batching ? batch : 1;
     busy_sockets_ = 0;
     period_ = period;
   }

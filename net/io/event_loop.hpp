@@ -71,7 +71,8 @@ private:
   // How many sockets had something to say in this period of time, and in the one before.
   std::int64_t period_ = 0;
   unsigned busy_sockets_ = 0;
-  unsigned busy_sockets_before_ = 0;
+  unsigned busy_periods_ = 0; ///< In a row, before this one.
+  unsigned batch_ = 1;
 
   std::mutex mutex_;
   std::vector<std::function<void()>> posted_;
