@@ -1,6 +1,6 @@
 add_library(net STATIC
   blocking/byte_stream.cpp blocking/client.cpp blocking/download.cpp blocking/http_stream.cpp
-  blocking/tls.cpp blocking/websocket.cpp
+  blocking/task_group.cpp blocking/tls.cpp blocking/websocket.cpp
   brokers/driver.cpp brokers/jetstream.cpp brokers/jetstream_consumer.cpp brokers/kafka.cpp
   brokers/kafka_client.cpp brokers/nats_link.cpp
   http/parser.cpp

@@ -1,31 +1,25 @@
 #pragma once
 
 #include <atomic>
+#include <condition_variable>
 #include <functional>
 #include <list>
 #include <mutex>
 #include <thread>
-#include <utility>
 
 namespace troupe::net {
 
 /// Runs each piece of blocking work on a thread of its own. The destructor waits for them all.
+/// One thread whose work has ended stays for the next, since a cold start would wait for a new one.
 class task_group {
 public:
+  task_group() = default;
+  task_group(const task_group&) = delete;
+  task_group& operator=(const task_group&) = delete;
+  ~task_group();
+
   /// `work` must not throw. Throws if the system has no thread to give.
-  void run(std::function<void()> work) {
-    const std::scoped_lock lock{mutex_};
-    tasks_.remove_if([](const task& one) { return one.finished.load(); });
-    std::list<task> added(1);
-    added.front().thread =
-        std::jthread{[this, &self = added.front(), work = std::move(work)]() mutable {
-          std::exchange(work, nullptr)();
-          --running_;
-          self.finished = true;
-        }};
-    ++running_;
-    tasks_.splice(tasks_.end(), added);
-  }
+  void run(std::function<void()> work);
 
   [[nodiscard]] std::ptrdiff_t running() const { return running_; }
 
@@ -35,9 +29,16 @@ private:
     std::jthread thread;
   };
 
+  /// Empty if the calling thread is not needed any more.
+  [[nodiscard]] std::function<void()> await_more_work();
+
   std::atomic<std::ptrdiff_t> running_ = 0;
   std::mutex mutex_;
-  std::list<task> tasks_;
+  std::condition_variable spare_is_wanted_;
+  std::function<void()> work_for_spare_;
+  bool has_spare_ = false;
+  bool is_ending_ = false;
+  std::list<task> tasks_; ///< Last, so that the threads end before what they use.
 };
 
 } // namespace troupe::net

@@ -23,6 +23,15 @@ def description(language: Language) -> Any:
     return json.loads((home(language) / "runtime.json").read_text())
 
 
+def connect(family: socket.AddressFamily, address: Any) -> closing[HTTPConnection]:
+    """The same client for a runtime and for a node, with no name to look up."""
+    connection = HTTPConnection("localhost")
+    connection.sock = socket.socket(family)
+    connection.sock.settimeout(PATIENCE)
+    connection.sock.connect(address)
+    return closing(connection)
+
+
 class BareRuntime:
     """All but the process is ready beforehand, so that a measure times only that.
 
@@ -77,8 +86,4 @@ class BareRuntime:
                 raise RuntimeError(f"a bare runtime failed: {load_answer!r}")
 
     def _connect(self) -> closing[HTTPConnection]:
-        connection = HTTPConnection("runtime")
-        connection.sock = socket.socket(self._listener.family)
-        connection.sock.settimeout(PATIENCE)
-        connection.sock.connect(self._listener.getsockname())
-        return closing(connection)
+        return connect(self._listener.family, self._listener.getsockname())

@@ -1,6 +1,7 @@
 # The code that threads share is compiled again, with ThreadSanitizer. Actors are left out, since
 # it cannot see how the installed CAF orders their messages.
-add_executable(troupe-thread-tests ../unit/main.cpp ../unit/samples.cpp proxy.cpp)
+add_executable(troupe-thread-tests ../unit/main.cpp ../unit/samples.cpp proxy.cpp tasks.cpp
+  ${PROJECT_SOURCE_DIR}/net/blocking/task_group.cpp)
 foreach(library IN ITEMS dispatch net)
   get_target_property(sources ${library} SOURCES)
   list(FILTER sources EXCLUDE REGEX "^(blocking|brokers|http|links)/")

@@ -1,13 +1,15 @@
 """The first call with a ready pool, against the same runtime by itself, fresh or ready."""
 
 import itertools
+import socket
 import time
 from collections.abc import Iterator
 from pathlib import Path
 from statistics import median
+from urllib.parse import urlsplit
 
-from bench.bare_runtime import BareRuntime
-from bench.deployment import add_environment, add_function, greets, settle
+from bench.bare_runtime import BareRuntime, connect
+from bench.deployment import add_environment, add_function, settle
 from bench.languages import LANGUAGES, Language
 from bench.processes import await_quiet
 from bench.report import Row, Target
@@ -23,9 +25,12 @@ def time_pooled(node: Node, language: Language, name: str) -> float:
     code = language.hello + f'"{name}"\n'
     path = add_function(node, name, language.runtime, code)
     settle(node, language.runtime)
+    address = urlsplit(node.url)
     started = time.perf_counter()
-    if not greets(node, path):
-        raise RuntimeError(f"the first call to {name} failed")
+    with connect(socket.AF_INET, (address.hostname, address.port)) as connection:
+        connection.request("GET", path)
+        if connection.getresponse().read() != b"hello":
+            raise RuntimeError(f"the first call to {name} failed")
     elapsed = time.perf_counter() - started
     settle(node, language.runtime)  # Or the refill would slow the peer's turn.
     return elapsed
