@@ -9,6 +9,7 @@
 #include "messages/text.hpp"
 #include "messages/variables.hpp"
 #include "net/io/sockets.hpp"
+#include "workers/runtime_protocol.hpp"
 
 #include <poll.h>
 
@@ -178,6 +179,8 @@ process_plan worker::prepare() {
     const endpoint address{host_.socket_path(fs::path{id_} / "socket")};
     plan.inherited.push_back(net::listen_on(address));
     plan.variables["TROUPE_LISTEN_FD"] = "3";
+    // Creating a file takes longer than filling it, and now no caller waits.
+    create_file(folder_ / "userfunc" / workers::code_name(spec), "", workers::code_mode);
     const std::scoped_lock lock{mutex_};
     where_ = address;
   } else {

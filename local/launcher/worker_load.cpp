@@ -4,6 +4,8 @@
 #include "net/io/sockets.hpp"
 #include "workers/runtime_protocol.hpp"
 
+#include <fcntl.h>
+
 namespace troupe::local {
 
 duration worker::load(const resolved_function& function) {
@@ -52,16 +54,19 @@ void worker::place_files(const resolved_function& function, const fs::path& code
   if (outer_process() == 0)
     throw error{errc::worker_lost, "the worker ended before it got its code"};
   code_ = std::move(code);
-  // The sandbox's mounts are fixed at its start, so the code must come to it. Links are cheap,
-  // but only safe to share where they are read-only.
-  const auto place = folder_ / "userfunc" / code_name;
-  if (is_plain)
-    create_file(place, *source.literal, workers::code_mode);
-  else
+  const auto place = folder_ / "userfunc" / code_name; // Ours have an empty file there already.
+  if (is_plain) {
+    write_all(open_file(place, O_WRONLY | O_CREAT | O_NOFOLLOW, workers::code_mode),
+              *source.literal);
+  } else {
+    fs::remove(place);
+    // The sandbox's mounts are fixed at its start, so the code must come to it. Links are cheap,
+    // but only safe to share where they are read-only.
     fs::copy(code_->path.get(), place,
              fs::copy_options::recursive | fs::copy_options::copy_symlinks |
                  (host_.settings.isolation ? fs::copy_options::create_hard_links
                                            : fs::copy_options::none));
+  }
   workers::for_each_file(function, [&](const fs::path& path, const std::string& content) {
     fs::create_directories(folder_ / path.parent_path());
     create_file(folder_ / path, content, 0640);
