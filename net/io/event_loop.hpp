@@ -43,6 +43,7 @@ public:
   event_loop& operator=(const event_loop&) = delete;
   ~event_loop();
 
+  /// Use channels only from within it: until then, io_uring takes no more than one queue's worth.
   void run();
   void stop();
   void post(std::function<void()> work);

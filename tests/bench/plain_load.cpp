@@ -1,14 +1,17 @@
-// Usage: troupe-plain-load HOST:PORT PATH CONNECTIONS MILLISECONDS
+// Usage: troupe-plain-load PID HOST:PORT CONNECTIONS MILLISECONDS PATH...
 //
-// Keeps a request open on each connection, and prints the answers, the errors among them, and the
-// seconds that they took. Unlike wrk, it can run for less than a second.
+// Keeps a request open on each connection, for the paths in turn. It measures once all connections
+// are under way, and prints the answers, all errors, the seconds, and the CPU seconds of PID.
 
+#include "messages/failure.hpp"
 #include "net/http/parser.hpp"
 #include "net/io/channel.hpp"
 #include "net/io/sockets.hpp"
 
+#include <ctime>
 #include <iostream>
 #include <list>
+#include <span>
 
 namespace {
 
@@ -16,13 +19,71 @@ using namespace troupe;
 
 constexpr std::size_t max_answer_bytes = 65'536;
 
-struct load {
+/// By then the proxy has opened its own connections too.
+constexpr std::size_t warm_up_answers = 3;
+
+/// What the clients share.
+class load {
+public:
+  load(pid_t proxy, std::size_t clients, duration length, std::vector<std::string> requests)
+      : requests_{std::move(requests)}, length_{length}, cold_{clients}, open_{clients} {
+    if (clock_getcpuclockid(proxy, &proxy_clock_) != 0)
+      throw error{errc::not_found, "there is no process " + std::to_string(proxy)};
+  }
+
+  [[nodiscard]] const std::string& next_request() { return requests_[asked_++ % requests_.size()]; }
+
+  /// `so_far` counts one client's answers. Returns whether it should go on.
+  [[nodiscard]] bool count(bool is_right, std::size_t so_far) {
+    ++answers_;
+    errors_ += is_right ? 0 : 1;
+    if (so_far == warm_up_answers && --cold_ == 0)
+      began_ = read_meters();
+    if (began_ && !ended_ && steady_clock::now() >= began_->time + length_)
+      ended_ = read_meters();
+    return !ended_;
+  }
+
+  /// The last answers are awaited, so that they do not fall into another proxy's turn.
+  void leave() {
+    if (--open_ == 0)
+      loop.stop();
+  }
+
+  void report() const {
+    using seconds = std::chrono::duration<double>;
+    if (!began_ || !ended_ || open_ > 0)
+      throw error{errc::unavailable, "a connection ended without a whole answer"};
+    std::cout << ended_->answers - began_->answers << ' ' << errors_ << ' '
+              << seconds{ended_->time - began_->time}.count() << ' '
+              << seconds{ended_->proxy_cpu - began_->proxy_cpu}.count() << '\n';
+  }
+
   net::event_loop loop{net::best_io_backend()};
-  std::string request;
-  time_point until;
-  std::size_t open = 0;
-  std::size_t answers = 0;
-  std::size_t errors = 0;
+
+private:
+  struct reading {
+    time_point time;
+    duration proxy_cpu;
+    std::size_t answers;
+  };
+
+  [[nodiscard]] reading read_meters() const {
+    timespec used{};
+    clock_gettime(proxy_clock_, &used);
+    return {steady_clock::now(), used.tv_sec * 1s + used.tv_nsec * 1ns, answers_};
+  }
+
+  std::vector<std::string> requests_;
+  duration length_;
+  clockid_t proxy_clock_{};
+  std::size_t cold_;
+  std::size_t open_;
+  std::size_t asked_ = 0;
+  std::size_t answers_ = 0;
+  std::size_t errors_ = 0;
+  std::optional<reading> began_;
+  std::optional<reading> ended_;
 };
 
 class client final : public net::sleeper {
@@ -30,7 +91,6 @@ public:
   client(load& all, const endpoint& server)
       : all_{all}, socket_{all.loop, net::connect_to(server)} {
     socket_.set_sleeper(this);
-    ++all_.open;
     ask();
   }
 
@@ -38,14 +98,12 @@ public:
     const auto status = read();
     if (status == net::parse_status::incomplete && !socket_.input_ended())
       return socket_.read_more(max_answer_bytes);
-    const auto is_whole = status == net::parse_status::complete;
-    ++all_.answers;
-    all_.errors += is_whole && parser_.head().status == 200 ? 0 : 1;
-    if (is_whole && steady_clock::now() < all_.until)
+    if (status != net::parse_status::complete)
+      return all_.loop.stop();
+    if (all_.count(parser_.head().status == 200, ++answers_))
       return ask();
     socket_.set_sleeper(nullptr);
-    if (--all_.open == 0)
-      all_.loop.stop();
+    all_.leave();
   }
 
 private:
@@ -53,7 +111,7 @@ private:
     parser_.reset();
     body_.clear();
     has_head_ = false;
-    socket_.output() += all_.request;
+    socket_.output() += all_.next_request();
     socket_.flush();
     socket_.read_more(max_answer_bytes);
   }
@@ -75,6 +133,7 @@ private:
   net::channel socket_;
   net::http_parser parser_{net::http_parser::direction::responses, max_answer_bytes};
   std::string body_;
+  std::size_t answers_ = 0;
   bool has_head_ = false;
 };
 
@@ -82,17 +141,21 @@ private:
 
 int main(int count, char** words) try {
   const std::vector<std::string> args{words + 1, words + count};
-  load all;
-  all.request = "GET " + args.at(1) + " HTTP/1.1\r\nHost: " + args.at(0) + "\r\n\r\n";
-  const auto server = net::resolve(args.at(0)).at(0);
+  if (args.size() < 5)
+    throw error{errc::bad_request, "give PID HOST:PORT CONNECTIONS MILLISECONDS PATH..."};
+  std::vector<std::string> requests;
+  for (const auto& path : std::span{args}.subspan(4))
+    requests.push_back("GET " + path + " HTTP/1.1\r\nHost: " + args[1] + "\r\n\r\n");
+  const auto connections = std::stoul(args[2]);
+  load all{std::stoi(args[0]), connections, 1ms * std::stoi(args[3]), std::move(requests)};
+  const auto server = net::resolve(args[1]).at(0);
   std::list<client> clients;
-  while (clients.size() < std::stoul(args.at(2)))
-    clients.emplace_back(all, server);
-  const auto began = steady_clock::now();
-  all.until = began + 1ms * std::stoi(args.at(3));
+  all.loop.post([&] { // Only a loop that runs can take that many reads.
+    while (clients.size() < connections)
+      clients.emplace_back(all, server);
+  });
   all.loop.run();
-  const std::chrono::duration<double> took = steady_clock::now() - began;
-  std::cout << all.answers << ' ' << all.errors << ' ' << took.count() << '\n';
+  all.report();
 } catch (const std::exception& thrown) {
   std::cerr << thrown.what() << '\n';
   return 1;

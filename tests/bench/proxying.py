@@ -3,7 +3,7 @@
 The proxy under test has a core to itself, and the load shares another with the backend.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -41,12 +41,8 @@ def assign_cores(node: Node) -> int:
 def sample(
     pid: int, url: str, seconds: int, connections: int = CONNECTIONS, paths: Sequence[str] = ()
 ) -> Sample:
-    return sample_under(pid, lambda: wrk.run(url, connections, seconds, paths))
-
-
-def sample_under(pid: int, run_load: Callable[[], wrk.Load]) -> Sample:
     before = cpu_seconds(pid)
-    load = run_load()
+    load = wrk.run(url, connections, seconds, paths)
     return Sample(load, (cpu_seconds(pid) - before) * 1e6 / load.requests)
 
 

@@ -10,9 +10,9 @@ from dataclasses import dataclass, replace
 from functools import partial
 from statistics import median
 
-from bench import nginx, proxying
+from bench import lean, nginx, proxying
 from bench.deployment import NAMESPACE, add_backend, add_backend_function, in_parallel
-from bench.processes import allow_descriptors, await_quiet, on_cores, peak_rss_megabytes
+from bench.processes import allow_descriptors, await_quiet, on_cores, peak_rss_megabytes, two_cores
 from bench.proxying import CONNECTIONS, costs, errors
 from bench.report import Row, Target
 from bench.trial import Trial, interleave, ratios
@@ -22,6 +22,7 @@ from harness.node import Node
 FACTOR = 10
 FLAT = 1.1
 MAX_STARTS = 5
+IDLE_CONNECTIONS = 1024
 BACKEND = "static"
 
 
@@ -80,9 +81,9 @@ def compare(trial: Trial, dimension: str) -> Iterator[Row]:
     with ExitStack() as running:
         nodes, demands = {}, {}
         for size in (many, few):
-            node = proxying.new_node(trial.scratch / f"{fill.__name__}-{size}", 1024)
+            node = proxying.new_node(trial.scratch / f"{fill.__name__}-{size}", IDLE_CONNECTIONS)
             nodes[size] = running.enter_context(node)
-            add_backend(node, BACKEND, nginx.backend_command())
+            add_backend(node, BACKEND, lean.backend_command())
             demands[size] = fill(node, size)
         starts = interleave(
             min(trial.rounds, MAX_STARTS),
@@ -92,12 +93,14 @@ def compare(trial: Trial, dimension: str) -> Iterator[Row]:
         def load(size: int) -> proxying.Sample:
             node, demand = nodes[size], demands[size]
             with on_cores(proxying.assign_cores(node)):
-                return proxying.sample(
+                return lean.sample(
                     node.pid, node.url, trial.seconds, demand.connections, demand.paths
                 )
 
         await_quiet(node.pid for node in nodes.values())
-        samples = interleave(trial.rounds, {size: partial(load, size) for size in nodes})
+        samples = interleave(
+            trial.rounds * lean.CUTS_PER_ROUND, {size: partial(load, size) for size in nodes}
+        )
         memory = {size: [peak_rss_megabytes(node.pid)] for size, node in nodes.items()}
 
     def row(what: str, unit: str, figures: dict[int, list[float]], bound: float) -> Row:
@@ -115,7 +118,28 @@ def compare(trial: Trial, dimension: str) -> Iterator[Row]:
     yield replace(per_call, errors=errors(samples[many] + samples[few]))
 
 
+def nginx_among_connections(trial: Trial) -> Row:
+    """Shows how much of the growth comes with the kernel and the caches, whatever the proxy."""
+    few = DIMENSIONS["busy connections"][0]
+    many = few * FACTOR
+    with proxying.new_node(trial.scratch / "backend") as node, ExitStack() as running:
+        port = int(node.get(add_backend(node, BACKEND, lean.backend_command())).ok().text)
+        with on_cores(two_cores()[0]):
+            proxy = running.enter_context(nginx.proxy(trial.scratch, port, IDLE_CONNECTIONS))
+        running.enter_context(on_cores(proxying.assign_cores(node)))
+        load = partial(lean.sample, proxy.pid, f"{proxy.url}/", trial.seconds)
+        samples = interleave(
+            trial.rounds * lean.CUTS_PER_ROUND, {size: partial(load, size) for size in (many, few)}
+        )
+    return Row(
+        f"nginx's CPU per call with {many:,} busy connections, as a multiple of that with {few:,}",
+        ratios(costs(samples[many]), costs(samples[few])),
+        errors=errors(samples[many] + samples[few]),
+    )
+
+
 def measure(trial: Trial) -> Iterator[Row]:
     allow_descriptors(4096)
     for dimension in DIMENSIONS:
         yield from compare(trial, dimension)
+    yield nginx_among_connections(trial)

@@ -19,8 +19,6 @@ PEERS = {"nginx": nginx.proxy, "HAProxy": haproxy.proxy}
 ARRIVALS_PER_SECOND = 5000
 # Ahead by more than the noise of a median.
 LEAD = 1.05
-# The machine's pace changes within a second, so short rounds that take turns compare best.
-CUTS_PER_ROUND = 5
 
 
 def throughput_rows(peer: str, samples: Mapping[str, list[Sample]], how: str = "") -> Iterator[Row]:
@@ -70,8 +68,7 @@ def proxies_of(backend: list[str], folder: Path) -> Iterator[dict[str, Server]]:
 
 def measure(trial: Trial) -> Iterator[Row]:
     def briefly(proxy: Server) -> Sample:
-        seconds = trial.seconds / CUTS_PER_ROUND
-        return proxying.sample_under(proxy.pid, lambda: lean.run(proxy.url, CONNECTIONS, seconds))
+        return lean.sample(proxy.pid, proxy.url, trial.seconds)
 
     def paced(proxy: Server) -> arrivals.Latencies:
         return arrivals.run(proxy.url, CONNECTIONS, ARRIVALS_PER_SECOND, trial.seconds)
@@ -81,9 +78,10 @@ def measure(trial: Trial) -> Iterator[Row]:
 
     with proxies_of(lean.backend_command(), trial.scratch / "lean") as proxies:
         samples = interleave(
-            trial.rounds * CUTS_PER_ROUND, {n: partial(briefly, p) for n, p in proxies.items()}
+            trial.rounds * lean.CUTS_PER_ROUND, {n: partial(briefly, p) for n, p in proxies.items()}
         )
-        runs = interleave(trial.rounds, {n: partial(paced, p) for n, p in proxies.items()})
+        # A p99 is far less steady than a rate.
+        runs = interleave(trial.rounds * 2, {n: partial(paced, p) for n, p in proxies.items()})
     for peer in PEERS:
         yield from throughput_rows(peer, samples)
         yield latency_row(peer, runs)
