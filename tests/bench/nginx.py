@@ -17,7 +17,7 @@ master_process off;
 user root;
 pid nginx.pid;
 error_log stderr error;
-events { worker_connections 2048; }
+events { worker_connections 4096; }
 http {
   access_log off;
   keepalive_requests 1000000000;
