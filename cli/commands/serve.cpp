@@ -120,14 +120,6 @@ flags serve_flags() {
   return all;
 }
 
-std::string choice(const arguments& args, const std::string& name,
-                   const std::vector<std::string>& choices) {
-  auto value = args.text(name);
-  if (std::find(choices.begin(), choices.end(), value) == choices.end())
-    refuse("--" + name + " must be one of " + join(choices, ", ") + ", not '" + value + "'");
-  return value;
-}
-
 std::string label(const std::string& flag_name, std::string value) {
   if (!is_dns_label(value))
     refuse("--" + flag_name + ": '" + value + "' " + label_rule);
@@ -145,7 +137,7 @@ k8s::pod_settings read_pod_settings(const arguments& args) {
                          args.text("agent-image"),
                          resources.get_object(),
                          args.texts("agent-pull-secret"),
-                         choice(args, "image-pull-policy", {"IfNotPresent", "Always", "Never"}),
+                         args.choice("image-pull-policy", {"IfNotPresent", "Always", "Never"}),
                          {}};
   for (const auto& pair : comma_separated(args, "image-map")) {
     const auto parts = split(pair, '=');
@@ -157,7 +149,7 @@ k8s::pod_settings read_pod_settings(const arguments& args) {
 }
 
 std::optional<cluster_settings> read_cluster_settings(const arguments& args) {
-  const auto chosen = choice(args, "platform", {"auto", "machine", "cluster"});
+  const auto chosen = args.choice("platform", {"auto", "machine", "cluster"});
   if (chosen == "machine" || (chosen == "auto" && !args.has("kubeconfig") && !k8s::is_in_pod())) {
     // TROUPE_KUBE_CONTEXT may be set for the sake of other commands.
     for (const auto& one : cluster_flags())
@@ -177,7 +169,7 @@ std::optional<cluster_settings> read_cluster_settings(const arguments& args) {
                            args.text("advertise-url"),
                            label("router-service", args.text("router-service")),
                            args.text("ingress-class"),
-                           choice(args, "objects-api", {"on", "off"}) == "on",
+                           args.choice("objects-api", {"on", "off"}) == "on",
                            args.text("archives-dir")};
   if (net::server_url{cluster.advertised_url}.is_tls)
     refuse("--advertise-url must be an http URL, like the admin listener's");
@@ -281,7 +273,7 @@ node_settings read_settings(const arguments& args) {
   settings.runtimes_dir = args.has("runtimes-dir")
                               ? fs::absolute(args.text("runtimes-dir"))
                               : fs::canonical("/proc/self/exe").parent_path() / "runtimes";
-  settings.sandbox = choice(args, "sandbox", {"auto", "on", "off"});
+  settings.sandbox = args.choice("sandbox", {"auto", "on", "off"});
   for (const auto& folder : args.texts("sandbox-mount")) {
     if (!fs::exists(folder))
       refuse("--sandbox-mount: there is no folder " + folder);
@@ -305,9 +297,9 @@ node_settings read_settings(const arguments& args) {
       settings.fission_keys.emplace_back(key);
   read_own_broker(args, settings);
   read_edge_settings(args, settings);
-  settings.log_level = choice(args, "log-level", {"debug", "info", "warn", "error"});
+  settings.log_level = args.choice("log-level", {"debug", "info", "warn", "error"});
   settings.router = net::read_router_settings([](const char* name) { return std::getenv(name); });
-  settings.log_format = choice(args, "log-format", {"text", "json"});
+  settings.log_format = args.choice("log-format", {"text", "json"});
   settings.access_log = args.text("access-log");
   if (settings.access_log.empty() && settings.router.displays_access_log)
     settings.access_log = "-";
