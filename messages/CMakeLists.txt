@@ -1,7 +1,7 @@
 add_library(messages STATIC
   build_info.cpp builds.cpp conditions.cpp digest.cpp failure.cpp field.cpp
   fission_signature.cpp json.cpp
-  names.cpp path_template.cpp resources.cpp text.cpp time.cpp variables.cpp
+  names.cpp path_template.cpp quantity.cpp resources.cpp text.cpp time.cpp variables.cpp
   protocols/common.cpp
   specs/canary.cpp specs/cors.cpp specs/environment.cpp specs/event_trigger.cpp specs/file_set.cpp
   specs/function.cpp specs/ingress.cpp specs/package.cpp specs/pod.cpp specs/trigger.cpp

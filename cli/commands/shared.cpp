@@ -1,12 +1,10 @@
 #include "cli/commands/shared.hpp"
 
 #include "cli/objects/references.hpp"
+#include "messages/quantity.hpp"
 #include "messages/text.hpp"
 
 #include <fmt/format.h>
-#include <re2/re2.h>
-
-#include <cmath>
 
 namespace troupe::cli {
 
@@ -16,21 +14,9 @@ std::string quantity_text(const json::value& quantity) {
   return quantity.is_string() ? text_at(quantity, {}) : to_compact_json(quantity);
 }
 
-/// Of one of Kubernetes' quantities, such as `500m` or `1Gi`. Zero for anything else.
+/// Zero for anything but a quantity.
 double amount_of(const json::value& quantity) {
-  static const RE2 notation{"([0-9.]+(?:[eE][-+]?[0-9]+)?)(?:([mkKMGTP])(i?))?"};
-  const auto text = quantity_text(quantity);
-  double count = 0;
-  std::string prefix;
-  std::string binary;
-  if (!RE2::FullMatch(text, notation, &count, &prefix, &binary))
-    return 0;
-  if (prefix.empty())
-    return count;
-  if (prefix == "m")
-    return count / 1000;
-  const auto power = std::string_view{" KMGTP"}.find(to_upper(prefix.front()));
-  return count * std::pow(binary.empty() ? 1000.0 : 1024.0, static_cast<double>(power));
+  return parse_quantity(quantity_text(quantity)).value_or(0);
 }
 
 } // namespace

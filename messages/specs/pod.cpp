@@ -1,7 +1,6 @@
+#include "messages/quantity.hpp"
 #include "messages/specs/readers.hpp"
 #include "messages/text.hpp"
-
-#include <re2/re2.h>
 
 #include <algorithm>
 #include <cmath>
@@ -21,25 +20,19 @@ void forbid_sidecar_volume(const field& volume) {
     volume["name"].invalid("is reserved for the sidecar");
 }
 
-/// Kubernetes' notation, such as `128Mi`, `0.5G` or `1e9`.
 std::uint64_t read_bytes(const field& json) {
-  static const RE2 notation{R"("?([0-9.]+(?:[eE][-+]?[0-9]+)?)(?:([mkKMGTP])(i?))?"?)"};
-  double count = 0;
-  std::string prefix;
-  std::string binary;
   if (!json.present())
     return 0;
-  if (!RE2::FullMatch(json.json(), notation, &count, &prefix, &binary)) {
+  auto text = json.json(); // A string or a number.
+  if (text.starts_with('"'))
+    text = json.text();
+  const auto count = parse_quantity(text);
+  if (!count) {
     json.invalid("must be an amount of memory, such as 128Mi");
     return 0;
   }
-  if (prefix == "m")
-    count /= 1000;
-  else if (!prefix.empty())
-    count *= std::pow(binary.empty() ? 1000 : 1024,
-                      std::string_view{" KMGTP"}.find(to_upper(prefix.front())));
   constexpr double most = 1e18;
-  return static_cast<std::uint64_t>(std::min(std::ceil(count), most));
+  return static_cast<std::uint64_t>(std::min(std::ceil(*count), most));
 }
 
 } // namespace
