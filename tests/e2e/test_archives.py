@@ -1,17 +1,13 @@
 """Archive storage keeps code by its content."""
 
-import hashlib
 import os
 
 import pytest
 
 from harness import resources
 from harness.api import RefusedError
+from harness.resources import digest
 from harness.wire import LAST_CHUNK, Wire, chunk, head
-
-
-def digest(content):
-    return hashlib.sha256(content).hexdigest()
 
 
 def archive(api, method, archive_id):

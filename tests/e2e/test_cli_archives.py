@@ -1,7 +1,6 @@
 """How the CLI zips, uploads and builds code: `troupe archive`, and `--src` and its kin."""
 
 import base64
-import hashlib
 import io
 import json
 import os
@@ -14,6 +13,7 @@ import pytest
 
 from harness import binary, builds, resources
 from harness.builds import Package, announcement, decided_by_the_actor, source
+from harness.resources import digest
 from harness.space import Function
 from harness.traffic import Traffic
 from harness.waiting import settles
@@ -34,10 +34,6 @@ def file(tmp_path):
         return path
 
     return write
-
-
-def digest(content):
-    return hashlib.sha256(content).hexdigest()
 
 
 def create_package(space, *flags, name="hello", status=0):

@@ -1,6 +1,5 @@
 """Fission's CLI has no token, and signs its requests to archive storage instead."""
 
-import hashlib
 import hmac
 import os
 import time
@@ -10,6 +9,7 @@ import pytest
 from harness import host, resources
 from harness.client import request
 from harness.node import Node
+from harness.resources import digest
 from harness.space import Space
 
 pytestmark = pytest.mark.local
@@ -46,10 +46,6 @@ def signature(method, target, body=b"", secret=SECRET, service="storagesvc", nam
         "X-Fission-Auth-Signature": hmac.digest(key, text.encode(), "sha256").hex(),
         **({"X-Fission-Auth-Namespace": namespace} if namespace else {}),
     }
-
-
-def digest(content):
-    return hashlib.sha256(content).hexdigest()
 
 
 def form(content):

@@ -1,6 +1,7 @@
 """Resource documents and code archives, with no more fields than a test asks for."""
 
 import base64
+import hashlib
 import io
 import json
 import zipfile
@@ -43,6 +44,11 @@ def zipped(files: Mapping[str | zipfile.ZipInfo, str | bytes]) -> bytes:
 def literal(code: str | bytes) -> Object:
     content = code.encode() if isinstance(code, str) else code
     return {"type": "literal", "literal": base64.b64encode(content).decode()}
+
+
+def digest(content: bytes) -> str:
+    """The id under which a node stores `content`."""
+    return hashlib.sha256(content).hexdigest()
 
 
 def stored(archive_id: str) -> Object:
