@@ -10,7 +10,7 @@ import pytest
 from harness import resources
 from harness.certificates import Authority
 from harness.space import Space, received_headers
-from harness.waiting import settles
+from harness.waiting import eventually, settles
 from harness.wire import LAST_CHUNK, chunk, head
 
 pytestmark = pytest.mark.local
@@ -117,13 +117,18 @@ def test_flags_set_the_path_the_expiry_and_the_issuer(guarded):
 
 def test_a_token_stops_working_when_it_expires_even_on_an_open_connection(guarded):
     space = guarded("--auth-expiry", "1s")
-    token = log_in(space.installation).ok().json()["accesstoken"]
-    wire = space.connect()
 
-    def call():
-        return verdict(wire.send(head("GET", "/", bearer(token))).read_response())
+    def call(wire, token):
+        return wire.send(head("GET", "/", bearer(token))).read_response()
 
-    settles(call, (401, OUT_OF_DATE))
+    def admitted():
+        """A token may run out before its first use, and then another is tried."""
+        wire, token = space.connect(), log_in(space.installation).ok().json()["accesstoken"]
+        return (wire, token) if call(wire, token).status == 200 else None
+
+    wire, token = eventually(admitted, "a token that works")
+
+    settles(lambda: verdict(call(wire, token)), (401, OUT_OF_DATE))
 
 
 def test_a_bad_token_gets_401_and_starts_no_worker(guarded):
