@@ -27,6 +27,7 @@ def test_the_request_is_in_the_environment(start):
     "code",
     [
         "#!/bin/sh\n[[ a == a ]] && echo -e 'ok\\c'",
+        "#!/usr/bin/env -S bash -e\nprintf ok",
         "#!/bin/ash -e\nprintf ok",
         "#!/bin/bash\nshopt -s extglob\ncase a in @(a|b)) printf ok ;; esac",
         "#!/usr/bin/env python3\nprint('ok', end='')",
@@ -84,6 +85,11 @@ def test_a_helper_runs_from_a_zip_without_execute_bits(binary, helper):
     assert binary.call().text == "ok"
 
 
+def test_env_finds_an_interpreter_that_comes_with_the_code(binary):
+    binary.load({"run": "#!/usr/bin/env own\n", "own": "#!/bin/sh\nprintf ok\n"}, "run")
+    assert binary.call().text == "ok"
+
+
 def test_a_repaired_copy_keeps_links_and_empty_folders(binary):
     (binary.code_path / "empty").mkdir(parents=True)
     (binary.code_path / "current").symlink_to("v2")
@@ -101,6 +107,8 @@ def test_a_repaired_copy_keeps_links_and_empty_folders(binary):
         ({"run": ""}, "", ": an archive needs an entry point"),
         ({"run": ""}, "absent", ": entry point 'absent': no such file"),
         ("#!/bin/absent", "", ": its interpreter /bin/absent is not installed"),
+        ("#!/usr/bin/env absent", "", ": its interpreter absent is not installed"),
+        ("#!/usr/bin/env bash -e", "", ": env takes 'bash -e' for one name. Write env -S bash -e"),
         ("exec 2>&1\nif true; then\nexit\nfi\n)\nexit", "", ":5: syntax error"),
     ],
 )

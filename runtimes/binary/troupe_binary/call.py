@@ -13,7 +13,7 @@ from wsgiref.types import StartResponse, WSGIEnvironment
 from wsgiref.util import FileWrapper
 
 from troupe_runtime.http_server import HEADERS_KEY, TARGET_KEY
-from troupe_runtime.protocol import answer_text, code_volume
+from troupe_runtime.protocol import answer_text
 
 from troupe_binary.content_type import SNIFFED_BYTES, guess_content_type
 from troupe_binary.program import Program
@@ -24,8 +24,7 @@ BLOCK_BYTES = 64 * 1024
 class ProgramApp:
     def __init__(self, program: Program) -> None:
         self._command = program.command
-        path = os.pathsep.join([os.environ.get("PATH", os.defpath), program.folder, code_volume()])
-        self._variables = {**os.environb, b"PATH": os.fsencode(path)}
+        self._variables = {**os.environb, b"PATH": os.fsencode(program.search_path)}
 
     def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         with ExitStack() as cleanup:

@@ -16,7 +16,7 @@ from troupe_runtime.archive import (
     wrapping_folder,
 )
 from troupe_runtime.file_format import explain_format
-from troupe_runtime.protocol import LoadError
+from troupe_runtime.protocol import LoadError, code_volume
 from troupe_runtime.script import (
     has_shebang,
     interpreter_of,
@@ -34,7 +34,7 @@ MOST_ENDS_TRIED = 10
 
 class Program(NamedTuple):
     command: list[str]
-    folder: str  # Goes on PATH, so that the program finds its helpers.
+    search_path: str  # Has the code's folder, so that the program finds its helpers.
 
 
 def load_program(path: str, entry_point: str, scratch: str) -> Program:
@@ -53,11 +53,15 @@ def load_program(path: str, entry_point: str, scratch: str) -> Program:
         if damaged or _lost_execute_bits(entry, others):
             _copy_repaired(root, content, damaged, Path(scratch))
             root, runnable = Path(scratch), scratch / entry.relative_to(root)
+        search_path = os.pathsep.join(
+            [os.environ.get("PATH", os.defpath), str(root), code_volume()]
+        )
         interpreter = interpreter_of(runnable)
+        _check_env_command(interpreter, search_path)
         _check_shell_syntax(interpreter, runnable, shown_as=str(entry))
     except OSError as error:
         raise LoadError(str(entry), error.strerror or str(error)) from None
-    return Program([*interpreter, str(runnable)], str(root))
+    return Program([*interpreter, str(runnable)], search_path)
 
 
 def _find_entry(root: Path, entry_point: str) -> tuple[Path, Path]:
@@ -118,6 +122,18 @@ def _copy_repaired(root: Path, content: list[Path], damaged: set[Path], scratch:
             else:
                 shutil.copyfile(file, copy)
             copy.chmod(0o700)
+
+
+def _check_env_command(interpreter: list[str], search_path: str) -> None:
+    if len(interpreter) != 2 or os.path.basename(interpreter[0]) != "env":
+        return
+    command = interpreter[1]
+    # Options and variables may change where env looks.
+    if command.startswith("-") or "=" in command or shutil.which(command, path=search_path):
+        return
+    if len(command.split()) > 1:
+        raise OSError(f"env takes '{command}' for one name. Write env -S {command}")
+    raise OSError(f"its interpreter {command} is not installed")
 
 
 def _check_shell_syntax(interpreter: list[str], file: Path, shown_as: str) -> None:
