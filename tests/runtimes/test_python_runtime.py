@@ -1,11 +1,13 @@
 """Fission's Python programming model."""
 
+import http.client
 import http.server
+import json
 import threading
 
 import pytest
 
-from runtime_process import wait_until
+from runtime_process import wait_until, write_code
 
 
 def returning(expression):
@@ -225,3 +227,24 @@ def test_repeated_headers_are_joined_and_values_arrive_whole(python):
 
 def test_a_folded_header_is_refused(python):
     assert python.load(returning("'ok'")).call(headers={"X-A": "1\r\n X-B: 2"}).status == 400
+
+
+FORKS_AND_BREAKS_OFF = """
+import flask, os
+reader, writer = os.pipe()
+if os.fork() == 0:
+    os.close(writer)
+    os.read(reader, 1)  # Until the runtime has ended.
+    os._exit(0)
+def main():
+    return flask.Response(str(1 / number) for number in (1, 0))
+"""
+
+
+def test_a_stream_breaks_off_though_a_child_has_a_copy_of_its_connection(python):
+    write_code(python.code_path, FORKS_AND_BREAKS_OFF)
+    connection = python.connect()
+    load = json.dumps({"filepath": str(python.code_path)})
+    assert connection.call("POST", "/v2/specialize", load).status == 200
+    with pytest.raises(http.client.IncompleteRead):
+        connection.call()

@@ -4,6 +4,7 @@ gevent's event loop and monkey patching are left out: they would stall every cal
 blocks in C, and they break libraries that functions use, such as gRPC and multiprocessing.
 """
 
+import contextlib
 import contextvars
 import socket
 import sys
@@ -62,6 +63,9 @@ class HttpServer:
         with connection, connection.makefile("rb") as stream:
             # The handler needs little of a server, and gevent's own would start an event loop.
             _Handler(connection, address or ("127.0.0.1", 0), self, stream).handle()
+            # Closing tells the caller nothing while a child that the function forked has a copy.
+            with contextlib.suppress(OSError):
+                connection.shutdown(socket.SHUT_WR)
 
     def rehearse(self, requests: bytes) -> None:
         """Serves a few small requests, so that the first real one finds the code paths warm."""
