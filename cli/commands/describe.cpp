@@ -2,6 +2,7 @@
 
 #include "cli/commands/commands.hpp"
 #include "cli/commands/shared.hpp"
+#include "cli/objects/builds.hpp"
 #include "cli/objects/environments.hpp"
 #include "cli/terminal.hpp"
 #include "messages/text.hpp"
@@ -38,9 +39,17 @@ void print_section(const std::string& heading, json::array rows, const columns& 
     say("  " + line);
 }
 
-std::string next_step(const json::value& view) {
+/// A function that is ready all the same runs the last good code.
+std::string failed_update_of(const client& node, const json::value& view) {
+  if (value_at(view, {"hasBuild"}) != true || value_at(view, {"ready"}) != true)
+    return "";
+  const auto package = node.find(kind::package, text_at(view, {"package"}));
+  return package ? build_failure_of(*package) : "";
+}
+
+std::string next_step(const json::value& view, bool has_failed_update) {
   const auto place = " -n " + text_at(view, {"namespace"});
-  if (text_at(view, {"reason"}).starts_with("PackageBuild"))
+  if (has_failed_update || text_at(view, {"reason"}).starts_with("PackageBuild"))
     return "troupe pkg logs --name " + text_at(view, {"package"}) + place;
   if (text_at(view, {"reason"}) == "LoadFailed" || text_at(view, {"state"}) == "failing")
     return "troupe fn logs --name " + text_at(view, {"name"}) + place;
@@ -56,7 +65,9 @@ void print_verdict(const client& node, const json::value& view) {
   print_fact("Held up:", hindrance.empty()
                              ? trouble_of_environment(node, text_at(view, {"environment"}))
                              : hindrance);
-  print_fact("See:", next_step(view));
+  const auto failed_update = failed_update_of(node, view);
+  print_fact("Old code:", failed_update);
+  print_fact("See:", next_step(view, !failed_update.empty()));
 }
 
 void print_figures(const json::value& view) {

@@ -178,3 +178,17 @@ def test_after_recycle_the_next_call_has_a_new_worker(space, hello):
     assert "1 worker" in space.cli("fn", "recycle", "--name", "hello").stdout
 
     assert hello.worker() != old
+
+
+@alike_on_a_cluster
+def test_a_function_that_serves_old_code_names_the_build_that_failed(space):
+    package = builds.serving(space)
+    describe = ("fn", "describe", "--name", "hello")
+    assert "Old code:" not in space.cli(*describe).stdout
+    package.replace_source(builds.source("2", "sys.exit(3)"))
+    package.fails("exited with status 3")
+
+    shown = space.cli(*describe).stdout
+
+    assert "Old code:    Package 'hello' failed to build: " in shown
+    assert "troupe pkg logs --name hello" in shown
