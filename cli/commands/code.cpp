@@ -150,6 +150,9 @@ std::string name_after(const std::string& path) {
 void attend_build(const arguments& args, const client& node, const std::string& package) {
   if (node.specs() != nullptr)
     return;
+  if (args.has("sourcearchive") && !args.has("code") && !args.has("deployarchive") &&
+      is_source_bypassed(node.get(kind::package, package)))
+    request_build(node, package);
   if (args.is_on("wait"))
     await_build(node, package);
   else if (args.has("sourcearchive") && isatty(STDERR_FILENO) == 1)

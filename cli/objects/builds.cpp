@@ -52,6 +52,13 @@ std::string build_failure_of(const json::object& stored) {
   return "Package '" + code.meta.key.name + "' failed to build: " + build->status.message;
 }
 
+bool is_source_bypassed(const json::object& stored) {
+  if (text_at(stored, {"status", "buildstatus"}) != "none")
+    return false;
+  const auto code = read_package(stored);
+  return code.spec.build && code.spec.deployment && is_build_over(code);
+}
+
 json::object await_build(const client& node, const std::string& name, const interruption& check) {
   auto stored = node.get(kind::package, name);
   const auto was_over = is_build_over(read_package(stored));

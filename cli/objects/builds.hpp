@@ -20,6 +20,9 @@ void request_build(const client& node, const std::string& name);
 /// Why the build of its present content failed. Empty if it has not, or another is due.
 [[nodiscard]] std::string build_failure_of(const json::object& stored);
 
+/// Whether it runs code that was given beside its source, such as a hotfix, and no build is due.
+[[nodiscard]] bool is_source_bypassed(const json::object& stored);
+
 /// Follows the build if one is due, and returns the package once every router has the result.
 /// Throws, with the reason, if it failed.
 json::object await_build(const client& node, const std::string& name,

@@ -142,13 +142,18 @@ bool rollout::changes_spec(const step& one) {
   return value_at(merged(one.what, one.object, before), {"spec"}) != value_at(before, {"spec"});
 }
 
-/// As in Fission, so that running a job again gets over a registry's outage.
+/// For a failed build as in Fission, so that running a job again gets over a registry's outage.
 void rollout::request_retries() {
   for (const auto& one : steps_) {
+    if (one.what != kind::package || one.does == action::create || one.does == action::remove)
+      continue;
     const auto key = key_of(one.object);
-    if (one.what == kind::package && one.does == action::keep &&
-        has_failed(*existing(one.what, key)) &&
-        has_failed(node_.in(key.ns).get(one.what, key.name))) {
+    const auto needs_build = [&](const json::object& stored) {
+      return (one.does == action::keep && has_failed(stored)) ||
+             (!has_archive(one.object, "deployment") && is_source_bypassed(stored));
+    };
+    if (needs_build(*existing(one.what, key)) && !changes_spec(one) &&
+        needs_build(node_.in(key.ns).get(one.what, key.name))) {
       request_build(node_.in(key.ns), key.name);
       has_retried_ = true;
     }

@@ -35,7 +35,7 @@ public:
   /// be.
   [[nodiscard]] std::vector<std::string> carry_out();
 
-  /// Makes `carry_out` build unchanged packages again whose last build failed.
+  /// Makes `carry_out` build unchanged sources again that failed, or whose build was replaced.
   void retry_failed_builds() { retries_builds_ = true; }
 
   /// Prints a line for each kind and action. Returns false if there is nothing to tell.

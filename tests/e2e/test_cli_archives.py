@@ -330,6 +330,20 @@ def test_a_deployment_can_replace_a_build(space, file):
 
 
 @decided_by_the_actor
+def test_the_same_source_takes_over_again_from_a_hotfix(space, file):
+    code = file(source())
+    function = create_function(space, "puppet", "--src", code, "--wait")
+    space.cli("fn", "update", "--name", "hello", "--code", file(resources.puppet("hotfix")))
+    assert function.describe()["version"] == "hotfix"
+
+    again = ("fn", "update", "--name", "hello", "--src", code, "--wait")
+    space.cli(*again)
+
+    assert function.describe()["version"] == "1"
+    assert announcement("1") not in space.cli(*again).stdout
+
+
+@decided_by_the_actor
 def test_a_function_moves_to_a_new_source_without_a_failed_call(space, file):
     function = create_function(space, "puppet", "--src", file(source()), "--wait")
 

@@ -165,6 +165,22 @@ def test_apply_retries_a_failed_build_of_unchanged_source(repo, witness):
     assert len(gate.visits) == 2
 
 
+@client_only
+def test_apply_undoes_a_hotfix_of_a_built_package(repo, space, tmp_path):
+    shop = repo.add_python("source")
+    repo.write("shop/app.py", stamped_module("built"))
+    repo.apply("--wait")
+    hotfix = tmp_path / "app.py"
+    hotfix.write_text("def main():\n    return 'hotfix'\n")
+    space.cli("fn", "update", "--name", "shop", "--deploy", hotfix)
+    assert shop.call().ok().text == "hotfix"
+
+    repo.apply("--wait")
+
+    assert shop.call().ok().text.startswith("built ")
+    assert "Everything up to date." in repo.apply().stdout
+
+
 @pytest.mark.parametrize("part", ["source", "deployment"])
 def test_no_call_fails_when_the_entry_point_and_the_code_change_together(repo, space, part):
     shop = repo.add_python(part, entry="old.main")
