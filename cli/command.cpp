@@ -74,10 +74,13 @@ std::vector<std::string> arguments::texts(const std::string& name) const {
 
 std::int64_t arguments::number(const std::string& name, std::int64_t min) const {
   const auto value = parse_integer<std::int64_t>(text(name));
-  if (!value || *value < min)
-    refuse("--" + name + " must be a whole number of at least " + std::to_string(min) + ", not '" +
-           text(name) + "'");
-  return *value;
+  if (value && *value >= min)
+    return *value;
+  // The help names the unit.
+  const auto known = std::ranges::find(known_, name, &flag::name);
+  const auto help = known == known_.end() || known->help.empty() ? "" : " (" + known->help + ')';
+  refuse("--" + name + " must be a whole number of at least " + std::to_string(min) + ", not '" +
+         text(name) + "'" + help);
 }
 
 duration arguments::length_of_time(const std::string& name) const {

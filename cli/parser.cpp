@@ -150,6 +150,16 @@ std::string explain_flag(const CLI::App& level, const std::string& path, const s
   return "'" + path + "' has no flag " + typed + "; see --help" + suggestion(bare, names, "--");
 }
 
+std::string explain_stray_value(const CLI::App& level, const std::string& word) {
+  for (const std::string name : {"--deployarchive", "--sourcearchive"})
+    if (const auto* option = level.get_option_no_throw(name); option != nullptr && !option->empty())
+      return "'" + word + "' needs a flag before it; quote a glob, as in " + name + " 'src/*'";
+  for (const std::string name : {"--name", "--file"})
+    if (const auto* option = level.get_option_no_throw(name); option != nullptr && option->empty())
+      return "'" + word + "' needs a flag before it, such as " + name + "; see --help";
+  return "'" + word + "' needs a flag before it; see --help";
+}
+
 std::string explain_word(const CLI::App& level, const std::string& path, const std::string& word) {
   std::vector<std::string> commands;
   std::vector<std::string> with_aliases;
@@ -161,7 +171,7 @@ std::string explain_word(const CLI::App& level, const std::string& path, const s
       with_aliases.push_back(alias);
   }
   if (commands.empty())
-    return "'" + word + "' needs a flag before it, such as --name; see --help";
+    return explain_stray_value(level, word);
   return "'" + path + "' has no command '" + word + "'; it has " + join(commands, ", ") +
          suggestion(word, with_aliases, "");
 }

@@ -256,7 +256,10 @@ zip_members members_of(const std::vector<fs::path>& sources,
       continue;
     auto full = fs::absolute(source).lexically_normal();
     auto name = full.has_filename() ? full.filename() : full.parent_path().filename();
-    full = fs::canonical(full);
+    std::error_code has_no_place; // As the pipe of a shell's `<(...)`.
+    full = fs::canonical(full, has_no_place);
+    if (has_no_place)
+      throw error{errc::bad_request, source.string() + " is neither a file nor a folder on disk"};
     if (source.filename() == "." || source.lexically_normal() == ".")
       name.clear();
     else

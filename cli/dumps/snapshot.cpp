@@ -83,6 +83,8 @@ void snapshot::write(const fs::path& file) const {
   replace_file(root() / index_name, to_pretty_json(json::object{{"version", format_version},
                                                                 {"objects", std::move(all)}}) +
                                         '\n');
+  if (file.has_parent_path() && !fs::is_directory(file.parent_path()))
+    refuse("there is no folder " + file.parent_path().string() + "; create it first");
   const scratch_path draft{file.string() + ".part-" + random_hex(4)};
   const auto handle = open_file(draft.get(), O_WRONLY | O_CREAT | O_EXCL);
   workers::pack_zip(workers::members_of({root() / "."}), draft.get());

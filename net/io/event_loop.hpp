@@ -69,7 +69,7 @@ private:
   boost::intrusive_ptr<watched_socket> doorbell_;
   bool is_stopped_ = false;
 
-  // How many sockets had something to say in this period of time, and in the one before.
+  // How many sockets had something to say in this period of time, and what the last ones suggest.
   std::int64_t period_ = 0;
   unsigned busy_sockets_ = 0;
   unsigned busy_periods_ = 0; ///< In a row, before this one.

@@ -10,6 +10,10 @@ from harness import resources
     [
         ("fn lst", "'troupe function' has no command 'lst'; it has create, update, get,"),
         ("fn create hello", "'hello' needs a flag before it, such as --name"),
+        ("restore app.zip", "'app.zip' needs a flag before it, such as --file"),
+        ("fn create --name x --deploy a.py b.py", "quote a glob, as in --deployarchive 'src/*'"),
+        ("env create --name x --image y --maxmemory 256Mi", "not '256Mi' (Memory limit in MiB)"),
+        ("dump --file /absent/a.zip", "there is no folder /absent;"),
         ("fn list --nmae x", "'troupe function list' has no flag --nmae"),
         ("fn lst", "Did you mean 'list'?"),
         ("evn list", "Did you mean 'env'?"),
