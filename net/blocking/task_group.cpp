@@ -1,5 +1,7 @@
 #include "net/blocking/task_group.hpp"
 
+#include <pthread.h>
+
 #include <utility>
 
 namespace troupe::net {
@@ -22,6 +24,7 @@ void task_group::run(std::function<void()> work) {
   std::list<task> added(1);
   added.front().thread =
       std::jthread{[this, &self = added.front(), work = std::move(work)]() mutable {
+        pthread_setname_np(pthread_self(), "troupe-task"); // Or it would pass for its maker.
         for (; work; work = await_more_work())
           std::exchange(work, nullptr)();
         self.finished = true;
