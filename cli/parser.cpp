@@ -3,6 +3,7 @@
 #include "messages/text.hpp"
 
 #include <CLI/CLI.hpp>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -153,10 +154,10 @@ std::string explain_flag(const CLI::App& level, const std::string& path, const s
 std::string explain_stray_value(const CLI::App& level, const std::string& word) {
   for (const std::string name : {"--deployarchive", "--sourcearchive"})
     if (const auto* option = level.get_option_no_throw(name); option != nullptr && !option->empty())
-      return "'" + word + "' needs a flag before it; quote a glob, as in " + name + " 'src/*'";
+      return fmt::format("'{}' needs a flag before it; quote a glob, as in {} 'src/*'", word, name);
   for (const std::string name : {"--name", "--file"})
     if (const auto* option = level.get_option_no_throw(name); option != nullptr && option->empty())
-      return "'" + word + "' needs a flag before it, such as " + name + "; see --help";
+      return fmt::format("'{}' needs a flag before it, such as {}; see --help", word, name);
   return "'" + word + "' needs a flag before it; see --help";
 }
 

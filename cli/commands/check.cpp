@@ -3,6 +3,8 @@
 #include "messages/build_info.hpp"
 #include "messages/text.hpp"
 
+#include <fmt/format.h>
+
 namespace troupe::cli {
 
 namespace {
@@ -47,7 +49,7 @@ std::string check_actors(const client& node) {
       trouble += text_at(actor, {"state", "trouble"});
     // A node that cannot be asked is the other check's.
     if (!trouble.empty() && kind_name != "function" && kind_name != "supervisor")
-      troubles.push_back(kind_name + ' ' + text_at(actor, {"name"}) + ": " + trouble);
+      troubles.push_back(fmt::format("{} {}: {}", kind_name, text_at(actor, {"name"}), trouble));
   }
   if (!troubles.empty())
     refuse(join(troubles, "\nfailed: "));
