@@ -12,6 +12,8 @@ include(cmake/dependencies.cmake)
 include(cmake/precompiled.cmake)
 
 # Each folder is a library that links only what it may use.
+add_subdirectory(base)
+add_subdirectory(resources)
 add_subdirectory(messages)
 add_subdirectory(dispatch)
 add_subdirectory(actors)
@@ -20,6 +22,7 @@ add_subdirectory(workers)
 add_subdirectory(local)
 add_subdirectory(k8s)
 add_subdirectory(api)
+add_subdirectory(node)
 add_subdirectory(cli)
 
 include(cmake/package.cmake)
@@ -28,8 +31,8 @@ enable_testing()
 add_subdirectory(tests)
 
 share_common_headers(headers
-  messages dispatch actors net workers local k8s api cli troupe troupe-fuzz troupe-simulation
-  troupe-plain-load troupe-static-backend)
+  base resources messages dispatch actors net workers local k8s api node cli troupe troupe-fuzz
+  troupe-simulation troupe-plain-load troupe-static-backend)
 share_common_headers(test-headers troupe-tests)
 target_compile_options(test-headers PRIVATE -O0 -U_FORTIFY_SOURCE)
 if(TARGET troupe-thread-tests)

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "messages/triggers/calls.hpp"
+#include "messages/calls.hpp"
 
 #include <atomic>
 

@@ -1,10 +1,10 @@
 #pragma once
 
-#include "messages/time.hpp"
+#include "base/time.hpp"
 
 namespace troupe::actors {
 
-/// The effect by which a machine asks for its `advance` to be called.
+/// The effect by which a state machine asks for its `advance` to be called.
 struct wake_at {
   time_point when;
 };

@@ -4,14 +4,12 @@
 #include "api/multipart.hpp"
 #include "api/pruner.hpp"
 #include "api/signed_upload.hpp"
-#include "messages/digest.hpp"
-#include "messages/fission_signature.hpp"
-#include "messages/text.hpp"
-#include "net/io/files.hpp"
+#include "base/digest.hpp"
+#include "base/files.hpp"
+#include "base/text.hpp"
+#include "net/auth/fission_signature.hpp"
 
 #include <fcntl.h>
-
-#include <set>
 
 namespace troupe::api {
 
@@ -56,24 +54,23 @@ void upload(const api_config& config, request& call, signature_check& signature)
                                        std::to_string(size) + " bytes came"};
 
   const auto id = hash.hex();
-  // A grant is for one content.
+  // An upload grant allows only the content whose digest it names.
   if (const auto promised = call.parameter("id"); !promised.empty() && promised != id)
     throw error{errc::bad_request, "the upload fails its checksum: its SHA-256 is " + id};
+  call.created = id;
+  note_use(draft.get());
   commit_file(file, draft.get(), config.archives_dir / id);
   call.respond(200, json::serialize(json::object{{"id", id}}));
 }
 
 void list(const api_config& config, request& call) {
-  std::set<std::string> ids;
-  for (const auto& entry : fs::directory_iterator{config.archives_dir})
-    if (is_sha256_hex(entry.path().filename().string()))
-      ids.insert(entry.path().filename());
+  const auto ids = stored_archives(config.archives_dir);
   call.respond(200, json::serialize(json::array(ids.begin(), ids.end())));
 }
 
 void download(const fs::path& path, request& call) {
   const auto file = open_file(path, O_RDONLY);
-  note_use(path); // Whoever finds it here may refer to it next, instead of uploading it.
+  note_use(path); // The client may now refer to the archive instead of uploading it.
   call.add_header("X-Fission-Storagetype", "local");
   call.begin("application/octet-stream", fs::file_size(path));
   for (std::string piece; call.method() != "HEAD" && read_piece(file, piece); piece.clear())
@@ -89,8 +86,8 @@ void serve_archives(const context& api, request& call) {
   if (method == "POST")
     return upload(api.config, call, signature);
   signature.verify();
-  // Storage knows no namespaces, so one's key reaches only what its holder can name by content.
-  if (!call.header(fission_namespace_header).empty() && (id.empty() || method == "DELETE"))
+  // Archives have no namespace, so a namespace's key may only read one whose digest it knows.
+  if (!call.header(net::fission_namespace_header).empty() && (id.empty() || method == "DELETE"))
     throw error{errc::forbidden, "a namespace's key cannot list or delete archives"};
   if (method == "GET" && id.empty())
     return list(api.config, call);

@@ -3,6 +3,7 @@
 #include "api/node_client.hpp"
 #include "api/request.hpp"
 #include "dispatch/published.hpp"
+#include "messages/calls.hpp"
 
 #include <atomic>
 #include <filesystem>
@@ -14,6 +15,8 @@ class traffic_meter;
 
 namespace troupe::api {
 
+class history;
+
 /// How long an answer waits for a change to take effect.
 inline constexpr duration effect_limit = 30s;
 
@@ -22,9 +25,9 @@ struct api_config {
   std::filesystem::path scratch_dir; ///< On the same file system, for uploads in progress.
   std::uint64_t max_archive_bytes = 2ULL << 30U;
 
-  /// Lets the launcher refuse an environment that it could not run.
+  /// Lets the launcher refuse an environment that it could not run, or remark on it.
   std::function<std::optional<finding>(const runtime_spec&)> check_runtime = {};
-  platform where = platform::machine;
+  capabilities can = machine_capabilities;
   bool serves_objects = true;
   bool has_api_role = true;
   std::vector<std::string> namespaces = {""};
@@ -32,19 +35,30 @@ struct api_config {
   std::vector<std::string> fission_keys = {}; ///< For the signatures of Fission's CLI.
 
   std::string admin_token = {};
+  std::string router_url = {};   ///< Where routes are served, as the node itself would reach them.
+  std::string login_path = {};   ///< Empty unless routes need a token.
+  bool use_encoded_path = false; ///< As in the router's settings.
   std::shared_ptr<const dispatch::published<dispatch::route_table>> routes = {};
   std::shared_ptr<const std::vector<dispatch::traffic_meter>> meters = {};
   std::function<std::uint64_t()> count_dropped_log_lines = {};
+  std::function<std::uint64_t()> count_dropped_spans = {};
   std::function<void()> drain_node = {}; ///< Returns at once.
+  /// Returns the id of the process that serves now, or throws. Null on a cluster.
+  std::function<std::int64_t()> restart_node = {};
+  std::function<std::vector<std::string>()> certificate_problems = {};
+  std::filesystem::path history_file = {};
+  call_service own_router = {};
 };
 
 /// What every handler has.
 struct context {
   api_config config;
   node_client node;
-  std::atomic<bool> stopping = false; ///< Answers that would go on for ever must end.
+  history& past;
+  std::atomic<bool> stopping = false; ///< Ends watches and followed logs.
   wall_time started = wall_now();
-  mutable std::atomic<int> scrapes = 0; ///< Of `/metrics`, under way.
+  mutable std::atomic<int> scrapes = 0; ///< Open requests for `/metrics`.
+  mutable std::atomic<int> mcp_requests = 0;
 };
 
 /// The objects that a path names.
@@ -52,8 +66,6 @@ struct scope {
   kind what;
   object_key key; ///< Either part may be empty.
 };
-
-// The handlers.
 
 /// `/apis/fission.io/v1/...` and `/api/v1/...`
 void serve_resources(const context& api, request& call);
@@ -66,10 +78,13 @@ void serve_archives(const context& api, request& call);
 /// `/admin/...`
 void serve_admin(const context& api, request& call);
 
+/// `/mcp`, on a listener of its own.
+void serve_mcp(const context& api, request& call);
+
 /// `/metrics`
 void serve_metrics(const context& api, request& call);
 
-/// `/console/...`, and the ways there.
+/// `/console/...`, and the paths that redirect to it.
 void serve_console(request& call);
 
 /// `/v1/console-session`

@@ -1,6 +1,7 @@
 #include "api/context.hpp"
 #include "api/selector.hpp"
 
+#include "api/rights.hpp"
 #include <set>
 
 namespace troupe::api {
@@ -21,13 +22,13 @@ std::string event_line(std::string_view type, std::string_view object) {
 }
 
 /// Turns the store's events into those of one watch. An object whose labels change may enter or
-/// leave the selection, which its watcher sees as an addition or a deletion.
+/// leave the selection, which the client sees as an addition or a deletion.
 class selection {
 public:
   selection(scope watched, selector filter)
       : watched_{std::move(watched)}, filter_{std::move(filter)} {}
 
-  /// Empty if the watcher is not to hear of it.
+  /// Empty if the event does not concern this watch.
   std::string line_for(const object_event& event) {
     const auto& [happened, object] = event;
     if (!watched_.key.ns.empty() && object.key.ns != watched_.key.ns)
@@ -38,7 +39,7 @@ public:
     if (filter_.uses_labels()) {
       const auto was_member =
           is_in ? !members_.insert(object.key).second : members_.erase(object.key) > 0;
-      // Before the list that told us the members, we cannot know, and must not hide a departure.
+      // Membership before the initial list is unknown. Assume it, so that no departure is hidden.
       if (happened == object_event::type::modified)
         was_in = was_member || object.version <= members_known_after;
     }
@@ -96,8 +97,8 @@ void serve_watch(const context& api, request& call, const scope& watched) {
   const auto deadline = timeout > 0s ? steady_clock::now() + timeout : never;
   const auto starts_from_state = position == 0;
   try {
-    // The head goes out only once the starting point is fixed, so a client may write as soon as
-    // it has it.
+    // The response head is sent only once the starting version is fixed, so the watch sees every
+    // write that a client makes after receiving the head.
     list_objects query{watched.what, watched.key.ns, {}, page_size};
     for (auto more = starts_from_state || view.tracks_members(); more;) {
       auto page = api.node.list(query);
@@ -114,8 +115,10 @@ void serve_watch(const context& api, request& call, const scope& watched) {
     }
     if (!call.has_begun())
       call.begin("application/json");
-    while (!api.stopping && steady_clock::now() < deadline && !call.stream().peer_closed()) {
+    while (steady_clock::now() < deadline && !call.stream().peer_closed()) {
       const auto batch = api.node.watch({watched.what, position, watch_slice, watched.key.ns});
+      if (must_end(api, call))
+        break;
       for (const auto& event : batch.events)
         call.send(view.line_for(event));
       position = batch.version;

@@ -1,6 +1,6 @@
 #include "api/multipart.hpp"
 
-#include "messages/failure.hpp"
+#include "base/failure.hpp"
 
 #include <re2/re2.h>
 

@@ -1,7 +1,7 @@
 #include "api/node_client.hpp"
 
-#include "api/actor_census.hpp"
-#include "messages/json.hpp"
+#include "api/actor_tree.hpp"
+#include "base/json.hpp"
 #include "messages/protocols/directory.hpp"
 
 #include <caf/scoped_actor.hpp>
@@ -21,13 +21,13 @@ constexpr duration goodbye_limit = 1s;
 constexpr duration effect_slice = 1s;
 
 template <class Reply, class Handle, class Message>
-Reply ask(caf::actor_system& system, const Handle& actor, Message message, duration patience) {
+Reply ask(caf::actor_system& system, const Handle& actor, Message message, duration max_wait) {
   if (!actor)
     throw error{errc::unavailable, "the node is starting or stopping"};
   Reply reply;
   std::optional<failure> problem;
   const caf::scoped_actor self{system};
-  self->request(actor, patience, std::move(message))
+  self->request(actor, max_wait, std::move(message))
       .receive([&](Reply& answer) { reply = std::move(answer); },
                [&](const caf::error& why) { problem = to_failure(why); });
   if (problem)
@@ -37,8 +37,8 @@ Reply ask(caf::actor_system& system, const Handle& actor, Message message, durat
 
 /// For requests that are safe to repeat.
 template <class Work>
-auto through_restarts(duration patience, Work work) {
-  for (const auto deadline = steady_clock::now() + patience;;
+auto retry_while_unavailable(duration max_wait, Work work) {
+  for (const auto deadline = steady_clock::now() + max_wait;;
        std::this_thread::sleep_for(restart_pause)) {
     try {
       return work();
@@ -59,13 +59,13 @@ void await_listeners(caf::actor_system& system, const node_directory& directory,
 } // namespace
 
 stored_object node_client::get(const get_object& request) const {
-  return through_restarts(describe_limit, [&] {
+  return retry_while_unavailable(describe_limit, [&] {
     return ask<stored_object>(*system_, directory_()->store, request, answer_limit);
   });
 }
 
 object_page node_client::list(const list_objects& request) const {
-  return through_restarts(describe_limit, [&] {
+  return retry_while_unavailable(describe_limit, [&] {
     return ask<object_page>(*system_, directory_()->store, request, answer_limit);
   });
 }
@@ -79,32 +79,54 @@ object_events node_client::watch(const watch_objects& request) const {
 }
 
 log_lines node_client::read(const read_log& request) const {
-  return through_restarts(describe_limit, [&] {
+  return retry_while_unavailable(describe_limit, [&] {
     return ask<log_lines>(*system_, directory_()->launcher, request, answer_limit);
   });
 }
 
 void node_client::await_effect(kind what, const object_key& key, store_version version,
-                               duration patience) const {
-  through_restarts(patience, [&] {
+                               duration max_wait) const {
+  retry_while_unavailable(max_wait, [&] {
     const auto directory = directory_();
     await_listeners(*system_, *directory, {what, key, version});
     ask<done>(*system_, directory->store, flush{}, effect_slice);
   });
 }
 
-bool node_client::await_first_sync(duration patience) const {
+void node_client::await_release(kind what, const object_key& key, store_version version,
+                                duration max_wait) const {
+  const auto deadline = steady_clock::now() + max_wait;
   try {
-    through_restarts(patience, [&] { await_listeners(*system_, *directory_(), {kind::function}); });
+    retry_while_unavailable(max_wait, [&] {
+      ask<done>(*system_, directory_()->watcher, await_version{what, key, version, true},
+                effect_slice);
+    });
+  } catch (const error& problem) {
+    await_effect(what, key, version, effect_slice); // Throws if more than the release is late.
+    throw error{problem.code(), "the new version is not live yet; see 'troupe fn versions'"};
+  }
+  await_effect(what, key, version,
+               std::max<duration>(deadline - steady_clock::now(), effect_slice));
+}
+
+bool node_client::await_first_sync(duration max_wait) const {
+  try {
+    retry_while_unavailable(max_wait,
+                            [&] { await_listeners(*system_, *directory_(), {kind::function}); });
     return true;
   } catch (const error&) {
     return false;
   }
 }
 
+void node_client::follow_company() const {
+  retry_while_unavailable(describe_limit,
+                          [&] { ask<done>(*system_, directory_()->store, flush{}, answer_limit); });
+}
+
 std::shared_ptr<const changes> node_client::catalog() const {
   try {
-    return through_restarts(describe_limit, [&] {
+    return retry_while_unavailable(describe_limit, [&] {
       return ask<catalog_snapshot>(*system_, directory_()->watcher, read_catalog{}, describe_limit)
           .all;
     });
@@ -123,13 +145,24 @@ fleet_survey node_client::survey(const std::string& function_uid) const {
                            describe_limit);
 }
 
+workers_measured node_client::measure(const std::string& function_uid) const {
+  return ask<workers_measured>(*system_, directory_()->launcher, measure_workers{function_uid},
+                               describe_limit);
+}
+
 std::size_t node_client::recycle(const object_key& function) const {
   return ask<workers_recycled>(*system_, directory_()->pool_manager, recycle_workers{function},
                                answer_limit)
       .count;
 }
 
-actor_census node_client::census(const std::vector<std::string>& kinds) const {
+void node_client::adjust(const adjust_scaling& order) const {
+  retry_while_unavailable(describe_limit, [&] {
+    ask<done>(*system_, directory_()->pool_manager, order, answer_limit);
+  });
+}
+
+actor_tree node_client::actors(const std::vector<std::string>& kinds) const {
   return {*system_, directory_()->supervisor, kinds};
 }
 
@@ -137,8 +170,8 @@ void node_client::restart_actor(const std::string& actor_kind, const std::string
   if (actor_kind == "supervisor")
     throw error{errc::bad_request,
                 "nothing would restart the supervisor; restart the node instead"};
-  auto all = census({actor_kind});
-  const auto target = std::ranges::find_if(all.actors(), [&](const counted_actor& one) {
+  auto all = actors({actor_kind});
+  const auto target = std::ranges::find_if(all.actors(), [&](const actor_entry& one) {
     return one.actor.kind == actor_kind && one.actor.name == name;
   });
   if (target == all.actors().end() && !all.gaps().empty())
@@ -153,23 +186,16 @@ void node_client::restart_actor(const std::string& actor_kind, const std::string
 }
 
 node_list node_client::nodes() const {
-  return through_restarts(describe_limit, [&] {
+  return retry_while_unavailable(describe_limit, [&] {
     return ask<node_list>(*system_, directory_()->peers, list_nodes{}, effect_slice);
   });
 }
 
-admin_response node_client::send_to(const std::string& node, admin_request request,
-                                    duration patience) const {
-  return ask<admin_response>(*system_, directory_()->peers, ask_node{node, std::move(request)},
-                             patience);
-}
-
-std::string node_client::fetch_from(const std::string& node, std::string target, duration patience,
-                                    std::string method) const {
-  auto answer = send_to(node, {0, std::move(method), std::move(target)}, patience);
-  if (answer.status != 200)
-    throw error{errc::unavailable, text_at(json_or_null(answer.body), {"message"})};
-  return std::move(answer.body);
+node_reply node_client::send_to(const std::string& node, node_query query,
+                                duration max_wait) const {
+  return ask<query_answered>(*system_, directory_()->peers, ask_node{node, std::move(query)},
+                             max_wait)
+      .reply;
 }
 
 std::size_t node_client::retire_triggers() const {
@@ -177,15 +203,15 @@ std::size_t node_client::retire_triggers() const {
     return ask<triggers_left>(*system_, directory_()->triggers, troupe::retire_triggers{},
                               answer_limit)
         .count;
-  } catch (const error&) { // This node does not run them.
+  } catch (const error&) { // This node runs no triggers.
     return 0;
   }
 }
 
-void node_client::say_goodbye(bool is_drained) const {
+void node_client::announce_leave(bool is_drained) const {
   try {
     ask<done>(*system_, directory_()->peers, leave{is_drained}, goodbye_limit);
-  } catch (const error&) { // Those who have not heard will learn of it from Kubernetes.
+  } catch (const error&) { // The other nodes will learn from Kubernetes that this one is gone.
   }
 }
 

@@ -1,9 +1,9 @@
 #include "api/other_nodes.hpp"
 
-#include "messages/text.hpp"
-
-#include <future>
-#include <ranges>
+#include "api/admin/handlers.hpp"
+#include "base/task_group.hpp"
+#include "base/text.hpp"
+#include <fmt/core.h>
 
 namespace troupe::api {
 
@@ -11,56 +11,66 @@ namespace {
 
 constexpr duration lag_limit = 10s;
 
-struct pending_answer {
-  known_node node;
-  std::future<json::value> body;
-};
-
-/// All at once, so that silent nodes cost one wait between them. `target` ends where a parameter
-/// can follow.
-std::vector<pending_answer> ask_each(const node_client& node, const std::vector<known_node>& nodes,
-                                     const std::string& target, duration patience,
-                                     const std::string& method = "GET") {
-  std::vector<pending_answer> answers;
-  answers.reserve(nodes.size());
-  for (const auto& one : nodes)
-    answers.push_back({one, std::async(std::launch::async, [=, name = one.identity.name] {
-                         return parse_json(node.fetch_from(
-                             name, target + "node=" + percent_encode(name), patience, method));
-                       })});
-  return answers;
+/// Asks in parallel, so that the timeouts of silent nodes do not add up.
+void ask_each(const context& api, std::vector<node_answer>& nodes, const node_query& query,
+              duration max_wait) {
+  task_group others;
+  const auto fill = [&](node_answer& one) {
+    try {
+      one.body = document_in(ask(api, one.node.identity.name, query, max_wait));
+    } catch (const std::exception& thrown) {
+      one.error = thrown.what();
+    }
+  };
+  for (auto& one : nodes)
+    if (nodes.size() == 1)
+      fill(one);
+    else
+      others.run([&one, fill] { fill(one); });
 }
 
 } // namespace
 
-std::vector<node_answer> ask_every_node(const node_client& node, const std::string& target,
-                                        duration patience, const std::function<json::object()>& own,
-                                        const std::string& method) {
-  std::vector<node_answer> answers;
-  std::vector<known_node> others;
-  known_node self;
-  self.identity.name = node.name();
+node_reply reply_to(const context& api, const node_query& query) {
   try {
-    for (auto& one : node.nodes().nodes)
-      (one.identity.name == node.name() ? self : others.emplace_back()) = std::move(one);
-  } catch (const error& problem) {
-    auto& unknown = answers.emplace_back();
-    unknown.node.identity.name = "other nodes";
-    unknown.error = problem.what();
+    return caf::visit([&](const auto& one) -> node_reply { return answer(api, one); }, query);
+  } catch (const std::exception& thrown) {
+    return failure_of(thrown);
   }
-  auto pending = ask_each(node, others, target, patience, method);
-  pending.push_back(
-      {std::move(self), std::async(std::launch::deferred, [&] { return json::value(own()); })});
-  // Our own first, while the others are at work.
-  for (auto& [one, body] : std::views::reverse(pending)) {
-    auto& answer = answers.emplace_back(node_answer{std::move(one)});
-    try {
-      answer.body = std::move(body.get().as_object());
-    } catch (const std::exception& thrown) {
-      answer.error = thrown.what();
-    }
+}
+
+node_reply ask(const context& api, const std::string& node, const node_query& query,
+               duration max_wait) {
+  const auto is_own = node.empty() || node == api.node.name();
+  auto reply = is_own ? reply_to(api, query) : api.node.send_to(node, query, max_wait);
+  if (const auto* why = caf::get_if<failure>(&reply))
+    throw error{*why};
+  return reply;
+}
+
+json::object document_in(const node_reply& view) {
+  const auto* text = caf::get_if<node_view>(&view);
+  return text != nullptr ? std::move(parse_json(text->json).as_object()) : json::object{};
+}
+
+node_view view_of(const json::object& document) {
+  return {json::serialize(document)};
+}
+
+std::vector<node_answer> ask_every_node(const context& api, const node_query& query,
+                                        duration max_wait) {
+  std::vector<node_answer> answers;
+  const auto known = attempt([&] { return api.node.nodes(); });
+  if (const auto* all = std::get_if<node_list>(&known))
+    for (const auto& one : all->nodes)
+      answers.push_back({one});
+  else
+    answers.emplace_back().node.identity.name = api.node.name();
+  ask_each(api, answers, query, max_wait);
+  if (const auto* why = std::get_if<failure>(&known)) {
+    answers.emplace_back().node.identity.name = "other nodes";
+    answers.back().error = why->message;
   }
-  std::ranges::sort(answers, {}, [](auto& one) { return std::tie(one.node.identity.name); });
   return answers;
 }
 
@@ -68,34 +78,26 @@ json::object gap(std::string_view node, std::string_view error) {
   return {{"node", node}, {"error", valid_utf8(error)}};
 }
 
-void await_effect_everywhere(const node_client& node, kind what, const object_key& key,
-                             store_version version, duration patience) {
-  node.await_effect(what, key, version, patience);
-  auto known = node.nodes();
-  std::erase_if(known.nodes, [&](const known_node& one) {
+void await_effect_everywhere(const context& api, kind what, const object_key& key,
+                             store_version version, duration max_wait) {
+  api.node.await_release(what, key, version, max_wait);
+  std::vector<node_answer> others;
+  for (const auto& one : api.node.nodes().nodes) {
     const auto is_standby = !one.identity.roles.calls_functions() && one.holds.pool == 0;
-    return one.identity.name == known.own_name || is_standby || (!one.is_linked && !one.is_ready);
-  });
-  const auto target = "/admin/sync?kind=" + std::string{info_of(what).plural} +
-                      "&namespace=" + percent_encode(key.ns) + "&name=" + percent_encode(key.name) +
-                      "&version=" + std::to_string(version) + '&';
-  std::vector<std::pair<std::string, std::string>> failed;
-  for (auto& [one, body] : ask_each(node, known.nodes, target, lag_limit)) {
-    try {
-      body.get();
-    } catch (const error& problem) {
-      failed.emplace_back(one.identity.name, problem.what());
-    }
+    if (one.identity.name != api.node.name() && !is_standby && (one.is_linked || one.is_ready))
+      others.push_back({one});
   }
-  if (failed.empty())
+  ask_each(api, others, await_change{std::string{info_of(what).plural}, key, version}, lag_limit);
+  std::erase_if(others, [](const node_answer& one) { return one.error.empty(); });
+  if (others.empty())
     return;
 
-  // One that is not ready gets no calls, and catches up before it does.
+  // A node that is not ready gets no calls, and catches up before it does.
   std::vector<std::string> lagging;
-  for (const auto& one : node.nodes().nodes)
-    for (const auto& [name, why] : failed)
-      if (one.identity.name == name && one.is_ready)
-        lagging.push_back(std::string{name}.append(" (").append(why).append(")"));
+  for (const auto& one : api.node.nodes().nodes)
+    for (const auto& failed : others)
+      if (one.identity.name == failed.node.identity.name && one.is_ready)
+        lagging.push_back(fmt::format("{} ({})", one.identity.name, failed.error));
   if (!lagging.empty())
     throw error{errc::unavailable, "these nodes lag: " + join(lagging, ", ")};
 }

@@ -1,7 +1,7 @@
 #include "api/patch.hpp"
 
-#include "messages/failure.hpp"
-#include "messages/text.hpp"
+#include "base/failure.hpp"
+#include "base/text.hpp"
 
 #include <algorithm>
 #include <utility>

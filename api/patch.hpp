@@ -1,6 +1,6 @@
 #pragma once
 
-#include "messages/json.hpp"
+#include "base/json.hpp"
 
 namespace troupe::api {
 

@@ -1,7 +1,8 @@
 #include "api/request.hpp"
 
-#include "messages/failure.hpp"
-#include "messages/text.hpp"
+#include "base/failure.hpp"
+#include "base/text.hpp"
+#include "base/url.hpp"
 
 #include <algorithm>
 
@@ -31,16 +32,14 @@ std::pair<int, std::string> status_of(errc code) {
     return {413, "RequestEntityTooLarge"};
   case errc::unavailable:
     return {503, "ServiceUnavailable"};
-  default:
-    return {500, "InternalError"};
+  case errc::at_capacity:
+  case errc::load_failed:
+  case errc::worker_lost:
+  case errc::interrupted:
+  case errc::internal:
+    break;
   }
-}
-
-std::string decoded(std::string_view text) {
-  auto bytes = percent_decode(text);
-  if (!bytes)
-    throw error{errc::bad_request, "malformed escape in '" + std::string{text} + "'"};
-  return std::move(*bytes);
+  return {500, "InternalError"};
 }
 
 } // namespace
@@ -58,18 +57,12 @@ json::object status_for(const std::exception& thrown) {
 }
 
 void request::read_head() {
-  const auto target = stream_.read_head().target;
-  const auto mark = std::min(target.find('?'), target.size());
-  for (const auto segment : split(target.substr(0, mark), '/'))
-    if (!segment.empty())
-      segments_.push_back(decoded(segment));
-  std::string query{target.substr(std::min(mark + 1, target.size()))};
-  std::replace(query.begin(), query.end(), '+', ' ');
-  for (const auto pair : split(query, '&')) {
-    const auto equals = std::min(pair.find('='), pair.size());
-    parameters_[decoded(pair.substr(0, equals))] =
-        decoded(pair.substr(std::min(equals + 1, pair.size())));
-  }
+  const auto text = stream_.read_head().target;
+  auto target = url_target::parse(text);
+  if (!target)
+    throw error{errc::bad_request, "malformed escape in '" + std::string{text} + "'"};
+  segments_ = std::move(target->segments);
+  parameters_ = std::move(target->parameters);
 }
 
 std::string request::media_type() const {
@@ -119,7 +112,7 @@ json::value request::read_json() {
   if (media_type().find("yaml") != std::string::npos ||
       media_type().find("protobuf") != std::string::npos)
     throw refusal{415, "UnsupportedMediaType", media_type() + " is not supported; send JSON"};
-  const auto body = stream_.read_body(max_json_bytes);
+  const auto body = decode_text(stream_.read_body(max_json_bytes));
   return trim(body).empty() ? nullptr : parse_json(body);
 }
 
@@ -162,7 +155,7 @@ void request::end() {
 
 void request::write_head(int status, std::string_view media_type,
                          std::optional<std::uint64_t> length) {
-  has_begun_ = true;
+  status_ = status;
   is_chunked_ = !length;
   add_header("Content-Type", media_type);
   add_header("Cache-Control", "no-store");

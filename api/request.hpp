@@ -1,8 +1,9 @@
 #pragma once
 
-#include "messages/json.hpp"
-#include "messages/kinds.hpp"
+#include "base/json.hpp"
+#include "net/auth/api_caller.hpp"
 #include "net/blocking/http_stream.hpp"
+#include "resources/kinds.hpp"
 
 namespace troupe::api {
 
@@ -23,11 +24,14 @@ struct refusal : std::runtime_error {
 /// One request to the admin listener, which has already checked its token, and the answer to it.
 class request {
 public:
-  explicit request(net::http_stream& stream) : stream_{stream} {}
+  request(net::http_stream& stream, net::api_caller who) : stream_{stream}, who_{std::move(who)} {}
 
   void read_head();
 
+  [[nodiscard]] const net::api_caller& who() const { return who_; }
+
   [[nodiscard]] std::string_view method() const { return stream_.head().method; }
+  [[nodiscard]] std::string_view target() const { return stream_.head().target; }
   [[nodiscard]] std::string_view header(std::string_view name) const {
     return stream_.head().find(name);
   }
@@ -35,17 +39,17 @@ public:
   /// The Content-Type without its parameters.
   [[nodiscard]] std::string media_type() const;
 
-  /// Decoded, and without empty ones.
+  /// The path's segments, decoded and without empty ones.
   [[nodiscard]] const std::vector<std::string>& segments() const { return segments_; }
 
   // Query parameters. An absent one is empty, false or zero.
   [[nodiscard]] std::string parameter(std::string_view name) const;
   [[nodiscard]] bool flag(std::string_view name) const;
   [[nodiscard]] std::uint64_t number(std::string_view name) const;
-  /// Its values between commas.
+  /// The parameter's comma-separated values.
   [[nodiscard]] std::vector<std::string> list(std::string_view name) const;
 
-  /// From 1 to `most`, or `usual` if it is absent.
+  /// The parameter's value, or `usual` if it is absent. Throws unless that is from 1 to `most`.
   [[nodiscard]] std::int64_t count(std::string_view name, std::int64_t usual,
                                    std::int64_t most) const;
 
@@ -67,16 +71,23 @@ public:
   void send(std::string_view bytes);
   void end();
 
-  [[nodiscard]] bool has_begun() const { return has_begun_; }
+  [[nodiscard]] bool has_begun() const { return status_ != 0; }
+  /// Zero until the answer has begun.
+  [[nodiscard]] int status() const { return status_; }
+
+  /// For the log: the name of what the request makes, which its path does not have.
+  std::string created;
+  bool is_dry_run = false;
 
 private:
   void write_head(int status, std::string_view media_type, std::optional<std::uint64_t> length);
 
   net::http_stream& stream_;
+  net::api_caller who_;
   std::vector<std::string> segments_;
   string_map parameters_;
   std::string headers_;
-  bool has_begun_ = false;
+  int status_ = 0;
   bool is_chunked_ = false;
 };
 

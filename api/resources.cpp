@@ -1,8 +1,10 @@
+#include "api/admin/listings.hpp"
 #include "api/context.hpp"
 #include "api/other_nodes.hpp"
 #include "api/patch.hpp"
-#include "messages/digest.hpp"
-#include "messages/text.hpp"
+#include "api/rights.hpp"
+#include "base/digest.hpp"
+#include "base/text.hpp"
 
 #include <algorithm>
 
@@ -45,6 +47,7 @@ public:
     if (const auto stem = text_at(object, {"metadata", "generateName"});
         target_.key.name.empty() && !stem.empty())
       target_.key.name = stem.substr(0, 57) + random_hex(3);
+    call_.created = target_.key.name;
     finish(201, write(action::create, std::move(object)));
   }
 
@@ -77,6 +80,8 @@ public:
   void remove() {
     const auto options = call_.read_json();
     is_dry_run_ = is_dry_run_ || !items_at(options, {"dryRun"}).empty();
+    if (target_.what == kind::version)
+      refuse_if_needed();
     const json::object conditions{{"metadata", members_at(options, {"preconditions"})}};
     finish(200, api_.node.write({action::remove, target_.what, target_.key,
                                  json::serialize(conditions), is_dry_run_}));
@@ -88,6 +93,18 @@ private:
     if (!value.empty() && value != "All")
       throw error{errc::bad_request, "dryRun must be All"};
     return !value.empty();
+  }
+
+  void refuse_if_needed() const {
+    const auto catalog = api_.node.catalog();
+    const auto& name = target_.key.name;
+    const auto function = find_function(*catalog, {target_.key.ns, function_of_version(name)});
+    const auto history = function ? function->history : nullptr;
+    if (history && std::ranges::any_of(history->versions, [&](const version_ptr& one) {
+          return one->meta.key.name == name && history->needs(one);
+        }))
+      throw error{errc::forbidden,
+                  name + " is live, or an alias or a trigger names it; move those first"};
   }
 
   static json::object as_object(json::value body) {
@@ -108,8 +125,11 @@ private:
     if (text.size() > max_object_bytes)
       throw error{errc::too_large,
                   "the object exceeds " + std::to_string(max_object_bytes) + " bytes"};
-    if (does != action::replace_status)
-      admit(parse_resource(target_.what, text, api_.config.where), does);
+    if (does != action::replace_status) {
+      const auto parsed = parse_resource(target_.what, text, api_.config.can);
+      admit(*parsed, value_at(object, {"spec"}), does);
+      check_rights(api_, call_, target_.what, *parsed);
+    }
     if (target_.what == kind::secret) {
       fold_string_data(object);
       text = json::serialize(object);
@@ -117,19 +137,24 @@ private:
     return api_.node.write({does, target_.what, target_.key, std::move(text), is_dry_run_});
   }
 
-  void admit(const any_resource& parsed, action does) {
-    auto findings = base_of(parsed).findings;
-    if (const auto* env = std::get_if<environment>(&parsed)) {
+  void admit(const resource_base& parsed, const json::value& spec, action does) {
+    auto findings = parsed.findings;
+    if (target_.what == kind::environment) {
+      const auto& runtime = static_cast<const environment&>(parsed).spec.runtime;
       const auto& check_runtime = api_.config.check_runtime;
-      if (auto problem = check_runtime ? check_runtime(env->spec.runtime) : std::nullopt)
+      if (auto problem = check_runtime ? check_runtime(runtime) : std::nullopt)
         findings.push_back(std::move(*problem));
       if (does == action::replace &&
           number_at(parse_json(api_.node.get({target_.what, target_.key}).json),
-                    {"spec", "version"}) != env->spec.runtime.version)
+                    {"spec", "version"}) != runtime.version)
         findings.push_back({finding::severity::invalid, "spec.version", "is immutable"});
     }
+    if (target_.what == kind::version && does == action::replace &&
+        value_at(parse_json(api_.node.get({target_.what, target_.key}).json), {"spec"}) != spec)
+      findings.push_back({finding::severity::invalid, "spec", "is immutable"});
+
     json::array causes;
-    std::vector<std::string> complaints;
+    std::vector<std::string> error_texts;
     warnings_.clear();
     for (const auto& found : findings) {
       if (found.level != finding::severity::invalid) {
@@ -139,21 +164,21 @@ private:
       causes.push_back(json::object{{"reason", "FieldValueInvalid"},
                                     {"field", found.field},
                                     {"message", valid_utf8(found.message)}});
-      complaints.push_back(found.text());
+      error_texts.push_back(found.text());
     }
-    if (!complaints.empty())
+    if (!error_texts.empty())
       throw refusal{
           422,
           "Invalid",
           std::string{info_.name} + " \"" + target_.key.name +
-              "\" is invalid: " + join(complaints, "; "),
+              "\" is invalid: " + join(error_texts, "; "),
           {{"name", target_.key.name}, {"kind", info_.name}, {"causes", std::move(causes)}}};
   }
 
   void finish(int status, const stored_object& result) {
     try {
-      if (!is_dry_run_)
-        await_effect_everywhere(api_.node, target_.what, target_.key, result.version, effect_limit);
+      if (!is_dry_run_ && call_.parameter("wait") != "false")
+        await_effect_everywhere(api_, target_.what, target_.key, result.version, effect_limit);
     } catch (const error& problem) {
       warnings_.push_back(std::string{"the change is stored, but not confirmed: "} +
                           problem.what());
@@ -169,7 +194,7 @@ private:
   scope target_;
   const kind_info& info_;
   action replace_;
-  bool is_dry_run_ = asks_for_dry_run();
+  bool& is_dry_run_ = call_.is_dry_run = asks_for_dry_run();
   std::vector<std::string> warnings_;
 };
 
@@ -190,10 +215,8 @@ void serve_resources(const context& api, request& call) {
     key.ns = path[1];
     path = path.subspan(2);
   }
-  const auto* info = std::find_if(all_kinds.begin(), all_kinds.end(), [&](const kind_info& one) {
-    return one.api_root() == root && one.plural == path.front();
-  });
-  if (info == all_kinds.end() || (path.size() > 1 && key.ns.empty()))
+  const auto* info = find_kind(&kind_info::plural, path.front());
+  if (info == nullptr || info->api_root() != root || (path.size() > 1 && key.ns.empty()))
     call.refuse_path();
   const auto is_status = path.size() == 3 && path[2] == "status" && info->has_status();
   if (path.size() > 2 && !is_status)

@@ -1,8 +1,8 @@
 #include "api/selector.hpp"
 
-#include "messages/failure.hpp"
-#include "messages/json.hpp"
-#include "messages/text.hpp"
+#include "base/failure.hpp"
+#include "base/json.hpp"
+#include "base/text.hpp"
 
 #include <re2/re2.h>
 
@@ -25,7 +25,7 @@ bool selector::matches(const stored_object& object) const {
       return false;
   if (labels_.empty())
     return true;
-  const auto parsed = parse_json(object.json);
+  const auto parsed = parse_json_parts(object.json, {{"metadata", "labels"}});
   const auto& labels = members_at(parsed, {"metadata", "labels"});
   return std::all_of(labels_.begin(), labels_.end(), [&](const requirement& one) {
     return one.holds_for(labels.contains(one.key) ? std::optional{text_at(labels, {one.key})}

@@ -1,24 +1,23 @@
 #include "api/service.hpp"
 
-#include "net/blocking/client.hpp"
+#include "api/admin/problems.hpp"
+#include "api/other_nodes.hpp"
+#include "net/blocking/http_stream.hpp"
 
 #include <spdlog/spdlog.h>
 #include <sys/socket.h>
 
+#include "api/rights.hpp"
 #include <array>
 
 namespace troupe::api {
 
 namespace {
 
-constexpr duration linked_request_limit = 1min;
-constexpr std::size_t max_linked_response_bytes = 256U << 20U;
-
-admin_response refusal_for(const admin_request& request, const std::string& why) {
-  return {request.id, 503, json::serialize(status_for(error{errc::unavailable, why}))};
-}
-
 void dispatch_request(const context& api, request& call) {
+  if (call.who().is == net::api_caller::type::mcp_client)
+    return serve_mcp(api, call);
+  check_rights(call);
   const auto& path = call.segments();
   const auto first = path.empty() ? "" : path.front();
   if (path == std::vector<std::string>{"v1", "console-session"})
@@ -33,15 +32,15 @@ void dispatch_request(const context& api, request& call) {
     serve_admin(api, call);
   else if (first == "metrics" && path.size() == 1)
     serve_metrics(api, call);
+  else if (first == "readyz" && path.size() == 1)
+    serve_readiness(api, call);
   else if (first == "console" || path.empty())
     serve_console(call);
   else
     call.refuse_path();
 }
 
-void serve_connection(const context& api, net::file_descriptor socket) {
-  net::http_stream stream{std::move(socket), net::http_parser::direction::requests};
-  request call{stream};
+void serve_request(const context& api, request& call) {
   try {
     call.read_head();
     dispatch_request(api, call);
@@ -50,7 +49,7 @@ void serve_connection(const context& api, net::file_descriptor socket) {
     const auto code = static_cast<int>(number_at(status, {"code"}));
     if (code == 500)
       spdlog::error("API request failed: {}", thrown.what());
-    // Otherwise the missing end of the body tells the client.
+    // Once the response has begun, only its truncated body can tell the client of the error.
     if (!call.has_begun())
       call.respond(code, json::serialize(status));
   }
@@ -58,15 +57,20 @@ void serve_connection(const context& api, net::file_descriptor socket) {
 
 } // namespace
 
-net::file_descriptor service::open() {
+file_descriptor service::open(net::api_caller who) {
   std::array<int, 2> ends{};
   if (requests_.running() >= max_open_requests ||
       socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends.data()) != 0)
     return {};
-  net::file_descriptor front{ends[0]};
-  requests_.run([this, back = std::make_shared<net::file_descriptor>(ends[1])] {
+  file_descriptor front{ends[0]};
+  requests_.run([this, who = std::move(who), back = std::make_shared<file_descriptor>(ends[1])] {
     try {
-      serve_connection(context_, std::move(*back));
+      net::http_stream stream{std::move(*back)};
+      request call{stream, who};
+      // A change is logged even if its client has not stayed for the answer.
+      const std::unique_ptr<request, void (*)(request*)> logged{
+          &call, [](request* ended) { log_change(*ended); }};
+      serve_request(context_, call);
     } catch (const std::exception& thrown) {
       spdlog::debug("an API client left: {}", thrown.what());
     }
@@ -74,38 +78,18 @@ net::file_descriptor service::open() {
   return front;
 }
 
-void service::serve(const admin_request& request, const std::function<void(admin_response)>& then) {
-  const auto socket = std::make_shared<net::file_descriptor>(open());
-  if (!*socket)
-    return then(refusal_for(request, "the API has too many open requests"));
-  requests_.run([socket, request, then] {
-    try {
-      auto response =
-          net::send_request(std::make_unique<net::socket_stream>(
-                                std::move(*socket), steady_clock::now() + linked_request_limit),
-                            "localhost", {request.method, request.target});
-      auto body = response.read_body(max_linked_response_bytes);
-      then({request.id, response.head().status, std::move(body)});
-    } catch (const std::exception& thrown) {
-      then(refusal_for(request, thrown.what()));
-    }
-  });
-}
-
-void service_door::open_to(service* target) {
-  const std::scoped_lock lock{mutex_};
-  target_ = target;
-}
-
-void service_door::serve(const admin_request& request,
-                         const std::function<void(admin_response)>& then) {
-  const std::scoped_lock lock{mutex_};
+void service::answer(const node_query& query, const std::function<void(node_reply)>& then) {
+  if (requests_.running() >= max_open_requests)
+    return then(failure{errc::unavailable, "the API has too many open requests"});
   try {
-    if (target_ == nullptr)
-      throw error{errc::unavailable, "the node is starting or stopping"};
-    target_->serve(request, then);
-  } catch (const std::exception& thrown) {
-    then(refusal_for(request, thrown.what()));
+    // A plain capture would be const, and CAF's variant cannot be moved from that.
+    requests_.run([this, query = query, then] {
+      then(reply_to(context_, query));
+      if (caf::holds_alternative<drain_node>(query))
+        context_.config.drain_node();
+    });
+  } catch (const std::system_error& thrown) {
+    then(failure{errc::unavailable, thrown.what()});
   }
 }
 

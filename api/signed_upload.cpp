@@ -1,7 +1,7 @@
 #include "api/signed_upload.hpp"
 
-#include "messages/fission_signature.hpp"
-#include "messages/text.hpp"
+#include "base/text.hpp"
+#include "net/auth/fission_signature.hpp"
 
 #include <algorithm>
 #include <atomic>
@@ -13,7 +13,7 @@ namespace {
 
 constexpr std::int64_t max_clock_skew_seconds = 60;
 
-// Anybody can make us store this much for a while, as a signature can be checked only at the end.
+// A signature can be checked only after the body, so these bound what a stranger can make us store.
 constexpr std::uint64_t max_body_bytes = 256U << 20U;
 constexpr int max_unverified_requests = 8;
 
@@ -32,12 +32,12 @@ signature_check::signature_check(const std::vector<std::string>& keys, request& 
     : keys_{keys}, call_{call},
       is_needed_{std::any_of(call.stream().head().headers.begin(),
                              call.stream().head().headers.end(),
-                             [](const auto& one) { return one.name == unverified_header; })} {
+                             [](const auto& one) { return one.name == net::unverified_header; })} {
   if (!is_needed_)
     return;
   if (keys_.empty())
     refuse("this node takes no signatures, since FISSION_INTERNAL_AUTH_SECRET is not set");
-  signed_at_ = parse_integer<std::uint32_t>(call.header(fission_timestamp_header)).value_or(0);
+  signed_at_ = parse_integer<std::uint32_t>(call.header(net::fission_timestamp_header)).value_or(0);
   if (std::abs(signed_at_ - std::time(nullptr)) > max_clock_skew_seconds)
     refuse("the signature's time is more than a minute off");
   if (++unverified_requests() > max_unverified_requests) {
@@ -64,11 +64,11 @@ void signature_check::verify() {
   if (!is_needed_)
     return;
   const auto digest = body_.hex();
-  const storage_request signed_part{call_.method(), call_.stream().head().target, digest,
-                                    signed_at_, call_.header(fission_namespace_header)};
+  const net::storage_request signed_part{call_.method(), call_.stream().head().target, digest,
+                                         signed_at_, call_.header(net::fission_namespace_header)};
   if (std::none_of(keys_.begin(), keys_.end(), [&](const std::string& key) {
-        return equal_secrets(fission_signature(key, signed_part),
-                             call_.header(fission_signature_header));
+        return equal_secrets(net::fission_signature(key, signed_part),
+                             call_.header(net::fission_signature_header));
       }))
     refuse("the signature is wrong; see the Secret fission-internal-auth");
   is_needed_ = false;

@@ -1,18 +1,18 @@
 #pragma once
 
 #include "api/request.hpp"
-#include "messages/digest.hpp"
+#include "base/digest.hpp"
 
 #include <string>
 #include <vector>
 
 namespace troupe::api {
 
-/// Stands in for the token of a request to `/v1/archive` that came with a signature of Fission's
-/// instead. With a token it checks nothing. A refusal is thrown.
+/// Authenticates a request to `/v1/archive` that has Fission's signature instead of a token. Checks
+/// nothing if the request had a token. A refusal is thrown.
 class signature_check {
 public:
-  /// Refuses all that can be told without the body.
+  /// Makes the checks that need no body.
   signature_check(const std::vector<std::string>& keys, request& call);
   signature_check(const signature_check&) = delete;
   signature_check& operator=(const signature_check&) = delete;

@@ -1,11 +1,14 @@
 #include "cli/client.hpp"
 
+#include "base/text.hpp"
+#include "base/url.hpp"
+#include "cli/objects/environments.hpp"
 #include "cli/objects/references.hpp"
 #include "cli/output.hpp"
 #include "cli/specs/writer.hpp"
 #include "k8s/client/api_client.hpp"
-#include "messages/resources.hpp"
-#include "messages/text.hpp"
+#include "resources/resources.hpp"
+#include "resources/versions.hpp"
 
 #include <iostream>
 
@@ -16,6 +19,19 @@ namespace {
 constexpr duration answer_limit = 2min;
 constexpr std::size_t max_line_bytes = 16U << 20U;
 constexpr int max_update_attempts = 20;
+
+/// Without these fields a function would be called in the wrong way, or lose what it writes.
+void refuse_if_pruned(kind what, const json::object& sent, const json::object& stored) {
+  for (const std::string key : {"alias", "version"})
+    if (value_at(sent, {"spec", "functionref", key}) !=
+        value_at(stored, {"spec", "functionref", key}))
+      throw error{errc::unsupported, missing_version_crds};
+  for (const std::string key : {"handler", "volumes", "access", "rateLimit"})
+    if (!value_at(sent, {"spec", key}).is_null() && value_at(stored, {"spec", key}).is_null())
+      throw error{errc::unsupported, "the cluster's CRD for " + std::string{info_of(what).plural} +
+                                         " drops spec." + key +
+                                         "; apply Troupe's CRDs, as docs/migration.md explains"};
+}
 
 void show_warning(std::string_view header) {
   constexpr std::string_view code = "299 - ";
@@ -60,7 +76,13 @@ client client::in(std::string ns) const {
   return other;
 }
 
-net::http_stream client::send(net::client_request request, time_point deadline) const {
+client client::without_waiting() const {
+  auto other = *this;
+  other.waits_ = false;
+  return other;
+}
+
+net::http_response client::send(net::client_request request, time_point deadline) const {
   if (verbosity_ > 1)
     std::cerr << request.method << ' ' << request.target << '\n';
   const auto is_api = request.target.starts_with("/api") || request.target == "/version";
@@ -68,20 +90,26 @@ net::http_stream client::send(net::client_request request, time_point deadline) 
                 : target_->ask_node(std::move(request), deadline);
 }
 
-net::http_stream client::open(net::client_request request, time_point deadline) const {
+net::http_response client::open(net::client_request request, time_point deadline) const {
+  const auto is_for_history = std::ranges::any_of(all_kinds(), [&](const kind_info& info) {
+    return info.role == kind_role::history && request.target.starts_with(info.api_root()) &&
+           request.target.find('/' + std::string{info.plural}) != std::string::npos;
+  });
   auto response = send(std::move(request), deadline);
   const auto status = response.head().status;
   for (const auto& header : response.head().headers)
     if (equal_ignoring_case(header.name, "Warning"))
       show_warning(header.value);
-  if (status >= 300)
-    throw target_->refusal_of(status, target_->finish(std::move(response)));
-  return response;
+  if (status < 300)
+    return response;
+  const auto refusal = target_->refusal_of(status, response.read_body(k8s::max_response_bytes));
+  const auto lacks_crd = is_for_history && refusal.code() == errc::unsupported;
+  throw error{refusal.code(), lacks_crd ? missing_version_crds : refusal.what()};
 }
 
-json::value client::fetch(net::client_request request, duration patience) const {
-  const auto deadline = request.stream_body ? never : steady_clock::now() + patience;
-  return parse_json(target_->finish(open(std::move(request), deadline)));
+json::value client::fetch(net::client_request request, duration max_wait) const {
+  const auto deadline = request.stream_body ? never : steady_clock::now() + max_wait;
+  return parse_json(open(std::move(request), deadline).read_body(k8s::max_response_bytes));
 }
 
 std::string client::path_of(kind what, bool all_namespaces) const {
@@ -113,6 +141,18 @@ std::optional<json::object> client::find(kind what, const std::string& name) con
   }
 }
 
+bool client::knows(kind what) const {
+  try {
+    if (info_of(what).role == kind_role::history && !specs_ && can().hold_foreign_objects)
+      (void)fetch({.target = path_of(what) + "?limit=1"});
+    return true;
+  } catch (const error& problem) {
+    if (problem.code() != errc::unsupported && problem.code() != errc::forbidden)
+      throw;
+    return false;
+  }
+}
+
 json::array client::list_visible(kind what) const {
   try {
     return list(what, true);
@@ -134,7 +174,8 @@ json::array client::list(kind what, bool all_namespaces, const std::string& labe
     auto response = open({.target = path_of(what, all_namespaces) + "?limit=200&continue=" +
                                     percent_encode(continue_token) + selector},
                          steady_clock::now() + answer_limit);
-    const auto page = parse_json_cut_at(target_->finish(std::move(response)), max_json_depth + 2);
+    const auto page =
+        parse_json_cut_at(response.read_body(k8s::max_response_bytes), max_json_depth + 2);
     const auto& items = items_at(page, {"items"});
     all.insert(all.end(), items.begin(), items.end());
     continue_token = text_at(page, {"metadata", "continue"});
@@ -172,7 +213,7 @@ json::object client::update(kind what, const std::string& name,
 
 void client::remove(kind what, const std::string& name) const {
   const auto last = fetch({"DELETE", path_of(what, name)});
-  if (where() == platform::cluster)
+  if (!can().confirm_writes)
     await_effect(what, name,
                  text_at(last, {"metadata", "deletionTimestamp"}).empty()
                      ? "0"
@@ -180,16 +221,27 @@ void client::remove(kind what, const std::string& name) const {
 }
 
 json::object client::send_object(kind what, const json::object& object, bool dry_run) const {
+  // A CRD that drops the field would leave the route open, so that must show before the write.
+  if (!dry_run && !can().confirm_writes && !value_at(object, {"spec", "access"}).is_null())
+    send_object(what, object, true);
   const auto is_new = text_at(object, {"metadata", "resourceVersion"}).empty();
   const auto path = is_new ? path_of(what) : path_of(what, name_of(object));
+  const auto* if_stored = !waits_ && can().confirm_writes ? "?wait=false" : "";
+  const auto* query = dry_run ? "?dryRun=All" : if_stored;
+  // A node's own API sends this warning itself, and Kubernetes does not.
+  if (what == kind::environment && !can().confirm_writes)
+    if (const auto remark = remark_on_runtime(*this, object); !remark.empty())
+      warn("spec.runtime.image: " + remark);
   try {
-    return fetch(k8s::with_json(is_new ? "POST" : "PUT", path + (dry_run ? "?dryRun=All" : ""),
-                                json::serialize(object)))
-        .as_object();
+    auto stored =
+        fetch(k8s::with_json(is_new ? "POST" : "PUT", path + query, json::serialize(object)))
+            .as_object();
+    refuse_if_pruned(what, object, stored);
+    return stored;
   } catch (const error& refusal) {
-    // Only if it must be, so that with our CRDs an object stays as it was written.
+    // Add blank fields only after a refusal, so that with our CRDs an object stays as written.
     const auto padded = with_blanks(what, object);
-    if (refusal.code() != errc::bad_request || where() != platform::cluster || padded == object)
+    if (refusal.code() != errc::bad_request || can().confirm_writes || padded == object)
       throw;
     return send_object(what, padded, dry_run);
   }
@@ -201,25 +253,25 @@ json::object client::write(kind what, const json::object& object, bool dry_run) 
   validate(what, object);
   auto stored = send_object(what, object, dry_run);
   // A node's own API has waited already.
-  if (!dry_run && where() == platform::cluster)
+  if (!dry_run && waits_ && !can().confirm_writes)
     await_effect(what, name_of(stored), text_at(stored, {"metadata", "resourceVersion"}));
   return stored;
 }
 
 void client::validate(kind what, const json::object& object) const {
-  if (where() != platform::cluster)
+  if (can().confirm_writes)
     return;
-  const auto parsed = parse_resource(what, json::serialize(object), where());
-  std::vector<std::string> complaints;
-  for (const auto& found : base_of(parsed).findings) {
+  const auto parsed = parse_resource(what, json::serialize(object), can());
+  std::vector<std::string> error_texts;
+  for (const auto& found : parsed->findings) {
     if (found.level == finding::severity::invalid)
-      complaints.push_back(found.text());
+      error_texts.push_back(found.text());
     else
       warn(found.text());
   }
-  if (!complaints.empty())
+  if (!error_texts.empty())
     refuse(std::string{info_of(what).name} + " \"" + name_of(object) +
-           "\" is invalid: " + join(complaints, "; "));
+           "\" is invalid: " + join(error_texts, "; "));
 }
 
 void client::await_effect(kind what, const std::string& name, const std::string& version) const {
@@ -232,7 +284,7 @@ void client::await_effect(kind what, const std::string& name, const std::string&
   }
 }
 
-void for_each_line(net::http_stream& response,
+void for_each_line(net::http_response& response,
                    const std::function<bool(const json::value&)>& visit) {
   while (const auto line = response.read_line(max_line_bytes))
     if (!line->empty() && !visit(parse_json(*line)))

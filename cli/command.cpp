@@ -1,7 +1,7 @@
 #include "cli/command.hpp"
 
-#include "messages/failure.hpp"
-#include "messages/text.hpp"
+#include "base/failure.hpp"
+#include "base/text.hpp"
 
 #include <algorithm>
 
@@ -84,12 +84,10 @@ std::int64_t arguments::number(const std::string& name, std::int64_t min) const 
 }
 
 duration arguments::length_of_time(const std::string& name) const {
-  const auto value = parse_duration(text(name));
+  const auto value = parse_long_duration(text(name));
   if (!value)
-    refuse("--" + name + " must be a duration such as 500ms or 1m30s, not '" + text(name) + "'" +
-           (text(name).find_first_of("dw") != std::string::npos
-                ? "; the largest unit is h, so a week is 168h"
-                : ""));
+    refuse("--" + name + " must be a duration such as 500ms, 1m30s or 7d, not '" + text(name) +
+           "'");
   return *value;
 }
 

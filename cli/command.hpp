@@ -1,7 +1,7 @@
 #pragma once
 
-#include "messages/json.hpp"
-#include "messages/time.hpp"
+#include "base/json.hpp"
+#include "base/time.hpp"
 
 #include <functional>
 #include <map>
@@ -24,7 +24,7 @@ struct flag {
   std::string field = {};
   /// The environment variable that stands in for it.
   std::string variable = {};
-  /// If set, the flag is accepted only in order to say this.
+  /// If set, using the flag is an error, with this as the reason.
   std::string unsupported = {};
   bool required = false;
   bool hidden = false;
@@ -33,9 +33,9 @@ struct flag {
   [[nodiscard]] std::string name() const { return names.substr(0, names.find(',')); }
   [[nodiscard]] bool is_shown() const { return !hidden && unsupported.empty(); }
   [[nodiscard]] std::string placeholder() const { return value == takes::number ? "N" : "TEXT"; }
-  /// With their dashes.
+  /// The names with their dashes.
   [[nodiscard]] std::vector<std::string> spellings() const;
-  /// With its default, and whether it is required or repeatable.
+  /// The help with the default, and whether the flag is required or repeatable.
   [[nodiscard]] std::string full_help() const;
 };
 
@@ -93,14 +93,14 @@ struct command {
   std::function<void(const arguments&)> run = {}; ///< Throws to fail.
   std::vector<command> children = {};
   std::string example = {};
-  bool inherits_flags = true; ///< Those of the commands above it.
+  bool inherits_flags = true; ///< From the commands above it.
   std::string operands = {};  ///< For the usage line, such as `KIND/NAME`. Empty if it takes none.
 };
 
 /// Whether `name` is among the `names` of a flag or command.
 [[nodiscard]] bool is_one_of(std::string_view names, std::string_view name);
 
-/// One of Fission's commands that we lack. It is left out of the help, and says so when called.
+/// A Fission command that Troupe lacks. The help omits it, and calling it fails with `reason`.
 [[nodiscard]] command unsupported_command(const std::string& names, const std::string& reason);
 
 /// Runs the command that the words name, and returns the exit status.

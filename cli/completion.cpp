@@ -1,7 +1,7 @@
 #include "cli/completion.hpp"
 
+#include "base/text.hpp"
 #include "cli/commands/shared.hpp"
-#include "messages/text.hpp"
 
 #include <unistd.h>
 
@@ -11,7 +11,7 @@ namespace {
 
 using words = std::vector<std::string>;
 
-/// A shell waits for us.
+/// Short, since the user's shell is blocked meanwhile.
 constexpr unsigned max_seconds = 3;
 
 constexpr const char* bash_script = R"sh(_troupe() {
@@ -100,7 +100,7 @@ public:
   }
 
 private:
-  /// An alias only if the name itself does not fit.
+  /// The first of `names` that starts with `begun`, so an alias only if the main name does not.
   static std::string name_to_offer(const words& names, std::string_view begun) {
     const auto fitting =
         std::ranges::find_if(names, [&](const auto& name) { return name.starts_with(begun); });
@@ -140,7 +140,7 @@ private:
   const command* chosen_;
   flags known_;
   std::map<std::string, words> given_;
-  std::string open_flag_; ///< The one whose value comes next.
+  std::string open_flag_; ///< The flag whose value comes next.
   std::optional<kind> subject_;
   bool is_lost_ = false;
 };

@@ -4,8 +4,8 @@
 
 namespace troupe::cli {
 
-/// The shells' scripts give this word first, and then those of the line so far. They are no
-/// command line that could be parsed.
+/// The completion scripts pass this word first, and then the words typed so far. Those are an
+/// incomplete command line, so they bypass the parser.
 inline constexpr std::string_view completion_request = "__complete";
 
 [[nodiscard]] command completion_command();

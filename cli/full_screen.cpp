@@ -1,6 +1,6 @@
 #include "cli/full_screen.hpp"
 
-#include "cli/terminal.hpp"
+#include "base/terminal.hpp"
 
 #include <poll.h>
 #include <sys/ioctl.h>
@@ -16,15 +16,14 @@ namespace troupe::cli {
 
 namespace {
 
-// The other screen, without a cursor, and without wrapping, since some characters are wider than
-// one.
+// Alternate screen, no cursor, and no line wrap, since some characters are two columns wide.
 constexpr const char* enter = "\x1b[?1049h\x1b[?25l\x1b[?7l";
 constexpr const char* leave = "\x1b[?7h\x1b[?25h\x1b[?1049l";
 constexpr const char* to_top = "\x1b[H";
 constexpr const char* clear_line = "\x1b[K";
 constexpr const char* clear_below = "\x1b[J";
 
-/// Not through `std::cout`, which would spell the controls out.
+/// Bypasses `std::cout`, which would escape the control sequences.
 void send(const std::string& text) {
   (void)std::fputs(text.c_str(), stdout);
   (void)std::fflush(stdout);
@@ -52,7 +51,7 @@ full_screen::full_screen() {
   for (const auto signal : {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGWINCH})
     sigaddset(&awaited, signal);
   pthread_sigmask(SIG_BLOCK, &awaited, nullptr);
-  signals_ = net::file_descriptor{signalfd(-1, &awaited, SFD_CLOEXEC)};
+  signals_ = file_descriptor{signalfd(-1, &awaited, SFD_CLOEXEC)};
 
   tcgetattr(STDIN_FILENO, &first_modes_);
   auto modes = first_modes_;
@@ -89,9 +88,9 @@ void full_screen::draw(const std::vector<std::string>& lines) {
   send(frame + clear_below);
 }
 
-bool full_screen::is_dismissed(duration patience) const {
+bool full_screen::is_dismissed(duration max_wait) const {
   std::array<pollfd, 2> sources{{{STDIN_FILENO, POLLIN, 0}, {signals_.get(), POLLIN, 0}}};
-  if (poll(sources.data(), sources.size(), static_cast<int>(patience / 1ms)) <= 0)
+  if (poll(sources.data(), sources.size(), static_cast<int>(max_wait / 1ms)) <= 0)
     return false;
   if (signalfd_siginfo signal{}; sources[1].revents != 0)
     return read(signals_.get(), &signal, sizeof signal) <= 0 || signal.ssi_signo != SIGWINCH;

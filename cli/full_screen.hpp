@@ -1,7 +1,7 @@
 #pragma once
 
-#include "messages/time.hpp"
-#include "net/io/file_descriptor.hpp"
+#include "base/file_descriptor.hpp"
+#include "base/time.hpp"
 
 #include <termios.h>
 
@@ -9,7 +9,7 @@
 
 namespace troupe::cli {
 
-/// Has the terminal to itself for as long as it lives, and leaves it as it was.
+/// Takes over the terminal for its lifetime, and then restores it.
 class full_screen {
 public:
   full_screen();
@@ -20,15 +20,15 @@ public:
   [[nodiscard]] static bool is_possible();
   [[nodiscard]] static std::size_t rows();
 
-  /// As much of them as fits.
+  /// Draws as much of the lines as fits the window.
   static void draw(const std::vector<std::string>& lines);
 
-  /// Waits up to `patience` for `q` or a signal to end. Another key or a new size cuts it short.
-  [[nodiscard]] bool is_dismissed(duration patience) const;
+  /// Waits up to `max_wait` for `q` or a signal to end. Another key or a new size cuts it short.
+  [[nodiscard]] bool is_dismissed(duration max_wait) const;
 
 private:
   termios first_modes_{};
-  net::file_descriptor signals_;
+  file_descriptor signals_;
 };
 
 } // namespace troupe::cli

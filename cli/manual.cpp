@@ -1,7 +1,7 @@
 #include "cli/manual.hpp"
 
-#include "messages/build_info.hpp"
-#include "messages/text.hpp"
+#include "base/build_info.hpp"
+#include "base/text.hpp"
 
 namespace troupe::cli {
 
@@ -28,7 +28,7 @@ std::string escaped(std::string_view text) {
   return roff;
 }
 
-/// So that a leading dot is no request.
+/// Starts with `\&`, so that roff does not take a leading dot for a request.
 std::string line_of(std::string_view text) {
   return "\\&" + escaped(text) + '\n';
 }

@@ -1,13 +1,14 @@
 #include "cli/output.hpp"
 
-#include "cli/terminal.hpp"
-#include "messages/text.hpp"
+#include "base/terminal.hpp"
+#include "base/text.hpp"
 
 #include <fmt/format.h>
 #include <re2/re2.h>
 #include <yaml-cpp/yaml.h>
 
 #include <algorithm>
+#include <fmt/core.h>
 #include <iostream>
 #include <set>
 
@@ -90,10 +91,7 @@ column time_column(std::string heading, std::string field) {
 }
 
 std::string noun_of(kind what) {
-  std::string noun{info_of(what).name};
-  if (what < kind::http_trigger)
-    std::transform(noun.begin(), noun.end(), noun.begin(), to_lower);
-  return noun;
+  return std::string{info_of(what).noun};
 }
 
 std::string listed(const json::array& texts) {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cli/command.hpp"
-#include "messages/kinds.hpp"
+#include "resources/kinds.hpp"
 
 namespace troupe::cli {
 
@@ -52,9 +52,9 @@ void print_error(std::string_view text);
 
 /// Prints to standard error, and each text only once.
 void warn(const std::string& text);
-/// Of each node that an admin view lacks.
+/// Warns of each node whose part is missing from an admin view.
 void warn_of_gaps(const json::value& view);
-/// For a warning that was given in other words.
+/// Suppresses a later `warn` of this text, which was already shown in other words.
 void skip_warning(const std::string& text);
 void show_warnings(bool shown);
 

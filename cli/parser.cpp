@@ -1,6 +1,6 @@
+#include "base/text.hpp"
 #include "cli/command.hpp"
 #include "cli/output.hpp"
-#include "messages/text.hpp"
 
 #include <CLI/CLI.hpp>
 #include <fmt/format.h>
@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
+#include <fmt/core.h>
 #include <iostream>
 #include <span>
 
@@ -108,7 +109,7 @@ void wipe_secrets(const flags& known, const arguments& args, std::span<char*> wo
 }
 
 /// How many letters must be added, dropped, changed, or swapped with their neighbour.
-std::size_t slips_between(std::string_view typed, std::string_view meant) {
+std::size_t edit_distance(std::string_view typed, std::string_view meant) {
   std::vector<std::vector<std::size_t>> slips(typed.size() + 1,
                                               std::vector<std::size_t>(meant.size() + 1));
   for (std::size_t i = 0; i <= typed.size(); ++i) {
@@ -133,7 +134,7 @@ std::string suggestion(std::string_view typed, const std::vector<std::string>& n
   std::size_t too_many = typed.size() > 5 ? 3 : 2;
   std::string nearest;
   for (const auto& name : names) {
-    if (const auto slips = slips_between(typed, name); slips < too_many && slips < typed.size()) {
+    if (const auto slips = edit_distance(typed, name); slips < too_many && slips < typed.size()) {
       too_many = slips;
       nearest = name;
     }
@@ -182,7 +183,7 @@ std::string explain_extras(const CLI::App& app) {
   const auto* last = &app;
   while (!last->get_subcommands().empty())
     last = last->get_subcommands().front();
-  // It may be a part of a secret.
+  // Do not quote the word, which may be part of a secret.
   if (last->get_option_no_throw("--from-literal") != nullptr && !word.starts_with("--"))
     return "a word has no flag before it; write --from-literal 'KEY=VALUE', and see --help";
   // Parsing goes on after the word, so `fnn wait` ends in the top level's `wait`.

@@ -1,6 +1,8 @@
 #include "cli/redactor.hpp"
 
-#include "messages/text.hpp"
+#include "base/text.hpp"
+#include "base/url.hpp"
+#include "resources/versions.hpp"
 
 #include <re2/re2.h>
 
@@ -28,15 +30,28 @@ void hide_from(std::size_t first, json::value& words) {
 
 } // namespace
 
+bool is_credential(std::string_view setting) {
+  static const RE2 words{"(?i)pass|token|secret|key|cred"};
+  return RE2::PartialMatch(setting, words);
+}
+
+std::string without_logins(std::string text) {
+  RE2::GlobalReplace(&text, url_login(), "://");
+  return text;
+}
+
 json::value redactor::strip(kind what, json::value object) {
-  static const RE2 credential{"(?i)pass|token|secret|key|credential"};
   auto& members = object.as_object();
-  // Each of these repeats the object.
+  // Both `managedFields` and kubectl's annotation repeat the object.
   object_at(members, {"metadata"}).erase("managedFields");
   if (!members_at(object, {"metadata", "annotations"}).empty())
     object_at(members, {"metadata", "annotations"})
         .erase("kubectl.kubernetes.io/last-applied-configuration");
 
+  if (const auto carried = text_at(object, {"metadata", "annotations", carried_version_annotation});
+      !carried.empty())
+    object_at(members, {"metadata", "annotations"})[carried_version_annotation] =
+        json_or_null(carried);
   for (const auto* part : {"data", "binaryData", "stringData"})
     if (members.contains(part))
       for (auto& entry : object_at(members, {part})) {
@@ -45,7 +60,7 @@ json::value redactor::strip(kind what, json::value object) {
       }
   if (what == kind::queue_trigger)
     for (auto& setting : object_at(members, {"spec", "metadata"}))
-      if (RE2::PartialMatch(std::string{setting.key()}, credential))
+      if (is_credential(setting.key()))
         take(setting.value());
   strip_fields(object);
   return object;
@@ -100,7 +115,7 @@ void redactor::learn(std::string_view secret) {
 
 std::string redactor::scrub_text(std::string_view text) const {
   std::string clean;
-  // Secrets may overlap, so each place is looked at, within a hidden one too.
+  // Secrets may overlap, so check every offset, even inside a secret that is being hidden.
   for (std::size_t at = 0, hidden_until = 0; at < text.size(); ++at) {
     const auto rest = text.substr(at);
     const auto was_hidden = at < hidden_until;
@@ -124,7 +139,7 @@ json::value redactor::scrub(json::value value) const {
   if (auto* items = value.if_array())
     for (auto& item : *items)
       item = scrub(std::move(item));
-  static const RE2 message{"message|buildlog|trouble|cause|error|lastError|blocked"};
+  static const RE2 message{"message|buildlog|trouble|cause|error|lastError|blocked|troupe/release"};
   if (auto* members = value.if_object())
     for (auto& member : *members)
       member.value() = hides_messages_ && RE2::FullMatch(std::string{member.key()}, message)

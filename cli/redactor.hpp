@@ -1,14 +1,19 @@
 #pragma once
 
-#include "messages/json.hpp"
-#include "messages/kinds.hpp"
+#include "base/json.hpp"
+#include "resources/kinds.hpp"
 
 #include <set>
 
 namespace troupe::cli {
 
-/// Takes what may be secret out of objects, and then out of any text into which it has found its
-/// way.
+/// Whether the name of a queue trigger's setting suggests a credential.
+[[nodiscard]] bool is_credential(std::string_view setting);
+
+/// Takes the `USER:PASSWORD@` out of each URL.
+[[nodiscard]] std::string without_logins(std::string text);
+
+/// Removes possible secrets from objects, and then from any text that quotes them.
 class redactor {
 public:
   /// Shorter values would match all over the place.
@@ -16,7 +21,7 @@ public:
 
   /// Takes out code, data, the values of variables and arguments, and learns those values.
   [[nodiscard]] json::value strip(kind what, json::value object);
-  /// With each of its lines, and as JSON, base64 and URLs spell it.
+  /// Remembers a secret and each of its lines, also as JSON, base64 and URLs encode them.
   void learn(std::string_view secret);
 
   /// For when some secrets could not be learned: `scrub` then hides every field that might quote
@@ -33,7 +38,7 @@ private:
   void strip_fields(json::value& value);
   void learn_from_url(std::string_view text);
 
-  /// By their first `min_secret_bytes`.
+  /// Keyed by their first `min_secret_bytes`.
   std::map<std::string, std::set<std::string>, std::less<>> secrets_;
   bool hides_messages_ = false;
 };

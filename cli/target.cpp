@@ -1,11 +1,12 @@
 #include "cli/target.hpp"
 
+#include "base/text.hpp"
+#include "base/url.hpp"
 #include "k8s/client/port_forward.hpp"
 #include "k8s/node_pods.hpp"
 #include "local/data_dir.hpp"
-#include "messages/text.hpp"
-#include "net/io/sockets.hpp"
 
+#include "resources/credentials.hpp"
 #include <cerrno>
 #include <cstdlib>
 
@@ -13,36 +14,41 @@ namespace troupe::cli {
 
 namespace {
 
-constexpr std::size_t max_response_bytes = 1U << 30U;
+net::http_client client_for(const std::string& url, bool is_local) {
+  const server_url server{url};
+  const auto file = server.is_tls && !is_local ? variable("TROUPE_CA") : "";
+  return {
+      server.text(),
+      {.tls = {file.empty() ? "" : read_file(file), "", "", is_local}, .uses_proxy = !is_local}};
+}
 
 class node_target final : public target {
 public:
-  node_target(listener_client admin, std::string token)
-      : admin_{std::move(admin)}, token_{std::move(token)} {}
+  node_target(listener_client admin, std::string token, fs::path data_dir = {})
+      : admin_{std::move(admin)}, token_{std::move(token)}, data_dir_{std::move(data_dir)} {}
 
-  [[nodiscard]] platform where() const override { return platform::machine; }
+  [[nodiscard]] capabilities can() const override { return machine_capabilities; }
   [[nodiscard]] std::string default_namespace() const override { return "default"; }
 
-  net::http_stream ask_api(net::client_request request, time_point deadline) override {
+  net::http_response ask_api(net::client_request request, time_point deadline) override {
     return ask_node(std::move(request), deadline);
   }
 
-  net::http_stream ask_node(net::client_request request, time_point deadline) override {
+  net::http_response ask_node(net::client_request request, time_point deadline) override {
     request.headers.emplace_back("Authorization", "Bearer " + token_);
     return admin_.send(request, deadline);
   }
 
   [[nodiscard]] std::string admin_url() const override { return admin_.url(); }
+  [[nodiscard]] fs::path data_dir() const override { return data_dir_; }
   std::string admin_token() override { return token_; }
   std::unique_ptr<net::byte_stream> connect_to_node(time_point deadline) override {
     return admin_.connect(deadline);
   }
 
-  std::string finish(net::http_stream response) override {
-    return response.read_body(max_response_bytes);
-  }
-
   [[nodiscard]] error refusal_of(int status, const std::string& body) const override {
+    if (status == 401 && token_.starts_with(credential_prefix))
+      return {errc::forbidden, text_at(json_or_null(body), {"message"})};
     if (status == 401)
       return {errc::forbidden,
               admin_.url() +
@@ -56,22 +62,23 @@ public:
 private:
   listener_client admin_;
   std::string token_;
+  fs::path data_dir_;
 };
 
 class cluster_target final : public target {
 public:
   explicit cluster_target(const k8s::cluster_config& config) : ns_{config.ns}, api_{config} {}
 
-  [[nodiscard]] platform where() const override { return platform::cluster; }
+  [[nodiscard]] capabilities can() const override { return kubernetes_capabilities; }
   [[nodiscard]] std::string default_namespace() const override { return ns_; }
 
-  net::http_stream ask_api(net::client_request request, time_point deadline) override {
+  net::http_response ask_api(net::client_request request, time_point deadline) override {
     return api_.send(std::move(request), deadline);
   }
 
-  net::http_stream ask_node(net::client_request request, time_point deadline) override {
+  net::http_response ask_node(net::client_request request, time_point deadline) override {
     request.headers.emplace_back("Authorization", "Bearer " + admin_token());
-    return net::send_request(connect_to_node(deadline), "localhost", request);
+    return net::send_through(connect_to_node(deadline), std::move(request), deadline);
   }
 
   [[nodiscard]] std::string admin_url() const override { return ""; }
@@ -81,13 +88,9 @@ public:
     try {
       return k8s::forward_port(api_, node().key, node().admin_port, deadline);
     } catch (const error&) {
-      node_.reset(); // A command that goes on finds the pod's successor.
+      node_.reset(); // The next request looks for the pod's successor.
       throw;
     }
-  }
-
-  std::string finish(net::http_stream response) override {
-    return api_.finish(std::move(response));
   }
 
   [[nodiscard]] error refusal_of(int status, const std::string& body) const override {
@@ -127,7 +130,7 @@ std::unique_ptr<target> in_data_dir(const fs::path& root) {
            "; start one with 'troupe serve', or name another with TROUPE_DATA_DIR, --server or "
            "--kube-context");
   return std::make_unique<node_target>(listener_client{node->admin_url, true},
-                                       local::data_dir::read_admin_token(root));
+                                       local::data_dir::read_admin_token(root), root);
 }
 
 std::unique_ptr<target> in_context(const std::string& name, const fs::path& kubeconfig = {}) {
@@ -137,23 +140,12 @@ std::unique_ptr<target> in_context(const std::string& name, const fs::path& kube
 } // namespace
 
 listener_client::listener_client(std::string url, bool is_local)
-    : url_{std::move(url)}, server_{url_}, addresses_{net::resolve(server_.authority)} {
-  if (const auto file = variable("TROUPE_CA"); server_.is_tls)
-    tls_.emplace(
-        net::tls_options{file.empty() || is_local ? "" : read_file(file), "", "", is_local});
-}
+    : url_{std::move(url)}, client_{client_for(url_, is_local)} {}
 
-std::unique_ptr<net::byte_stream> listener_client::connect(time_point deadline) const {
-  auto connection = net::socket_stream::connect(addresses_, deadline);
-  if (tls_)
-    return tls_->secure(std::move(connection), server_.host);
-  return connection;
-}
-
-net::http_stream listener_client::send(const net::client_request& request,
-                                       time_point deadline) const {
+net::http_response listener_client::send(const net::client_request& request,
+                                         time_point deadline) const {
   try {
-    return net::send_request(connect(deadline), server_.authority, request);
+    return client_.send(request, deadline);
   } catch (const error& problem) {
     if (problem.code() == errc::forbidden)
       throw error{errc::forbidden,
@@ -200,8 +192,8 @@ std::unique_ptr<target> choose_target(const arguments& args) {
 
 std::string variable(const char* name) {
   const auto* value = std::getenv(name);
-  // It may have been filled from a file.
-  return std::string{trim(without_bom(value != nullptr ? value : ""))};
+  // The value may come from a file, with a byte order mark or a final newline.
+  return std::string{trim(decode_text(value != nullptr ? value : ""))};
 }
 
 } // namespace troupe::cli

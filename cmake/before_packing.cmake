@@ -12,13 +12,12 @@ function(set_in_manifest file key value)
   file(WRITE "${runtimes}/${file}" "${manifest}\n")
 endfunction()
 
-# The build may have found a Node.js in a home folder, or one whose npm is not where Debian's is.
-set_in_manifest(nodejs/runtime.json interpreter [["/usr/bin/node"]])
-set_in_manifest(nodejs/runtime.json mounts [])
-set_in_manifest(nodejs-builder/builder.json mounts [])
-foreach(program IN ITEMS node npm npx)
-  file(CREATE_LINK /usr/bin/${program} "${runtimes}/nodejs-builder/bin/${program}" SYMBOLIC)
+# A runtime that needs more than Python adds its Debian packages and paths in a debian.cmake.
+file(GLOB scripts "${CMAKE_CURRENT_LIST_DIR}/../runtimes/*/debian.cmake")
+foreach(script IN LISTS scripts)
+  include("${script}")
 endforeach()
+list(JOIN recommends ", " CPACK_DEBIAN_PACKAGE_RECOMMENDS)
 
 # CPACK_DEBIAN_PACKAGE_SHLIBDEPS would do the same, but starts `file` for each of thousands of files.
 # The runtimes' modules need no library that the binary does not.

@@ -25,6 +25,11 @@ announce(lib/systemd/system/troupe.service)
 configure_file("${source}/deploy/systemd/troupe.service.in"
   "${root}/lib/systemd/system/troupe.service" @ONLY NO_SOURCE_PERMISSIONS)
 
+# Not in /etc/apparmor.d, where an AppArmor older than version 4 would refuse it.
+announce(lib/troupe/apparmor-profile)
+configure_file("${source}/deploy/apparmor/troupe.in" "${root}/lib/troupe/apparmor-profile"
+  @ONLY NO_SOURCE_PERMISSIONS)
+
 # Debian's zsh looks in another folder under /usr than under /usr/local.
 if(CMAKE_INSTALL_PREFIX STREQUAL /usr)
   set(zsh_folder share/zsh/vendor-completions)

@@ -9,7 +9,8 @@ install(DIRECTORY ${PROJECT_BINARY_DIR}/runtimes DESTINATION lib/troupe MESSAGE_
   REGEX "-builder/bin/[^/]+$" PERMISSIONS
     OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
 install(FILES deploy/systemd/sysusers.conf DESTINATION lib/sysusers.d RENAME troupe.conf)
-install(FILES README.md DESTINATION share/doc/troupe)
+install(FILES deploy/systemd/troupe.socket DESTINATION lib/systemd/system)
+install(FILES README.md CHANGELOG.md DESTINATION share/doc/troupe)
 install(DIRECTORY docs examples DESTINATION share/doc/troupe MESSAGE_NEVER
   PATTERN __pycache__ EXCLUDE PATTERN node_modules EXCLUDE)
 
@@ -33,17 +34,14 @@ set(CPACK_SET_DESTDIR ON)
 set(CPACK_INSTALL_PREFIX /usr)
 set(CPACK_PRE_BUILD_SCRIPTS ${PROJECT_SOURCE_DIR}/cmake/before_packing.cmake)
 
-# before_packing.cmake adds the libraries.
+# before_packing.cmake adds the libraries, and the packages that runtimes/*/debian.cmake name.
 set(depends
   bubblewrap ca-certificates netbase tzdata
-  # The runtimes' compiled modules fit one version of Python.
+  # Every builder runs on Python, and the runtimes' compiled modules fit one version of it.
   "python3 (>= 3.11)" "python3 (<< 3.12)" python3-pip
-  # Those that have module.register.
-  "nodejs (>= 18.19)" "nodejs (<< 19) | nodejs (>= 20.6)"
   "systemd | systemd-standalone-sysusers | systemd-sysusers")
 list(JOIN depends ", " CPACK_DEBIAN_PACKAGE_DEPENDS)
-# Only builds of Node.js packages need it, and it brings hundreds of packages.
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS npm)
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS lego) # For --acme-email.
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "g++, make, python3-dev")
 
 set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA postinst prerm postrm)

@@ -9,6 +9,13 @@ find_program(CCACHE ccache)
 if(CCACHE)
   set(CMAKE_CXX_COMPILER_LAUNCHER ${CCACHE})
 endif()
+# The presets with sanitizers use Clang, which instruments code three times as quickly as GCC.
+if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
+  # A time stamp in a precompiled header would make Clang refuse the one that ccache has kept.
+  add_compile_options("SHELL:-Xclang -fno-pch-timestamp")
+  # It would report what GCC's standard library uses itself.
+  add_compile_options(-Wno-deprecated-declarations)
+endif()
 find_program(MOLD mold)
 if(MOLD)
   add_link_options(-fuse-ld=mold LINKER:--icf=all)
@@ -26,8 +33,7 @@ else()
 endif()
 
 if(TROUPE_FUZZ)
-  # Warnings are judged by the usual compiler.
-  add_compile_options(-fsanitize=fuzzer-no-link -O1 -w)
+  add_compile_options(-fsanitize=fuzzer-no-link -O1)
 endif()
 set(thread_sanitizer -fsanitize=thread -O0 -g1 -U_FORTIFY_SOURCE)
 
@@ -36,4 +42,13 @@ function(optimize_for_speed)
   if(NOT TROUPE_SANITIZE)
     set_source_files_properties(${ARGV} PROPERTIES COMPILE_OPTIONS -O2 SKIP_PRECOMPILE_HEADERS ON)
   endif()
+endfunction()
+
+# Usage: add_folder_library(NAME [EXCEPT FILE...])
+# Makes a library of every source in and below the current folder.
+function(add_folder_library name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" EXCEPT)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
+  list(REMOVE_ITEM sources ${arg_EXCEPT} "")
+  add_library(${name} STATIC ${sources})
 endfunction()

@@ -1,4 +1,4 @@
-set(sources function_meter.cpp route_table.cpp slot_board.cpp traffic_meter.cpp)
-add_library(dispatch STATIC ${sources})
+add_folder_library(dispatch)
 target_link_libraries(dispatch PUBLIC messages)
+get_target_property(sources dispatch SOURCES)
 optimize_for_speed(${sources})

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "messages/methods.hpp"
-#include "messages/time.hpp"
+#include "base/time.hpp"
+#include "resources/methods.hpp"
 
 #include <algorithm>
 

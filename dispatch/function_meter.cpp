@@ -31,6 +31,24 @@ latency_histogram& latencies_for(std::vector<call_series::of_status>& all, int s
   return (found != all.end() ? *found : all.emplace_back(call_series::of_status{status})).latencies;
 }
 
+void count_cause(std::vector<cause_count>& all, const failed_call& failure) {
+  const auto cause = failure.cause.empty() ? failure.reason : std::string_view{failure.cause};
+  if (const auto found = std::ranges::find(all, cause, &cause_count::cause); found != all.end()) {
+    std::rotate(found, found + 1, all.end());
+  } else {
+    // The rarest of the older half goes. Messages that quote their input thus displace no frequent
+    // cause, and a new one has time to become frequent.
+    if (all.size() == max_causes)
+      all.erase(std::ranges::min_element(all.begin(), all.begin() + max_causes / 2, {},
+                                         &cause_count::count));
+    all.push_back({std::string{cause}});
+  }
+  auto& latest = all.back();
+  ++latest.count;
+  latest.last_time = failure.time;
+  latest.last_request_id = failure.request_id;
+}
+
 } // namespace
 
 std::size_t function_meter::begin(std::string_view route, std::string_view method) {
@@ -69,6 +87,7 @@ void function_meter::end(std::size_t series, const call_outcome& outcome) {
 
 void function_meter::note(failed_call failure) {
   const std::scoped_lock lock{mutex_};
+  count_cause(figures().causes, failure);
   remember(figures().failures, std::move(failure), max_recent_failures);
 }
 

@@ -1,8 +1,8 @@
 #pragma once
 
+#include "base/histogram.hpp"
+#include "base/recent.hpp"
 #include "dispatch/call_outcome.hpp"
-#include "messages/histogram.hpp"
-#include "messages/recent.hpp"
 
 #include <memory>
 #include <mutex>
@@ -10,6 +10,7 @@
 namespace troupe::dispatch {
 
 inline constexpr std::size_t max_recent_failures = 20;
+inline constexpr std::size_t max_causes = 20;
 
 struct failed_call {
   wall_time time;
@@ -23,14 +24,22 @@ struct failed_call {
   duration took{};
 };
 
+/// The failed calls that share a cause.
+struct cause_count {
+  std::string cause;
+  std::uint64_t count = 0;
+  wall_time last_time = {};
+  std::string last_request_id = {};
+};
+
 /// The calls that came by one route with one method.
 struct call_series {
   struct of_status {
-    int status = 0; ///< Only its first digit, for all that found no room.
+    int status = 0; ///< Only the first digit, beyond `max_statuses`.
     latency_histogram latencies = {};
   };
 
-  std::string route; ///< Its path as written. Empty for calls that took none.
+  std::string route; ///< The path as written. Empty for calls without a route.
   std::string_view method;
   std::uint64_t open = 0;
   latency_histogram durations = {};
@@ -48,13 +57,14 @@ struct function_figures {
 
   std::uint64_t calls = 0;
   std::uint64_t errors = 0;
-  std::uint64_t open = 0; ///< Those that wait count.
+  std::uint64_t open = 0; ///< Includes waiting calls.
   std::uint64_t lookups = 0;
   std::uint64_t coalesced = 0;
   latency_histogram waits;
   std::vector<call_series> series;
   recent_seconds<second, function_history_seconds> seconds;
   std::vector<failed_call> failures; ///< The latest, oldest first.
+  std::vector<cause_count> causes;   ///< In the order in which they were last seen.
 };
 
 /// Counts one function's calls on this node, for any thread. It lives on the function's board, so
@@ -64,7 +74,7 @@ public:
   static constexpr std::size_t max_series = 64;
   static constexpr std::size_t max_statuses = 16;
 
-  /// The result is for `end`.
+  /// Returns the `series` to pass to `end`.
   [[nodiscard]] std::size_t begin(std::string_view route, std::string_view method);
   void end(std::size_t series, const call_outcome& outcome);
   void note(failed_call failure);

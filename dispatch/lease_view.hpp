@@ -1,18 +1,18 @@
 #pragma once
 
+#include "base/json.hpp"
 #include "dispatch/slot_board.hpp"
-#include "messages/json.hpp"
 
 namespace troupe::dispatch {
 
 /// A board's leases, as the admin API shows them.
 [[nodiscard]] inline json::array describe_leases(const slot_board& board) {
   json::array leases;
-  for (const auto& posted : board.postings())
-    leases.push_back(json::object{{"worker", posted.held->worker},
-                                  {"slots", posted.slots},
-                                  {"inUse", posted.in_use},
-                                  {"draining", posted.withdrawn.has_value()}});
+  for (const auto& entry : board.leases())
+    leases.push_back(json::object{{"worker", entry.held->worker},
+                                  {"slots", entry.slots},
+                                  {"inUse", entry.in_use},
+                                  {"draining", entry.withdrawn.has_value()}});
   return leases;
 }
 

@@ -33,6 +33,7 @@ public:
   /// A null value erases the key.
   void set(std::string_view key, Pointer value) { root_ = with(root_, key, std::move(value), 0); }
 
+  /// `visit` takes a key and its value.
   template <class Visit>
   void for_each(Visit visit) const {
     walk(root_.get(), visit);
@@ -86,7 +87,7 @@ private:
     if (at == nullptr)
       return;
     for (const auto& entry : at->entries)
-      visit(entry.second);
+      visit(entry.first, entry.second);
     for (const auto& branch : at->branches)
       walk(branch.get(), visit);
   }

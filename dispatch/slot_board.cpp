@@ -1,7 +1,6 @@
 #include "dispatch/slot_board.hpp"
 
 #include <algorithm>
-#include <ranges>
 #include <utility>
 
 namespace troupe::dispatch {
@@ -31,12 +30,6 @@ void slot::release(time_point now, worker_health health) {
     board->release(lease_->id, now, health);
   lease_.reset();
   function_.reset();
-}
-
-void slot_board::posting::shed(std::uint32_t count) {
-  count = std::min(count, slots);
-  slots -= count;
-  surplus += count;
 }
 
 /// Holds the lock for one change. At its end it gives free slots to waiters, unlocks, and only then
@@ -125,94 +118,74 @@ void slot_board::set_owner(alert owner) {
 void slot_board::set_function(function_ptr function) {
   edit change{*this};
   function_.swap(function);
-  for (auto& posted : postings_)
-    if (!posted.withdrawn && !is_current(*posted.held))
-      posted.withdrawn = worker_health::sound;
+  leases_.keep_only(function_ ? function_->revision : "");
+  if (!function || !function_ || function->revision != function_->revision)
+    attachment_.reset();
   while (!function_ && !queue_.empty())
     change.answer(queue_.begin(), deleted());
+  while (!queue_.empty() && function_->source->spec.is_static())
+    change.answer(queue_.begin(), slot{});
 }
 
-std::shared_ptr<void> slot_board::attend() {
+board_ptr slot_board::successor() const {
   const std::scoped_lock lock{mutex_};
-  if (!attendant_.expired())
+  return successor_;
+}
+
+void slot_board::set_successor(board_ptr board) {
+  const std::scoped_lock lock{mutex_};
+  successor_.swap(board);
+}
+
+std::shared_ptr<void> slot_board::attachment(const std::string& revision,
+                                             std::shared_ptr<void> (&make)()) {
+  const std::scoped_lock lock{mutex_};
+  if (!function_ || function_->revision != revision)
+    return make();
+  if (!attachment_)
+    attachment_ = make();
+  return attachment_;
+}
+
+std::shared_ptr<void> slot_board::take_control() {
+  const std::scoped_lock lock{mutex_};
+  if (!controller_.expired())
     return nullptr;
   auto right = std::make_shared<bool>();
-  attendant_ = right;
+  controller_ = right;
   return right;
 }
 
 void slot_board::post(const lease& granted, time_point now, worker_health health) {
   const edit change{*this};
-  debt_ = 0;
-  auto* posted = find(granted.id);
-  if (posted == nullptr) {
-    posted = &postings_.emplace_back();
-    posted->held = std::make_shared<const lease>(granted);
-  }
-  posted->slots += granted.slots;
-  posted->last_used = now;
-  if (!posted->withdrawn && (health != worker_health::sound || !is_current(granted)))
-    posted->withdrawn = health;
+  const auto is_usable =
+      health == worker_health::healthy && function_ && function_->revision == granted.revision;
+  leases_.post(granted, now, is_usable ? std::nullopt : std::optional{health});
 }
 
 bool slot_board::resize(lease_id id, std::int64_t change) {
   const edit resizing{*this};
-  auto* posted = find(id);
-  if (posted != nullptr && change < 0)
-    posted->shed(static_cast<std::uint32_t>(-change));
-  else if (posted != nullptr)
-    posted->slots += static_cast<std::uint32_t>(change);
-  return posted != nullptr;
+  return leases_.resize(id, change);
 }
 
-void slot_board::owe(std::uint32_t count) {
+void slot_board::yield_next(std::uint32_t count) {
   const std::scoped_lock lock{mutex_};
-  debt_ = count;
-  pay_debt();
+  leases_.yield_next(count);
 }
 
 void slot_board::offer(std::uint32_t wanted, duration if_idle_for, time_point now) {
   const std::scoped_lock lock{mutex_};
-  for (auto posted = postings_.rbegin(); posted != postings_.rend() && wanted > 0; ++posted) {
-    if (!posted->is_open())
-      continue;
-    const auto is_idle = posted->in_use == 0 && now - posted->last_used >= if_idle_for;
-    const auto unused = posted->slots - std::clamp(posted->in_use, 1U, posted->slots);
-    const auto given = is_idle ? posted->slots : unused - unused / 2;
-    posted->shed(given);
-    wanted -= std::min(wanted, given);
-  }
+  leases_.offer(wanted, if_idle_for, now);
 }
 
 std::optional<duration> slot_board::withdraw(lease_id id, duration if_idle_for, time_point now) {
   const std::scoped_lock lock{mutex_};
-  auto* posted = find(id);
-  // One that drains by itself is kept while it is busy, lest the caller count on its place.
-  if (posted == nullptr || (posted->withdrawn && posted->in_use == 0))
-    return std::nullopt;
-  const auto idle_for = posted->in_use > 0 ? 0ns : std::max(0ns, now - posted->last_used);
-  if (idle_for < if_idle_for)
-    return idle_for;
-  posted->withdrawn = posted->withdrawn.value_or(worker_health::sound);
-  return std::nullopt;
+  return leases_.withdraw(id, if_idle_for, now);
 }
 
-std::vector<slot_board::vacated> slot_board::collect() {
+std::vector<slot_board::returned_slots> slot_board::collect() {
   const std::scoped_lock lock{mutex_};
-  std::vector<vacated> collected;
-  for (auto& posted : postings_) {
-    if (posted.withdrawn && posted.in_use == 0)
-      posted.shed(all_slots);
-    const auto empty = std::min(posted.surplus, posted.total() - posted.in_use);
-    posted.surplus -= empty;
-    const auto health = posted.withdrawn.value_or(worker_health::sound);
-    const auto has_just_broken =
-        health == worker_health::broken && !std::exchange(posted.is_breakage_told, true);
-    if (empty > 0 || has_just_broken)
-      collected.push_back({posted.held, empty, health});
-  }
-  std::erase_if(postings_, [](const posting& posted) { return posted.total() == 0; });
-  return collected;
+  return leases_.collect();
 }
 
 void slot_board::watch_queue() {
@@ -232,12 +205,12 @@ time_point slot_board::refuse_until(time_point cutoff, const failure& why) {
   return next_deadline;
 }
 
-slot_board::queue_summary slot_board::summarize_queue(time_point now, duration patience) const {
+slot_board::queue_summary slot_board::summarize_queue(time_point now, duration max_wait) const {
   const std::scoped_lock lock{mutex_};
   queue_summary summary{.waiting = queue_.size()};
   for (const auto& one : queue_) {
-    if (one.since + patience > now) {
-      summary.next_overdue = one.since + patience;
+    if (one.since + max_wait > now) {
+      summary.next_overdue = one.since + max_wait;
       break;
     }
     ++summary.overdue;
@@ -255,74 +228,37 @@ std::uint64_t slot_board::arrivals() const {
   return last_ticket_;
 }
 
-bool slot_board::has_open_lease() const {
+std::uint64_t slot_board::ended_calls() const {
   const std::scoped_lock lock{mutex_};
-  return std::any_of(postings_.begin(), postings_.end(),
-                     [](const posting& posted) { return posted.is_open(); });
+  return ended_calls_;
 }
 
-std::vector<slot_board::posting> slot_board::postings() const {
+bool slot_board::has_open_lease() const {
   const std::scoped_lock lock{mutex_};
-  return postings_;
+  return std::any_of(leases_.all().begin(), leases_.all().end(),
+                     [](const lease_entry& entry) { return entry.is_open(); });
+}
+
+std::vector<slot_board::lease_entry> slot_board::leases() const {
+  const std::scoped_lock lock{mutex_};
+  return leases_.all();
 }
 
 void slot_board::release(lease_id id, time_point now, worker_health health) {
   edit change{*this};
-  auto& posted = *find(id); // A lease with a call inside is never collected.
-  --posted.in_use;
-  posted.last_used = std::max(posted.last_used, now);
-  if (health != worker_health::sound)
-    posted.withdrawn = health;
-  if (debt_ > 0)
-    pay_debt();
-  if (posted.surplus > 0 || health == worker_health::broken ||
-      (posted.withdrawn && posted.in_use == 0))
+  ++ended_calls_;
+  if (leases_.release(id, now, health))
     change.alert_owner();
 }
 
-void slot_board::pay_debt() {
-  for (auto& posted : std::views::reverse(postings_)) {
-    if (!posted.is_open() || posted.in_use >= posted.slots)
-      continue;
-    const auto paid = std::min(debt_, posted.slots - posted.in_use);
-    posted.shed(paid);
-    debt_ -= paid;
-  }
-}
-
 slot slot_board::take() {
-  // The least busy worker, and among equals the oldest, so that the newest ones can go idle.
-  posting* best = nullptr;
-  for (auto& posted : postings_) {
-    // A lower `requestsPerPod` holds at once, though the pool manager may hear of it later.
-    if (posted.withdrawn ||
-        posted.in_use >= std::min(posted.slots, function_->scaling().slots_per_worker))
-      continue;
-    if (best == nullptr || posted.in_use < best->in_use)
-      best = &posted;
-    if (best->in_use == 0)
-      break;
-  }
   slot taken;
-  if (best == nullptr)
-    return taken;
-  ++best->in_use;
-  if (function_->scaling().once_only)
-    best->withdrawn = worker_health::spent;
-  taken.board_ = shared_from_this();
-  taken.lease_ = best->held;
-  taken.function_ = function_;
+  if (const auto* entry = function_ ? leases_.take(function_->scaling()) : nullptr) {
+    taken.board_ = shared_from_this();
+    taken.lease_ = entry->held;
+    taken.function_ = function_;
+  }
   return taken;
-}
-
-slot_board::posting* slot_board::find(lease_id id) {
-  const auto found = std::find_if(postings_.begin(), postings_.end(),
-                                  [id](const posting& posted) { return posted.held->id == id; });
-  return found == postings_.end() ? nullptr : &*found;
-}
-
-bool slot_board::is_current(const lease& held) const {
-  return function_ && function_->revision == held.revision;
 }
 
 } // namespace troupe::dispatch

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "dispatch/function_meter.hpp"
+#include "dispatch/lease_table.hpp"
 #include "messages/changes.hpp"
 #include "messages/leases.hpp"
 
@@ -32,7 +33,7 @@ public:
   [[nodiscard]] const resolved_function& function() const { return *function_; }
 
   /// Frees the slot. A `broken` worker gets no more calls.
-  void release(time_point now, worker_health health = worker_health::sound);
+  void release(time_point now, worker_health health = worker_health::healthy);
 
 private:
   friend class slot_board;
@@ -50,33 +51,15 @@ using ticket = std::uint64_t;
 /// One function's leased slots on this router, and the callers who wait for one.
 ///
 /// The function actor decides which leases are here, and when waiting is in vain. I/O threads take
-/// and free slots by themselves, and a freed slot passes straight to the first waiter: going
-/// through a mailbox for that cost the node half as much CPU again. All of it is under one lock,
-/// the function's own, and no callback runs under it.
+/// and free slots by themselves, and a freed slot passes straight to the first waiter: a mailbox on
+/// that path would cost the node half as much CPU again. The board has one lock of its own, and no
+/// callback runs under it.
 ///
-/// A board outlives its actors: a restarted one finds everything here, and calls go on meanwhile.
+/// A board outlives its actors: a restarted actor finds everything here, and calls go on meanwhile.
 class slot_board : public std::enable_shared_from_this<slot_board> {
 public:
-  struct posting {
-    std::shared_ptr<const lease> held;
-    std::uint32_t slots = 0;   ///< Those that may take calls.
-    std::uint32_t surplus = 0; ///< Further ones, which go back as soon as they are empty.
-    std::uint32_t in_use = 0;
-    time_point last_used;
-    std::optional<worker_health> withdrawn; ///< Once set, the lease only drains.
-    bool is_breakage_told = false;
-
-    [[nodiscard]] std::uint32_t total() const { return slots + surplus; }
-    [[nodiscard]] bool is_open() const { return !withdrawn && slots > 0; }
-    void shed(std::uint32_t count);
-  };
-
-  /// Slots that have left the board.
-  struct vacated {
-    std::shared_ptr<const lease> held;
-    std::uint32_t slots = 0;
-    worker_health health = worker_health::sound;
-  };
+  using lease_entry = lease_table::lease_entry;
+  using returned_slots = lease_table::returned_slots;
 
   struct waiter {
     time_point since;
@@ -92,7 +75,7 @@ public:
     time_point next_overdue = never;
   };
 
-  /// Tells the board's actor that it should have a look. Called from any thread.
+  /// Tells the board's actor that the board has changed. Called from any thread.
   using alert = std::function<void(std::shared_ptr<slot_board>)>;
 
   explicit slot_board(function_ptr function);
@@ -113,41 +96,36 @@ public:
   ticket wait(waiter caller, std::size_t max_waiting);
   void hang_up(ticket caller);
 
+  /// What the router keeps for one revision, such as a static function's files. The first caller
+  /// makes it, and it goes when the revision does.
+  [[nodiscard]] std::shared_ptr<void> attachment(const std::string& revision,
+                                                 std::shared_ptr<void> (&make)());
+
   // For the router actor.
 
   void set_owner(alert owner);
 
   /// Withdraws every lease of another revision, so no call that starts later can reach old code.
-  /// Null fails the waiters with `not_found`.
+  /// Null fails the waiters with `not_found`, and a static function gives them empty slots.
   void set_function(function_ptr function);
+
+  /// Where calls go once this board has no function. Null unless another board has the same code.
+  [[nodiscard]] std::shared_ptr<slot_board> successor() const;
+  void set_successor(std::shared_ptr<slot_board> board);
 
   // For the function actor.
 
   /// The right to post and collect leases, for as long as the result lives. Null while a
-  /// predecessor has it, whose last doings would otherwise be missing from our report.
-  [[nodiscard]] std::shared_ptr<void> attend();
+  /// predecessor has the right, since our report would miss its last changes.
+  [[nodiscard]] std::shared_ptr<void> take_control();
 
-  /// Adds to the lease if it is already there.
-  void post(const lease& granted, time_point now, worker_health health = worker_health::sound);
-
-  /// Returns false if the lease is not there.
+  // As in `lease_table`. The owner is alerted whenever there is something new to collect.
+  void post(const lease& granted, time_point now, worker_health health = worker_health::healthy);
   bool resize(lease_id id, std::int64_t change);
-
-  /// Gives up the next `count` slots that are free, ahead of the waiting callers. It replaces an
-  /// earlier debt, and a new lease cancels it: whoever is given a slot may use it.
-  void owe(std::uint32_t count);
-
-  /// Gives up unused slots until it has `wanted`: all of a lease that has been idle so long, and
-  /// half of any other's, but never its last.
+  void yield_next(std::uint32_t count);
   void offer(std::uint32_t wanted, duration if_idle_for, time_point now);
-
-  /// Withdraws the lease, unless it was in use within `if_idle_for`: then it says for how long
-  /// the lease has been idle.
   std::optional<duration> withdraw(lease_id id, duration if_idle_for = {}, time_point now = {});
-
-  /// Removes the slots that were given up and hold no call, and names each broken worker without
-  /// waiting for that. The owner is alerted whenever there is something new.
-  [[nodiscard]] std::vector<vacated> collect();
+  [[nodiscard]] std::vector<returned_slots> collect();
 
   /// Has the owner alerted, once, when a caller next joins or leaves the queue.
   void watch_queue();
@@ -155,16 +133,19 @@ public:
   /// Fails the waiters whose deadline is `cutoff` or earlier, and returns the next deadline.
   time_point refuse_until(time_point cutoff, const failure& why);
 
-  /// A caller is overdue once it has waited for `patience`.
-  [[nodiscard]] queue_summary summarize_queue(time_point now, duration patience) const;
+  /// A caller is overdue once it has waited for `max_wait`.
+  [[nodiscard]] queue_summary summarize_queue(time_point now, duration max_wait) const;
 
   [[nodiscard]] std::size_t waiting() const;
 
   /// How many callers have ever waited.
   [[nodiscard]] std::uint64_t arrivals() const;
 
+  /// How many calls have ever given their slot back.
+  [[nodiscard]] std::uint64_t ended_calls() const;
+
   [[nodiscard]] bool has_open_lease() const;
-  [[nodiscard]] std::vector<posting> postings() const;
+  [[nodiscard]] std::vector<lease_entry> leases() const;
 
 private:
   friend class slot;
@@ -172,22 +153,22 @@ private:
 
   void release(lease_id id, time_point now, worker_health health);
 
-  // These need the lock held.
-  void pay_debt();
+  /// Needs the lock held.
   [[nodiscard]] slot take();
-  [[nodiscard]] posting* find(lease_id id);
-  [[nodiscard]] bool is_current(const lease& held) const;
 
   const std::string uid_;
   function_meter meter_; ///< Has a lock of its own.
   mutable std::mutex mutex_;
   function_ptr function_;
+  std::shared_ptr<slot_board> successor_;
+  std::shared_ptr<void> attachment_;
   alert owner_;
-  std::vector<posting> postings_;
+  lease_table leases_;
   std::list<waiter> queue_; ///< A list, because an empty deque takes over 500 bytes.
-  std::weak_ptr<void> attendant_;
+  std::weak_ptr<void> controller_;
   ticket last_ticket_ = 0;
-  std::uint32_t debt_ = 0;
+  std::uint64_t ended_calls_ = 0;
+
   bool queue_is_watched_ = true;
 };
 

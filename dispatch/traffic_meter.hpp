@@ -1,7 +1,7 @@
 #pragma once
 
+#include "base/recent.hpp"
 #include "dispatch/call_outcome.hpp"
-#include "messages/recent.hpp"
 
 #include <map>
 #include <mutex>

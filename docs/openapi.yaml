@@ -5,6 +5,12 @@ info:
   description: |
     What a node's admin listener serves beside the objects and archives of api.md. admin.md is the guide.
 
+    `/admin/call/{namespace}/{name}`, with any method and any further path, calls that function. It takes
+    any token that may act in that namespace. Its request and answer are the function's own, so it has no
+    entry under `paths`.
+    Nor has `POST /admin/load/{namespace}/{name}`, which gets a worker as a call would and then answers
+    204, or fails as that call would.
+
     Fields that end in `Ms` are milliseconds. An error is a call that the platform failed, or that the
     function answered with 500 or more. A caller who hung up is no error.
 servers:
@@ -12,6 +18,7 @@ servers:
 security:
   - adminToken: []
   - sessionToken: []
+  - apiToken: []
 
 paths:
   /admin/overview:
@@ -29,6 +36,30 @@ paths:
           content: {application/json: {schema: {$ref: "#/components/schemas/Overview"}}}
         default: {$ref: "#/components/responses/Refusal"}
 
+  /admin/history:
+    get:
+      operationId: getHistory
+      summary: The calls of up to 7 days, for the whole installation or for one function
+      parameters:
+        - name: seconds
+          in: query
+          description: How far it reaches back
+          schema: {type: integer, minimum: 1, maximum: 604800, default: 3600}
+        - name: namespace
+          in: query
+          description: With `name`, a function
+          schema: {type: string}
+        - {name: name, in: query, schema: {type: string}}
+        - name: limit
+          in: query
+          description: The length of `failures`
+          schema: {type: integer, minimum: 1, maximum: 10000, default: 100}
+      responses:
+        "200":
+          description: The history
+          content: {application/json: {schema: {$ref: "#/components/schemas/History"}}}
+        default: {$ref: "#/components/responses/Refusal"}
+
   /admin/functions:
     get:
       operationId: listFunctions
@@ -40,7 +71,7 @@ paths:
           schema: {type: array, items: {$ref: "#/components/schemas/FunctionState"}}
         - name: sort
           in: query
-          description: "`attention` is broken, failing, building, with waiting calls, then by recent calls, then by name"
+          description: "`attention` puts those in trouble first, then those with waiting calls, then goes by recent calls and by name"
           schema: {type: string, enum: [attention, name, calls, errors, latency], default: attention}
         - $ref: "#/components/parameters/window"
         - $ref: "#/components/parameters/namespace"
@@ -88,16 +119,81 @@ paths:
                   workers: {type: integer, description: Those that will stop}
         default: {$ref: "#/components/responses/Refusal"}
 
+  /admin/functions/{namespace}/{name}/versions:
+    parameters:
+      - $ref: "#/components/parameters/objectNamespace"
+      - $ref: "#/components/parameters/objectName"
+    get:
+      operationId: listVersions
+      summary: The function's versions, newest first. Refused on a cluster without their CRD
+      responses:
+        "200":
+          description: The versions
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [versions]
+                properties:
+                  versions: {type: array, items: {$ref: "#/components/schemas/Version"}}
+        default: {$ref: "#/components/responses/Refusal"}
+
+  /admin/functions/{namespace}/{name}/release:
+    parameters:
+      - $ref: "#/components/parameters/objectNamespace"
+      - $ref: "#/components/parameters/objectName"
+    get:
+      operationId: getRelease
+      summary: How far the stored function has come on its way to serving calls
+      parameters:
+        - name: wait
+          in: query
+          description: First wait, for about 10 s at most, until nothing is under way and every ready node agrees
+          schema: {type: boolean, default: false}
+      responses:
+        "200":
+          description: The release
+          content: {application/json: {schema: {$ref: "#/components/schemas/Release"}}}
+        default: {$ref: "#/components/responses/Refusal"}
+
+  /admin/functions/{namespace}/{name}/rollback:
+    parameters:
+      - $ref: "#/components/parameters/objectNamespace"
+      - $ref: "#/components/parameters/objectName"
+    post:
+      operationId: rollBackFunction
+      summary: Give the function an earlier version's code and settings. Its `release` tells when they are live
+      parameters:
+        - name: to
+          in: query
+          description: A version, as `orders-v3`, `v3` or `3`. By default the one before
+          schema: {type: string}
+      responses:
+        "200":
+          description: It has begun
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [to]
+                properties:
+                  to: {type: string, description: The version that it goes back to}
+                  warning: {type: string, description: Only if that was made for another runtime image}
+        default: {$ref: "#/components/responses/Refusal"}
+
   /admin/routes:
     get:
       operationId: listRoutes
-      summary: Routes in the order in which they match, and then those that are not served
+      summary: Routes that are not served, and then the others in the order in which they match
+      description: A prefix is listed twice if its own path has another place in the order than the paths below it
       parameters:
         - $ref: "#/components/parameters/function"
         - $ref: "#/components/parameters/namespace"
         - name: search
           in: query
-          description: A part of `NAMESPACE/NAME`, or of the path
+          description: A part of `NAMESPACE/NAME`, the host and path, the methods, a function or the message
           schema: {type: string}
         - $ref: "#/components/parameters/limit"
         - $ref: "#/components/parameters/offset"
@@ -105,6 +201,24 @@ paths:
         "200":
           description: A page of routes
           content: {application/json: {schema: {$ref: "#/components/schemas/RouteList"}}}
+        default: {$ref: "#/components/responses/Refusal"}
+
+  /admin/routes/match:
+    get:
+      operationId: matchRoute
+      summary: The route that a request would take. Nothing is called
+      parameters:
+        - name: url
+          in: query
+          description: A path, or a URL with or without its scheme
+          schema: {type: string, default: /}
+        - name: method
+          in: query
+          schema: {type: string, enum: [GET, HEAD, POST, PUT, PATCH, DELETE, CONNECT, OPTIONS, TRACE], default: GET}
+      responses:
+        "200":
+          description: The route, or why there is none
+          content: {application/json: {schema: {$ref: "#/components/schemas/RouteMatch"}}}
         default: {$ref: "#/components/responses/Refusal"}
 
   /admin/triggers:
@@ -170,7 +284,7 @@ paths:
           schema: {type: string}
         - name: search
           in: query
-          description: A part of the name
+          description: A part of `KIND NAME`, or of the node's name
           schema: {type: string}
         - name: limit
           in: query
@@ -200,6 +314,48 @@ paths:
         - $ref: "#/components/parameters/node"
       responses:
         "200": {$ref: "#/components/responses/Done"}
+        default: {$ref: "#/components/responses/Refusal"}
+
+  /admin/installation:
+    get:
+      operationId: getInstallation
+      summary: What the installation serves
+      responses:
+        "200":
+          description: The installation
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [namespaces, routerUrl]
+                properties:
+                  namespaces: {type: array, unevaluatedItems: {type: string}, description: Empty for all}
+                  routerUrl: {type: string, description: "Where routes are served, as the node itself would reach them"}
+        default: {$ref: "#/components/responses/Refusal"}
+
+  /admin/runtime:
+    get:
+      operationId: checkRuntime
+      summary: Whether an image's name gets the runtime that it states
+      parameters:
+        - name: image
+          in: query
+          description: As in an environment's `spec.runtime.image`
+          schema: {type: string}
+      responses:
+        "200":
+          description: The verdict
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [remark]
+                properties:
+                  remark:
+                    type: string
+                    description: Empty unless the image would be refused, or may run another version
         default: {$ref: "#/components/responses/Refusal"}
 
   /admin/nodes:
@@ -236,6 +392,25 @@ paths:
                   node: {type: string}
         default: {$ref: "#/components/responses/Refusal"}
 
+  /admin/nodes/restart:
+    post:
+      operationId: restartNode
+      summary: Hand the listeners to a new process, as `troupe restart` does. Refused on a cluster
+      description: If the new process fails to start, the answer is a refusal and the old one goes on serving
+      responses:
+        "200":
+          description: The new process serves
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [node, pid]
+                properties:
+                  node: {type: string}
+                  pid: {type: integer, description: Of the new process}
+        default: {$ref: "#/components/responses/Refusal"}
+
   /admin/nodes/log-level:
     post:
       operationId: setLogLevel
@@ -270,8 +445,28 @@ paths:
       parameters:
         - name: tail
           in: query
-          description: Only the newest lines; 0 is all
+          description: Only the newest of the lines that pass the filters; 0 is all
           schema: {type: integer, minimum: 0, default: 0}
+        - name: after
+          in: query
+          description: Only lines with a higher `sequence`
+          schema: {type: integer, minimum: 0}
+        - name: since
+          in: query
+          description: An age such as `90m` or `2d`, or a time such as `2026-03-01T08:00:00Z`
+          schema: {type: string}
+        - name: grep
+          in: query
+          description: A regular expression in RE2's syntax, which a part of `text` must match
+          schema: {type: string}
+        - name: requestId
+          in: query
+          description: Only the lines of that call
+          schema: {type: string}
+        - name: level
+          in: query
+          description: Only lines that have this `level` or a higher one
+          schema: {$ref: "#/components/schemas/LogLevel"}
         - name: worker
           in: query
           schema: {type: string}
@@ -300,7 +495,7 @@ paths:
   /admin/sync:
     get:
       operationId: awaitChange
-      summary: Wait until every ready node has acted on a write to Kubernetes
+      summary: Wait until every ready node has acted on a write to Kubernetes, and any new version has loaded or failed
       parameters:
         - name: kind
           in: query
@@ -319,52 +514,6 @@ paths:
           schema: {type: string}
       responses:
         "200": {$ref: "#/components/responses/Done"}
-        default: {$ref: "#/components/responses/Refusal"}
-
-  /admin/calls:
-    get:
-      operationId: countRouteCalls
-      summary: What a weighted route has passed to one of its functions, on one node
-      parameters:
-        - {name: namespace, in: query, schema: {type: string}}
-        - {name: trigger, in: query, schema: {type: string}}
-        - {name: function, in: query, schema: {type: string}}
-        - $ref: "#/components/parameters/node"
-      responses:
-        "200":
-          description: The counts, which start anew whenever `tally` changes
-          content:
-            application/json:
-              schema:
-                type: object
-                additionalProperties: false
-                required: [tally, calls, failures]
-                properties:
-                  tally: {type: string}
-                  calls: {type: integer}
-                  failures: {type: integer}
-        default: {$ref: "#/components/responses/Refusal"}
-
-  /admin/activity:
-    get:
-      operationId: getOwnActivity
-      summary: One node's raw figures, for other nodes
-      x-internal: true
-      responses:
-        "200":
-          description: May change with any release
-          content: {application/json: {schema: {}}}
-        default: {$ref: "#/components/responses/Refusal"}
-
-  /admin/logs:
-    get:
-      operationId: getOwnLog
-      summary: Lines from the pool node's memory, for other nodes
-      x-internal: true
-      responses:
-        "200":
-          description: May change with any release
-          content: {application/x-ndjson: {schema: {}}}
         default: {$ref: "#/components/responses/Refusal"}
 
   /metrics:
@@ -414,6 +563,14 @@ components:
       type: http
       scheme: bearer
       description: From `/v1/console-session`. It is good only below `/admin` and `/fission-function`
+    apiToken:
+      type: http
+      scheme: bearer
+      description: |
+        From `troupe apitoken create`. It gets 401 once it has expired or is revoked. A read-only token gets
+        403 for any POST. A token for one namespace gets 403 except for `installation`, `runtime`, the paths
+        that name its namespace, and `functions`, `routes`, `triggers`, `history` and `sync` with that
+        `namespace`
 
   parameters:
     objectNamespace: {name: namespace, in: path, required: true, schema: {type: string}}
@@ -431,7 +588,7 @@ components:
     search:
       name: search
       in: query
-      description: A part of `NAMESPACE/NAME`
+      description: A part of `NAMESPACE/NAME`, of a function's environment, state, version, reason or message, or of a trigger's source or function
       schema: {type: string}
     limit:
       name: limit
@@ -468,24 +625,23 @@ components:
       description: Done
       content: {application/json: {schema: {type: object, additionalProperties: false}}}
     Refusal:
-      description: 400 for a bad parameter, 401 or 403 for the token, 404, 405, and 429 or 503 to try again
+      description: |
+        400 for a bad parameter, 401 for a token that is wrong, expired or revoked, 403 for one that lacks the
+        right, 404, 405, and 429 or 503 to try again
       content: {application/json: {schema: {$ref: "#/components/schemas/Status"}}}
 
   schemas:
     FunctionState:
       type: string
-      enum: [broken, failing, building, warm, idle]
-      description: |
-        The first that holds: its `Ready` condition is false for any reason but a build under way, it has had
-        errors in the window, its package is being built, it has workers, or none of these. One that has no
-        code until its build ends is `building` despite errors.
+      enum: [broken, stuck, outdated, failing, building, releasing, warm, idle, untried]
+      description: The first that holds, as admin.md defines them
     TriggerKind: {type: string, enum: [timer, watch, queue]}
     LogLevel: {type: string, enum: [debug, info, warn, error]}
     Total: {type: integer, description: The matches before paging}
     Counts: {type: array, items: {type: integer}}
     Latencies:
       type: array
-      items: {type: [number, "null"], description: Null in a second without a call}
+      items: {type: [number, "null"], description: Null in a second or span without a call}
     Gaps:
       type: array
       description: Nodes or actors that did not answer, so that figures may be too low
@@ -500,23 +656,31 @@ components:
     Overview:
       type: object
       additionalProperties: false
-      required: [time, gaps, nodes, functions, workers, waiting, inFlight, routes, triggers, environments,
-                 totals, history]
+      required: [time, gaps, problems, nodes, functions, workers, waiting, inFlight, routes, triggers,
+                 environments, totals, history]
       properties:
         time: {type: string, format: date-time}
         gaps: {$ref: "#/components/schemas/Gaps"}
+        problems:
+          type: array
+          description: A sentence for each full disk, each certificate that could not be got, and each environment whose workers fail
+          items: {type: string}
         nodes: {type: integer}
         functions:
           type: object
           additionalProperties: false
-          required: [total, broken, failing, building, warm, idle]
+          required: [total, broken, stuck, failing, outdated, building, releasing, warm, idle, untried]
           properties:
             total: {type: integer}
             broken: {type: integer}
+            stuck: {type: integer}
             failing: {type: integer}
+            outdated: {type: integer}
             building: {type: integer}
+            releasing: {type: integer}
             warm: {type: integer}
             idle: {type: integer}
+            untried: {type: integer}
         workers: {type: integer, description: Those that have a function's code}
         waiting: {type: integer, description: Calls that wait for a slot}
         inFlight: {type: integer, description: Calls that have a slot}
@@ -544,6 +708,34 @@ components:
             p50Ms: {$ref: "#/components/schemas/Latencies"}
             p99Ms: {$ref: "#/components/schemas/Latencies"}
 
+    History:
+      type: object
+      additionalProperties: false
+      required: [start, stepSeconds, history, failures, gaps]
+      properties:
+        start: {type: string, format: date-time, description: When the first span begins}
+        stepSeconds:
+          type: integer
+          enum: [60, 300, 1800]
+          description: The length of a span, for up to 6 hours, 24 hours and 7 days
+        history:
+          type: object
+          description: One number for each span, oldest first. The last span is still open
+          additionalProperties: false
+          required: [calls, errors]
+          properties:
+            calls: {$ref: "#/components/schemas/Counts"}
+            errors: {$ref: "#/components/schemas/Counts"}
+            coldStarts: {$ref: "#/components/schemas/Counts", description: Only for the installation}
+            p50Ms: {$ref: "#/components/schemas/Latencies", description: Only for the installation}
+            p99Ms: {$ref: "#/components/schemas/Latencies", description: Only for the installation}
+            meanMs: {$ref: "#/components/schemas/Latencies", description: Only for a function}
+        failures:
+          type: array
+          description: Newest first, and only for a function. A node keeps 20 of each half hour
+          items: {$ref: "#/components/schemas/Failure"}
+        gaps: {$ref: "#/components/schemas/Gaps"}
+
     FunctionList:
       type: object
       additionalProperties: false
@@ -556,18 +748,20 @@ components:
         gaps: {$ref: "#/components/schemas/Gaps"}
     FunctionRow:
       type: object
-      required: [namespace, name, environment, executor, revision, state, ready, reason, message, workers,
-                 waiting, inFlight, calls, errors, coldStarts, lookups, coalesced, recent]
+      required: [namespace, name, environment, executor, handler, revision, version, state, ready, reason, message,
+                 workers, waiting, inFlight, calls, errors, coldStarts, lookups, coalesced, recent]
       properties:
         namespace: {type: string}
         name: {type: string}
         environment: {type: string}
         executor: {type: string}
+        handler: {type: string}
         revision: {type: string, description: A hash of all that a loaded worker depends on}
+        version: {type: string, description: The live version. Empty until the first is stored}
         state: {$ref: "#/components/schemas/FunctionState"}
         ready: {type: boolean}
-        reason: {type: string, description: That of its `Ready` condition while that is false}
-        message: {type: string, description: "Why it is not ready, or else what keeps it from getting a worker"}
+        reason: {type: string, description: "`Stuck`, or that of its `Ready` or else its `Released` condition while that is not true"}
+        message: {type: string, description: "What goes with `reason`, or else what keeps it from getting a worker"}
         workers: {type: integer}
         waiting: {type: integer, description: Calls that wait for a slot}
         inFlight: {type: integer, description: Calls that have a slot}
@@ -591,7 +785,7 @@ components:
       $ref: "#/components/schemas/FunctionRow"
       unevaluatedProperties: false
       required: [gaps, uid, package, hasBuild, entryPoint, limits, workerList, routers, recentColdStarts,
-                 failures, history, routes, triggers]
+                 failures, causes, history, routes, triggers]
       properties:
         gaps: {$ref: "#/components/schemas/Gaps"}
         uid: {type: string}
@@ -620,6 +814,11 @@ components:
           description: Newest first
           maxItems: 20
           items: {$ref: "#/components/schemas/Failure"}
+        causes:
+          type: array
+          description: Its errors, grouped by cause, most frequent first
+          maxItems: 20
+          items: {$ref: "#/components/schemas/Cause"}
         history:
           type: object
           description: One number for each of the last 60 seconds, oldest first
@@ -635,13 +834,17 @@ components:
       type: object
       description: As the pool manager knows it
       additionalProperties: false
-      required: [name, revision, phase, address, ageSeconds, leases]
+      required: [name, revision, version, phase, address, ageSeconds, leases]
       properties:
         name: {type: string}
         revision: {type: string}
-        phase: {type: string}
+        version: {type: string, description: Empty for an outdated worker that is on its way out}
+        phase: {type: string, description: "`staged` while it holds a version that is not live yet"}
         address: {type: string}
         ageSeconds: {type: number}
+        memoryBytes: {type: integer, description: "On a cluster, only with the metrics.k8s.io API"}
+        cpuPercent: {type: number, description: "Of one core, lately. On a cluster, likewise"}
+        cpuSeconds: {type: number, description: "Since its start. Only on one machine"}
         leases:
           type: array
           items:
@@ -705,6 +908,66 @@ components:
         path: {type: string, description: Without the query}
         worker: {type: string, description: Empty if the call reached none}
         tookMs: {type: number}
+    Cause:
+      type: object
+      additionalProperties: false
+      required: [cause, count, lastTime, lastRequestId]
+      properties:
+        cause: {type: string, description: "Such as `orders.py:3: KeyError: 'milk'`"}
+        count: {type: integer}
+        lastTime: {type: string, format: date-time}
+        lastRequestId: {type: string}
+
+    Version:
+      type: object
+      additionalProperties: false
+      required: [name, sequence, time, state, message, changes, description, packageDigest, rollbackOf, aliases,
+                 isInUse, canRollBack]
+      properties:
+        name: {type: string}
+        sequence: {type: integer}
+        time: {type: string, description: Its `publishedAt`}
+        state:
+          type: string
+          enum: [live, loading, canary, failed, skipped, loaded, untried]
+          description: As releases.md defines them
+        message: {type: string, description: "Why it failed, or how its canary fares"}
+        changes:
+          type: array
+          description: What differs from the version below it in the list, as `code`, `entrypoint` or a field of the spec
+          items: {type: string}
+        description: {type: string}
+        packageDigest: {type: string, description: Empty for a container}
+        rollbackOf: {type: string, description: The version that a rollback made it from}
+        aliases: {type: array, items: {type: string}}
+        isInUse: {type: boolean, description: "Whether an alias, a trigger or a CanaryConfig names it"}
+        canRollBack: {type: boolean, description: Whether a rollback may go to it}
+    Release:
+      type: object
+      additionalProperties: false
+      required: [reason, message, isUnderWay, isLoading, isHeldBack, live]
+      properties:
+        reason: {type: string, description: That of the function's `Released` condition}
+        message: {type: string}
+        isUnderWay: {type: boolean, description: "Whether a load or a write is still due. A build or a canary is neither"}
+        isLoading: {type: boolean, description: Whether the newest version is on trial}
+        isHeldBack: {type: boolean, description: Whether an older version serves in place of the stored function}
+        live: {type: string, description: The live version. Empty until the first is stored}
+        newest:
+          type: object
+          description: Only once there is a version
+          additionalProperties: false
+          required: [name, storedAs]
+          properties:
+            name: {type: string}
+            storedAs:
+              type: object
+              additionalProperties: false
+              required: [kind, name]
+              properties:
+                kind: {type: string, enum: [FunctionVersion, Package]}
+                name: {type: string}
+        unconfirmed: {type: string, description: "Only if `wait` gave up, and then why"}
 
     RouteList:
       type: object
@@ -713,10 +976,17 @@ components:
       properties:
         routes: {type: array, items: {$ref: "#/components/schemas/Route"}}
         total: {$ref: "#/components/schemas/Total"}
+    RouteMatch:
+      type: object
+      additionalProperties: false
+      required: [route, message]
+      properties:
+        route: {oneOf: [{$ref: "#/components/schemas/Route"}, {type: "null"}]}
+        message: {type: string, description: What happens to a request that takes no route}
     Route:
       type: object
       additionalProperties: false
-      required: [namespace, name, host, path, isPrefix, methods, functions, served, message]
+      required: [namespace, name, host, path, isPrefix, methods, functions, access, served, message]
       properties:
         namespace: {type: string}
         name: {type: string}
@@ -733,8 +1003,12 @@ components:
             properties:
               name: {type: string}
               weight: {type: integer}
+        access:
+          type: string
+          enum: ["", public, apiKey, jwt]
+          description: Who may call. Empty if the route leaves that to the node
         served: {type: boolean}
-        message: {type: string, description: "Why it is not served, or not for all its methods"}
+        message: {type: string, description: "Why it is not served, or not for all its methods, or why it is listed twice"}
 
     TriggerList:
       type: object
@@ -747,21 +1021,25 @@ components:
     Trigger:
       type: object
       additionalProperties: false
-      required: [kind, namespace, name, function, source, running, trouble, delivered, failed, backlog,
-                 inFlight, lastError]
+      required: [kind, namespace, name, function, source, running, ready, reason, message, trouble, delivered,
+                 failed, backlog, inFlight, lastError]
       properties:
         kind: {$ref: "#/components/schemas/TriggerKind"}
         namespace: {type: string}
         name: {type: string}
-        function: {type: string}
+        function: {type: string, description: "With `:ALIAS` or `:VERSION` if it names one"}
         source: {type: string, description: "The schedule, the watched type or the topic"}
         running: {type: boolean}
-        trouble: {type: string, description: Why it does not work}
+        ready: {type: boolean}
+        reason: {type: string, description: "That of its `Ready` condition while that is not true, or `NotRunning`"}
+        message: {type: string, description: Why it does not work}
+        trouble: {type: string, description: The same as `message`}
         delivered: {type: integer, description: Events since its actor started}
         failed: {type: integer}
-        backlog: {type: integer, description: Events that it holds}
+        backlog: {type: [integer, "null"], description: "Events that it holds. Null if it does not run, or cannot reach their source"}
         inFlight: {type: integer, description: Those of the backlog that are in a call}
-        lastError: {type: string, description: Why the latest attempt that failed did so}
+        lastError: {type: string, description: "Why the latest attempt that failed did so, until one succeeds"}
+        lastErrorTime: {type: string, format: date-time, description: Only with a `lastError`}
         next: {type: string, format: date-time, description: A timer's next slot}
         missed: {type: integer, description: The slots that a timer has ever missed}
         lag:
@@ -795,7 +1073,7 @@ components:
         size: {type: integer}
         ready: {type: integer}
         waiting: {type: integer, description: Claims that wait for a worker}
-        trouble: {type: string, description: Why its workers do not start}
+        trouble: {type: string, description: "Why its workers do not start, or do not last"}
 
     ActorList:
       type: object
@@ -873,8 +1151,14 @@ components:
       properties:
         time: {type: string, format: date-time}
         worker: {type: string}
-        text: {type: string}
-        sequence: {type: integer}
+        text: {type: string, description: Without the prefix that names its call}
+        sequence: {type: integer, description: "Rises from line to line, with gaps"}
+        requestId: {type: string, description: Only if a call wrote the line}
+        level: {$ref: "#/components/schemas/LogLevel", description: Only if a JSON line states one}
+        fields:
+          type: object
+          description: Only if `text` is a JSON object, which this is then
+          additionalProperties: true
 
     Status:
       type: object

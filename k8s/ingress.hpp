@@ -1,8 +1,7 @@
 #pragma once
 
 #include "k8s/installation.hpp"
-#include "messages/protocols/store.hpp"
-#include "messages/protocols/watcher.hpp"
+#include "messages/protocols/directory.hpp"
 
 namespace troupe::k8s {
 
@@ -13,9 +12,8 @@ struct ingress_settings {
 };
 
 /// Keeps an Ingress for each trigger that wants one. They are in the installation's own namespace,
-/// since an Ingress can only lead to a Service beside it.
+/// since an Ingress can only point to a Service in its namespace.
 [[nodiscard]] supervised_actor spawn_ingress(caf::actor_system& system, api_client api,
-                                             ingress_settings settings, store_actor store,
-                                             watcher_actor watcher);
+                                             ingress_settings settings, node_directory others);
 
 } // namespace troupe::k8s

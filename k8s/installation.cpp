@@ -1,6 +1,7 @@
 #include "k8s/installation.hpp"
 
-#include "messages/text.hpp"
+#include "base/text.hpp"
+#include "base/url.hpp"
 
 #include <spdlog/spdlog.h>
 
@@ -34,8 +35,9 @@ void check_access(const api_client& api, const std::string& ns, role_set roles) 
   std::vector<collection> needed;
   if (roles.has(role::pool))
     needed = {{"/api/v1", "pods", ns}, {"/apis/apps/v1", "deployments", ns}};
-  for (const auto& info : all_kinds)
-    needed.push_back(collection_of(info.id, ns));
+  for (const auto& info : all_kinds())
+    if (info.role != kind_role::history)
+      needed.push_back(collection_of(info.id, ns));
   for (const auto& objects : needed) {
     try {
       (void)list_page(api, objects, {}, 1);
@@ -57,7 +59,7 @@ installation_keys read_or_fill_keys(const api_client& api, const installation& o
     if (value_in(secret, key).empty())
       missing[key] = base64_encode(value);
   if (!missing.empty()) {
-    // With the version, so that of two nodes that start together only one succeeds.
+    // The patch names the version, so that of two nodes that start together only one succeeds.
     const json::object version{
         {"resourceVersion", text_at(secret, {"metadata", "resourceVersion"})}};
     secret = parse_json(api.fetch(patch(patch_type::merge, keys_path(ours.own_namespace, ours.name),

@@ -9,13 +9,13 @@ namespace troupe::k8s {
 
 /// On every object that a node makes, with the installation's name.
 inline constexpr std::string_view installation_label = "troupe/installation";
-/// On the ConfigMaps in which timers and watches keep their place.
+/// On the ConfigMaps in which timers and watches keep their positions.
 inline constexpr std::string_view position_label = "troupe/position";
 
 struct installation {
   std::string name;
   std::string own_namespace;
-  std::vector<std::string> namespaces; ///< Those that it serves. The empty one stands for all.
+  std::vector<std::string> namespaces; ///< The namespaces served. An empty name means all.
 
   [[nodiscard]] std::string selector() const;
 };
@@ -28,12 +28,12 @@ struct installation_keys {
 /// Leaves out the Secrets and ConfigMaps that no function may have.
 [[nodiscard]] collection collection_of(kind what, std::string ns = {});
 
-/// Those in which the node can list all that it has to follow: a namespace that was deleted takes
-/// the node's rights with it. Throws, with the way out, if there is none.
+/// The namespaces in which the node may list all that it watches: deleting a namespace also deletes
+/// the node's rights in it. Throws, with a remedy, if there is none.
 [[nodiscard]] std::vector<std::string>
 accessible_namespaces(const api_client& api, const installation& ours, role_set roles);
 
-/// Those in the installation's Secret. It gets `fresh` ones if it has none.
+/// The keys in the installation's Secret. Any that it lacks are stored from `fresh`.
 [[nodiscard]] installation_keys establish_keys(const api_client& api, const installation& ours,
                                                const installation_keys& fresh);
 

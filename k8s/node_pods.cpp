@@ -1,7 +1,7 @@
 #include "k8s/node_pods.hpp"
 
+#include "base/text.hpp"
 #include "k8s/installation.hpp"
-#include "messages/text.hpp"
 
 #include <algorithm>
 #include <set>

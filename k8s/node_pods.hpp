@@ -7,7 +7,7 @@
 
 namespace troupe::k8s {
 
-/// The pods of nodes: of one installation, or without a name of any.
+/// The pods of one installation's nodes, or of every installation's if the name is empty.
 [[nodiscard]] collection node_pods(const std::string& ns,
                                    const std::string& installation_name = {});
 [[nodiscard]] role_set roles_of(const json::value& pod);
@@ -20,8 +20,8 @@ struct node_pod {
   std::string admin_token;
 };
 
-/// A ready node in `ns`, or without one wherever it is: an API node if there is one. `likely` is
-/// tried if we may not look everywhere.
+/// A ready node in `ns`, or in any namespace if `ns` is empty, preferring an API node. The
+/// namespace `likely` is tried if we may not list all of them.
 [[nodiscard]] node_pod find_node(const api_client& api, const std::string& ns,
                                  const std::string& likely);
 

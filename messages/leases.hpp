@@ -1,9 +1,9 @@
 #pragma once
 
-#include "messages/endpoint.hpp"
-#include "messages/failure.hpp"
+#include "base/endpoint.hpp"
+#include "base/failure.hpp"
+#include "base/time.hpp"
 #include "messages/inspect.hpp"
-#include "messages/time.hpp"
 
 #include <cstdint>
 #include <limits>
@@ -41,24 +41,24 @@ struct holder {
 
 // From a router.
 
-/// Opens a conversation. The pool manager ignores a router that has not, and `holdings` follow.
+/// Opens a conversation, and `holdings` follow. The pool manager ignores a router until it joins.
 struct router_joined {
   std::string name;
 };
 
-/// Since it joined, it has reported every lease that it has.
+/// The router has reported all its leases since it joined.
 struct router_reported {
   std::string name;
 };
 
 // From a function actor.
 
-/// All that it has. It takes and returns no slot until `holdings_noted` names this round.
+/// All the sender's leases. It takes and returns no slot until `holdings_noted` names this round.
 struct holdings {
   holder from;
   std::uint64_t round = 0;
   std::vector<lease> leases = {};
-  std::vector<worker_id> broken = {}; ///< Found so lately, in case the news was lost.
+  std::vector<worker_id> broken = {}; ///< Recently broken, in case the news was lost.
 };
 
 /// Asks for the slots of `workers` more workers. It stays open until `lookup_answered` or
@@ -72,7 +72,7 @@ struct lookup {
 };
 
 enum class worker_health : std::uint8_t {
-  sound,
+  healthy,
   spent,  ///< It served its one call.
   broken, ///< It is unreachable, or may still be running a call that we gave up on.
 };
@@ -84,10 +84,10 @@ struct lease_returned {
   holder from;
   lease_id id = 0;
   std::uint32_t slots = all_slots;
-  worker_health health = worker_health::sound;
+  worker_health health = worker_health::healthy;
 };
 
-/// Follows whatever a `slots_wanted` has made it return at once.
+/// Ends the answer to `slots_wanted`, after the slots that could be returned at once.
 struct slots_offered {
   holder from;
 };
@@ -110,9 +110,9 @@ struct holdings_noted {
 struct lookup_answered {
   holder to;
   std::uint64_t attempt = 0;
-  std::vector<lease> leases;      ///< The slots of one that the holder has are added to it.
+  std::vector<lease> leases;      ///< A lease that the holder already has gains these slots.
   duration start_took{};          ///< From asking the pool to having loaded the code.
-  duration load_took{};           ///< The part of it that remains when the pool has a worker ready.
+  duration load_took{};           ///< The part of `start_took` that a warm pool does not save.
   std::uint32_t failed_loads = 0; ///< Since the last answer.
   std::uint32_t cold_starts = 0;  ///< How many of these workers were never leased before.
 };
@@ -140,8 +140,8 @@ struct lease_resized {
   std::int64_t change = 0;
 };
 
-/// Another router waits. Without `if_idle_for`, the holder returns the next so many slots that are
-/// free. With it, it returns only unused ones, and a worker's last only if it is that idle.
+/// Another router waits. Without `if_idle_for`, the holder returns the next `slots` that are free.
+/// With it, the holder returns only unused slots, and a worker's last only if idle that long.
 struct slots_wanted {
   holder to;
   std::string revision;
@@ -149,6 +149,7 @@ struct slots_wanted {
   duration if_idle_for{};
 };
 
+TROUPE_INSPECT(endpoint, x.address, x.port)
 TROUPE_INSPECT(failure, x.code, x.message)
 TROUPE_INSPECT(lease, x.id, x.worker, x.revision, x.where, x.slots)
 TROUPE_INSPECT(holder, x.router, x.function_uid)

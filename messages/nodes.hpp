@@ -5,7 +5,7 @@
 #include <array>
 #include <set>
 
-// What nodes know of each other, and what they say beside the talk about leases.
+// What nodes know of each other, and their messages other than those about leases.
 namespace troupe {
 
 enum class role : std::uint8_t { router, pool, triggers, api };
@@ -35,7 +35,7 @@ struct role_set {
   bool operator==(const role_set&) const = default;
 };
 
-/// One unbroken holding of a single role. A later one has a higher number, and zero is none.
+/// One unbroken period of holding an elected role. A later term is higher, and zero is none.
 using term = std::uint64_t;
 
 /// A node as Kubernetes lists it.
@@ -60,13 +60,15 @@ struct protocol_range {
   }
 };
 
-inline constexpr protocol_range link_protocol{1, 2};
-/// The first in which a router takes the calls of another node's triggers.
-inline constexpr std::uint32_t protocol_with_calls = 2;
+inline constexpr protocol_range link_protocol{2, 3};
+
+/// The first protocol version in which nodes send each other a `node_query`.
+inline constexpr std::uint32_t protocol_with_queries = 3;
 
 struct node_identity {
   std::string name;
-  std::string life; ///< New with each process, so that a restart can be told from a lost link.
+  std::string
+      incarnation; ///< New with each process, so that a restart can be told from a lost link.
   std::string release;
   role_set roles;
   protocol_range speaks = link_protocol;
@@ -81,13 +83,13 @@ struct hello {
   bool is_answer = false;
 };
 
-/// The single roles that the sender holds. Sent on each new link, and after each change.
-struct standing {
+/// The elected roles that the sender holds. Sent on each new link, and after each change.
+struct held_roles {
   term pool = 0;
   std::uint64_t pool_starts = 0; ///< A restarted pool manager keeps its term, but not its memory.
   term triggers = 0;
 
-  bool operator==(const standing&) const = default;
+  bool operator==(const held_roles&) const = default;
 };
 
 /// The sender is about to end.
@@ -97,14 +99,15 @@ struct goodbye {
 
 struct goodbye_heard {};
 
-/// For the receiver's admin API, which answers with an `admin_response` of the same id.
-struct admin_request {
+// How a node of protocol 2 asks for a view. This release always refuses the query.
+
+struct http_query {
   std::uint64_t id = 0;
   std::string method;
   std::string target;
 };
 
-struct admin_response {
+struct http_reply {
   std::uint64_t id = 0;
   std::int32_t status = 0;
   std::string body;
@@ -112,36 +115,38 @@ struct admin_response {
 
 // What the pool manager is told of routers.
 
-/// These may hold leases from an earlier pool manager.
+/// The routers that may hold leases from an earlier pool manager.
 struct routers_expected {
   std::set<std::string> names;
-  bool have_any_vanished = false; ///< So may others, which will not report.
+  bool have_any_vanished = false; ///< Vanished routers may hold leases, but will not report.
 };
 
-/// Its link is down. It may well go on serving.
+/// The link to the router is down. The router may well go on serving.
 struct router_lost {
   std::string name;
 };
 
-enum class router_fate : std::uint8_t {
+enum class router_exit : std::uint8_t {
   drained,  ///< It ended with no call open.
   died,     ///< It ended, and its calls may still run.
   vanished, ///< It is silent and not ready, or restarted. Leases in its name may yet be used.
 };
 
-/// It will return nothing. A repeat is harmless.
+/// The router will return no lease. A repeat is harmless.
 struct router_gone {
   std::string name;
-  router_fate fate = router_fate::died;
+  router_exit disposition = router_exit::died;
+  /// A new process of that name has a link, and is about to report what it holds.
+  bool has_successor = false;
 };
 
 TROUPE_INSPECT(role_set, x.bits)
 TROUPE_INSPECT(protocol_range, x.oldest, x.newest)
-TROUPE_INSPECT(node_identity, x.name, x.life, x.release, x.roles, x.speaks)
+TROUPE_INSPECT(node_identity, x.name, x.incarnation, x.release, x.roles, x.speaks)
 TROUPE_INSPECT(hello, x.from, x.to, x.link, x.is_answer)
-TROUPE_INSPECT(standing, x.pool, x.pool_starts, x.triggers)
+TROUPE_INSPECT(held_roles, x.pool, x.pool_starts, x.triggers)
 TROUPE_INSPECT(goodbye, x.is_drained)
-TROUPE_INSPECT(admin_request, x.id, x.method, x.target)
-TROUPE_INSPECT(admin_response, x.id, x.status, x.body)
+TROUPE_INSPECT(http_query, x.id, x.method, x.target)
+TROUPE_INSPECT(http_reply, x.id, x.status, x.body)
 
 } // namespace troupe

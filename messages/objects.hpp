@@ -1,8 +1,8 @@
 #pragma once
 
-#include "messages/conditions.hpp"
-#include "messages/kinds.hpp"
-#include "messages/time.hpp"
+#include "base/time.hpp"
+#include "resources/conditions.hpp"
+#include "resources/kinds.hpp"
 
 #include <string>
 #include <vector>
@@ -58,7 +58,7 @@ struct write_object {
 struct watch_objects {
   kind what;
   store_version after = 0;
-  duration patience{}; ///< How long to wait for an event. Zero is for ever.
+  duration max_wait{}; ///< How long to wait for an event. Zero is for ever.
   std::string ns = {}; ///< Empty for all. A store may give other namespaces' events too.
 };
 
@@ -71,7 +71,7 @@ struct object_event {
 
 struct object_events {
   std::vector<object_event> events;
-  store_version version = 0; ///< Where to go on from.
+  store_version version = 0; ///< Where the next watch resumes.
 };
 
 struct write_statuses {

@@ -2,7 +2,7 @@
 
 // A child's arguments and variables, as `posix_spawn` takes them.
 
-#include "messages/kinds.hpp"
+#include "resources/kinds.hpp"
 
 #include <string>
 #include <vector>
@@ -17,7 +17,7 @@ namespace troupe::workers {
   return assignments;
 }
 
-/// They point into `words`, and end with a null.
+/// The pointers point into `words`, and the last is null.
 [[nodiscard]] inline std::vector<char*> pointers_to(std::vector<std::string>& words) {
   std::vector<char*> pointers;
   pointers.reserve(words.size() + 1);

@@ -17,7 +17,7 @@ public:
   ~open_builds() { keep({}); }
 
   [[nodiscard]] net::wait_limit open(const run_build& order) {
-    const auto flag = flags_[order.id] = std::make_shared<net::stop_flag>();
+    const auto flag = flags_[order.id] = std::make_shared<stop_flag>();
     return {steady_clock::now() + order.timeout, flag};
   }
 
@@ -37,10 +37,10 @@ public:
   [[nodiscard]] bool contains(const std::string& id) const { return flags_.contains(id); }
 
 private:
-  std::map<std::string, std::shared_ptr<net::stop_flag>> flags_;
+  std::map<std::string, std::shared_ptr<stop_flag>> flags_;
 };
 
-/// Whatever went wrong after the deadline is the deadline's doing.
+/// Any failure after the deadline is reported as a timeout.
 [[nodiscard]] inline std::string reason_for_failure(const std::exception& thrown,
                                                     const run_build& order,
                                                     const net::wait_limit& limit) {

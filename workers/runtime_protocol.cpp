@@ -1,10 +1,9 @@
 #include "workers/runtime_protocol.hpp"
 
-#include "messages/json.hpp"
-#include "messages/text.hpp"
+#include "base/json.hpp"
+#include "base/text.hpp"
 
 #include <algorithm>
-#include <array>
 
 namespace troupe::workers {
 
@@ -12,8 +11,9 @@ namespace {
 
 constexpr std::size_t max_explanation_bytes = 2048;
 
-/// Our addition to the protocol. A runtime that has set the variables sends it back.
+// Our additions to the protocol. A runtime that has done as one asks sends it back.
 constexpr const char* variables_header = "X-Troupe-Variables";
+constexpr const char* handler_header = "X-Troupe-Handler";
 
 json::object metadata_of(const object_meta& meta) {
   json::object result{{"name", meta.key.name},
@@ -51,7 +51,9 @@ void for_each_file(const resolved_function& function,
 
 net::client_request load_request(const resolved_function& function, const fs::path& code_path) {
   const auto version = function.env->spec.runtime.version;
-  if (version == 1 && function.variables.empty())
+  const auto& handler = *function.source->spec.handler;
+  const auto file_name = function.file_name();
+  if (version == 1 && function.variables.empty() && !handler.is_app() && file_name.empty())
     return {"POST", "/specialize", {{"Content-Type", "text/plain"}}};
   json::object body;
   if (version > 1)
@@ -60,6 +62,12 @@ net::client_request load_request(const resolved_function& function, const fs::pa
             {"url", ""},
             {"FunctionMetadata", metadata_of(function.meta())},
             {"envVersion", version}};
+  if (handler.is_app()) {
+    body["handler"] = handler.name;
+    body["functionName"] = function.source->spec.entry_point;
+  }
+  if (!file_name.empty())
+    body["fileName"] = file_name;
   for (const auto& [name, value] : function.variables)
     object_at(body, {"variables"})[name] = value;
   net::client_request request{"POST",
@@ -68,53 +76,42 @@ net::client_request load_request(const resolved_function& function, const fs::pa
                               json::serialize(body)};
   if (!function.variables.empty())
     request.headers.emplace_back(variables_header, "1");
+  if (handler.is_app())
+    request.headers.emplace_back(handler_header, handler.name);
   return request;
 }
 
-std::optional<std::string> read_complaint(const net::client_request& load,
-                                          net::http_stream& reply) {
-  std::string complaint;
-  while (complaint.size() < 2 * max_explanation_bytes && reply.read_some(complaint)) {
+std::optional<std::string> read_load_error(const net::client_request& load,
+                                           net::http_response& reply) {
+  std::string error_text;
+  while (error_text.size() < 2 * max_explanation_bytes && reply.read_some(error_text)) {
   }
-  const auto has_variables =
-      std::any_of(load.headers.begin(), load.headers.end(),
-                  [](const auto& one) { return one.first == variables_header; });
-  if (reply.head().status < 300 && has_variables && reply.head().find(variables_header).empty())
+  const auto has_ignored = [&](std::string_view header) {
+    return reply.head().status < 300 && reply.head().find(header).empty() &&
+           std::ranges::any_of(load.headers, [&](const auto& one) { return one.first == header; });
+  };
+  if (has_ignored(handler_header))
+    return "this runtime has no handler formats but Fission's; use Troupe's current image, or "
+           "start the app's own server with --run";
+  if (has_ignored(variables_header))
     return "this runtime cannot take a function's variables at its load; use Troupe's current "
            "image, or the executor newdeploy";
   if (reply.head().status < 300)
     return std::nullopt;
   // Fission's own runtimes answer with an empty object or a stock page, and print the cause.
-  if (const auto text = trim(complaint); text.empty() || text == "{}" || text.starts_with("<!"))
+  if (const auto text = trim(error_text); text.empty() || text == "{}" || text.starts_with("<!"))
     return "the runtime answered the load call with " + std::to_string(reply.head().status);
-  return complaint;
+  return error_text;
 }
 
 std::string in_authors_terms(std::string text, const resolved_function& function,
                              const fs::path& code_path) {
   if (function.code) {
     replace_all(text, code_path.string() + '/', "");
-    const auto& notes = function.code->meta.annotations;
-    if (const auto name = notes.find(source_name_annotation); name != notes.end())
-      replace_all(text, code_path, name->second);
+    if (const auto name = function.file_name(); !name.empty())
+      replace_all(text, code_path, name);
   }
   return valid_utf8(trim(text).substr(0, max_explanation_bytes));
-}
-
-std::optional<std::string> runtime_for_image(std::string_view image, std::string_view role) {
-  constexpr std::array<std::pair<const char*, const char*>, 4> runtimes_by_stem{
-      {{"python-", "python"}, {"node-", "nodejs"}, {"nodejs-", "nodejs"}, {"binary-", "binary"}}};
-  for (const auto& [stem, runtime] : runtimes_by_stem)
-    if (is_image_named(image, std::string{stem}.append(role)))
-      return runtime;
-  return std::nullopt;
-}
-
-bool is_image_named(std::string_view image, std::string_view name) {
-  image = image.substr(0, image.find('@'));
-  image.remove_prefix(image.rfind('/') + 1);
-  image = image.substr(0, image.find(':'));
-  return image.starts_with(name) && (image.size() == name.size() || image[name.size()] == '-');
 }
 
 } // namespace troupe::workers

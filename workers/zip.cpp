@@ -1,7 +1,7 @@
 #include "workers/zip.hpp"
 
-#include "messages/failure.hpp"
-#include "messages/text.hpp"
+#include "base/failure.hpp"
+#include "base/text.hpp"
 
 #include <archive.h>
 #include <archive_entry.h>
@@ -94,20 +94,20 @@ public:
     return entry;
   }
 
-  void copy_content(const zip_entry& entry, const net::file_descriptor& file) {
+  void copy_content(const zip_entry& entry, const file_descriptor& file) {
     for (;;) {
       const auto got = archive_read_data(handle_.get(), piece_.data(), piece_.size());
       if (got < 0)
         refuse("'" + entry.name.string() + "' is damaged (" + last_error(handle_.get()) + ")");
       if (got == 0)
         return;
-      count(real_bytes_, static_cast<std::uint64_t>(got)); // The directory may lie.
+      count(real_bytes_, static_cast<std::uint64_t>(got)); // The claimed size may be false.
       write_all(file, {piece_.data(), static_cast<std::size_t>(got)});
     }
   }
 
 private:
-  /// A name alone can imply a hundred folders.
+  /// Also counts the folders that an entry's name implies, which can be a hundred.
   void count_files(const zip_entry& entry) {
     for (auto above = entry.name.parent_path();
          !above.empty() && folders_.insert(hash_value(above)).second; above = above.parent_path())
@@ -156,7 +156,7 @@ private:
   std::unique_ptr<archive, int (*)(archive*)> handle_{archive_read_new(), archive_read_free};
   unpack_limits limits_;
   std::string piece_ = std::string(65'536, '\0');
-  std::unordered_set<std::size_t> folders_; ///< Hashes, which bound the memory.
+  std::unordered_set<std::size_t> folders_; ///< Hashes of names, to bound the memory.
   std::uint64_t files_ = 0;
   std::uint64_t claimed_bytes_ = 0;
   std::uint64_t real_bytes_ = 0;
@@ -277,10 +277,12 @@ zip_members members_of(const std::vector<fs::path>& sources,
   return members;
 }
 
-void pack_zip(const zip_members& members, const fs::path& zip) {
+void pack_zip(const zip_members& members, const fs::path& zip, packing aim) {
   const utf8_locale locale;
   const std::unique_ptr<archive, int (*)(archive*)> writer{archive_write_new(), archive_write_free};
   archive_write_set_format_zip(writer.get());
+  if (aim == packing::fast)
+    archive_write_set_options(writer.get(), "zip:compression-level=1");
   archive_write_set_bytes_in_last_block(writer.get(), 1);
   if (archive_write_open_filename(writer.get(), zip.c_str()) != ARCHIVE_OK)
     throw error{errc::internal, "cannot write " + zip.string() + ": " + last_error(writer.get())};

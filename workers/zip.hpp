@@ -1,6 +1,6 @@
 #pragma once
 
-#include "net/io/files.hpp"
+#include "base/files.hpp"
 
 #include <cstdint>
 #include <functional>
@@ -36,7 +36,10 @@ using zip_members = std::map<std::string, fs::path>;
 [[nodiscard]] zip_members members_of(const std::vector<fs::path>& sources,
                                      const std::function<bool(const fs::path&)>& is_excluded = {});
 
+/// A build's result is packed fast, since every edit packs all its dependencies again.
+enum class packing : std::uint8_t { small, fast };
+
 /// The same content gives the same bytes, so zipping again restarts no function.
-void pack_zip(const zip_members& members, const fs::path& zip);
+void pack_zip(const zip_members& members, const fs::path& zip, packing aim = packing::small);
 
 } // namespace troupe::workers

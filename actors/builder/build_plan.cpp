@@ -1,7 +1,7 @@
 #include "actors/builder/build_plan.hpp"
 
-#include "messages/digest.hpp"
-#include "messages/text.hpp"
+#include "base/digest.hpp"
+#include "base/text.hpp"
 
 namespace troupe::actors {
 
@@ -9,6 +9,24 @@ namespace {
 
 using phase = build_phase;
 using namespace build_step;
+
+/// The build itself may be what ends the node, so it does not start again for ever.
+constexpr unsigned max_cut_offs = 3;
+
+/// What `build_record::attempt` holds, as `SUBJECT` or `SUBJECT+CUT_OFFS`.
+struct build_attempt {
+  std::string subject;   ///< The content and the builder.
+  unsigned cut_offs = 0; ///< How many of its runs a restart has ended.
+
+  [[nodiscard]] static build_attempt from_text(std::string_view text) {
+    const auto parts = split(text, '+');
+    return {std::string{parts.front()},
+            parts.size() > 1 ? parse_integer<std::uint8_t>(parts.back()).value_or(0) : 0U};
+  }
+  [[nodiscard]] std::string text() const {
+    return cut_offs == 0 ? subject : subject + '+' + std::to_string(cut_offs);
+  }
+};
 
 class planner {
 public:
@@ -23,9 +41,13 @@ public:
         !record_.is_built && !record_.code.empty() && record_.code != run.replaces;
     if (was_overtaken || (run.is_started ? build_.is_requested : obstacle().has_value()))
       return leave_place{};
-    if (!run.result)
-      return unless_stored(unfinished(phase::running, "the build is running", run.attempt), "",
+    if (!run.result) {
+      const auto* message = build_attempt::from_text(run.attempt).cut_offs == 0
+                                ? "the build is running"
+                                : "the build is running again, after a restart cut it off";
+      return unless_stored(unfinished(phase::running, message, run.attempt), "",
                            run.is_started ? any{rest{}} : start{command()});
+    }
 
     const auto& result = *run.result;
     if (result.archive.empty())
@@ -35,10 +57,10 @@ public:
     return unless_stored({phase::succeeded, "", record_}, result.log, leave_place{});
   }
 
-  [[nodiscard]] any review(bool has_free_place) const {
+  [[nodiscard]] any review(bool has_free_place, bool counts_cut_offs) const {
     // A failure is tied to its builder too, so that repairing the environment tries again.
     constexpr std::size_t builder_digits = 16;
-    const auto attempt =
+    const auto subject =
         build_.content + '-' +
         sha256{}
             .add_parts({env_ != nullptr ? env_->spec.builder.digest : "", obstacle().value_or("")})
@@ -46,10 +68,17 @@ public:
             .substr(0, builder_digits);
     const auto is_unfinished = stored_.record && stored_.record->code == record_.code &&
                                stored_.record->attempt.starts_with(build_.content);
-    const auto was_tried = is_unfinished && stored_.record->attempt == attempt;
-    if (was_tried && stored_.phase == phase::running)
-      return fail("the build was cut off by a restart; run 'troupe pkg rebuild'", attempt, "",
-                  rest{});
+    auto next = is_unfinished ? build_attempt::from_text(stored_.record->attempt) : build_attempt{};
+    const auto was_tried = next.subject == subject && !build_.is_requested;
+    if (!was_tried)
+      next = {subject};
+    else if (stored_.phase == phase::running && counts_cut_offs)
+      ++next.cut_offs;
+    const auto attempt = next.text();
+    if (stored_.phase == phase::running && next.cut_offs >= max_cut_offs)
+      return fail("the build was cut off by a restart " + std::to_string(max_cut_offs) +
+                      " times, and may be the cause; run 'troupe pkg rebuild' to try again",
+                  attempt, "", rest{});
     if (was_tried && stored_.phase == phase::failed)
       return unless_stored(unfinished(phase::failed, stored_.message, attempt), std::nullopt,
                            rest{});
@@ -80,7 +109,7 @@ private:
     return record;
   }
 
-  /// For a deployment that we see beside a source for the first time.
+  /// Whether a deployment that has no build record was supplied together with the source.
   [[nodiscard]] bool came_with_source() const {
     const auto was_alone =
         build_.observed_generation > 0 && build_.observed_generation < code_.meta.generation;
@@ -154,14 +183,14 @@ private:
 } // namespace
 
 build_step::any next_step(const package& code, const environment* env, const build_run* run,
-                          bool has_free_place) {
+                          bool has_free_place, bool counts_cut_offs) {
   if (!code.spec.build || code.blocker() != nullptr)
     return run != nullptr ? any{leave_place{}} : rest{};
-  // Other tools look for the last good build in the spec, from which a replacement has dropped it.
+  // Restore a deployment that an update dropped: other tools look for the last build in the spec.
   if (code.spec.deployment && !code.spec.has_deployment)
     return write_deployment{code.spec.deployment->digest, code.spec.build->built_from};
   const planner plan{code, env};
-  return run != nullptr ? plan.follow(*run) : plan.review(has_free_place);
+  return run != nullptr ? plan.follow(*run) : plan.review(has_free_place, counts_cut_offs);
 }
 
 } // namespace troupe::actors

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "messages/builds.hpp"
-
 #include <optional>
 #include <string>
 #include <variant>
@@ -12,7 +11,7 @@
 
 namespace troupe::actors {
 
-/// A build that has one of the node's places.
+/// A build that counts against the node's limit of concurrent builds.
 struct build_run {
   std::string id;
   std::string package_uid;
@@ -53,6 +52,7 @@ using any =
 
 /// `env` and `run` are null if there is none. Ask again once the step is done.
 [[nodiscard]] build_step::any next_step(const package& code, const environment* env,
-                                        const build_run* run, bool has_free_place);
+                                        const build_run* run, bool has_free_place,
+                                        bool counts_cut_offs = true);
 
 } // namespace troupe::actors

@@ -1,11 +1,12 @@
 #include "actors/builder/builder.hpp"
 
+#include "actors/builder/build_reason.hpp"
 #include "actors/builder/package_writes.hpp"
-#include "messages/digest.hpp"
-#include "messages/json.hpp"
-#include "messages/overloaded.hpp"
+#include "base/digest.hpp"
+#include "base/json.hpp"
+#include "base/overloaded.hpp"
+#include "base/text.hpp"
 #include "messages/protocols/hosting.hpp"
-#include "messages/text.hpp"
 
 #include <spdlog/spdlog.h>
 
@@ -27,7 +28,7 @@ store_version version_of(const package& code) {
 
 class builder_state {
 public:
-  using handle = builder_actor::extend<caf::reacts_to<tick>>;
+  using handle = builder_actor::extend<caf::reacts_to<wake_up>>;
   static constexpr const char* name = "builder";
 
   builder_state(handle::pointer self, builder_context context)
@@ -35,6 +36,12 @@ public:
     self_->send(context_.launcher, keep_builds{});
     self_->send(context_.watcher, subscribe{handle{self_}});
   }
+
+  builder_state(const builder_state&) = delete;
+  builder_state& operator=(const builder_state&) = delete;
+
+  /// Our successor starts the builds again, and may be in another process.
+  ~builder_state() { caf::anon_send(context_.launcher, keep_builds{}); }
 
   handle::behavior_type behavior() {
     return {
@@ -45,8 +52,8 @@ public:
           work();
           return reply;
         },
-        [this](tick) {
-          alarm_.rang(now());
+        [this](wake_up) {
+          timer_.fired(now());
           due_.merge(failed_);
           failed_.clear();
           work();
@@ -58,7 +65,7 @@ private:
   [[nodiscard]] time_point now() const { return self_->clock().now(); }
 
   void apply(const changes& batch) {
-    for (const auto& [key, env] : batch.environments) {
+    for (const auto& [key, env] : batch.of<environment>(kind::environment)) {
       if (env)
         environments_[key] = env;
       else
@@ -67,19 +74,21 @@ private:
         if (package_key.ns == key.ns && code->spec.build->environment == key.name)
           due_.insert(package_key);
     }
-    for (const auto& [key, code] : batch.packages)
+    for (const auto& [key, code] : batch.of<package>(kind::package))
       note(key, code);
     has_first_batch_ = true;
     work();
   }
 
-  /// Our own writes tell us of versions before the watcher does.
+  /// Ignores older versions, since our own writes tell us of a version before the watcher does.
   void note(const object_key& key, const std::shared_ptr<const package>& code) {
     if (const auto known = packages_.find(key); known != packages_.end()) {
       if (code && version_of(*code) < version_of(*known->second))
         return;
-      if (!code || !code->spec.build || code->meta.uid != known->second->meta.uid)
+      if (!code || !code->spec.build || code->meta.uid != known->second->meta.uid) {
         self_->send(context_.launcher, forget_log{known->second->meta.uid});
+        self_->send(context_.launcher, forget_build_cache{known->second->meta.uid});
+      }
       packages_.erase(known);
     } else if (!code || !code->spec.build) {
       return;
@@ -98,7 +107,7 @@ private:
       advance(object_key{due_.extract(next).value()});
       next = due_.begin();
     }
-    // Not for a backlog, which would hold up the answer to every write in the installation.
+    // Flushes do not wait for a backlog, which would delay every write in the installation.
     if (has_first_batch_ && (writing_.empty() || due_.size() > max_open_writes))
       flushes_.answer();
   }
@@ -119,7 +128,7 @@ private:
     const auto is_next = queue_.empty() || queue_.front() == key;
     const auto step =
         next_step(*code, environment_of(*code).get(), run == runs_.end() ? nullptr : &run->second,
-                  is_next && runs_.size() < context_.limits.at_once);
+                  is_next && runs_.size() < context_.limits.at_once, context_.counts_cut_offs);
     const overloaded carry_out{
         [&](const build_step::rest&) { leave_queue(key); },
         [&](const build_step::await_place&) {
@@ -167,6 +176,7 @@ private:
       const auto found = runs_.find(key);
       if (found == runs_.end() || found->second.id != id)
         return;
+      result.reason = full_reason(result);
       spdlog::info("the build of package {} {}", key.text(),
                    result.archive.empty() ? "failed: " + result.reason : "succeeded");
       found->second.result = std::move(result);
@@ -179,7 +189,9 @@ private:
                             code->spec.build->timeout.value_or(context_.limits.timeout)})
         .then([finish](build_result& result) { finish(std::move(result)); },
               [finish](const caf::error& why) {
-                finish({"", to_failure(why).message, ""});
+                // The builder restarts with the launcher, and then finds the build cut off.
+                if (why != caf::sec::request_receiver_down)
+                  finish({"", to_failure(why).message, ""});
               });
   }
 
@@ -208,13 +220,13 @@ private:
 
   void write_ended(const stored_object& stored) {
     writing_.erase(stored.key);
-    // Unless the watcher has told of its deletion meanwhile.
+    // The package is unknown if the watcher has reported its deletion meanwhile.
     if (const auto known = packages_.find(stored.key); known != packages_.end()) {
       if (stored.version == version_of(*known->second) && !due_.contains(stored.key))
-        retry_later(stored.key); // The store kept nothing of it, so asking at once would spin.
+        retry_later(stored.key); // The write changed nothing, so retrying at once would spin.
       else
-        note(stored.key, std::make_shared<const package>(std::get<package>(
-                             parse_resource(kind::package, stored.json, context_.where))));
+        note(stored.key, std::make_shared<const package>(
+                             parse_as<package>(kind::package, stored.json, context_.can)));
     }
     work();
   }
@@ -224,7 +236,8 @@ private:
     if (why.code == errc::conflict) {
       due_.insert(key);
     } else {
-      if (why.code != errc::not_found && std::exchange(last_complaint_, why.message) != why.message)
+      if (why.code != errc::not_found &&
+          std::exchange(last_error_text_, why.message) != why.message)
         spdlog::warn("cannot write the package {}: {}", key.text(), why.message);
       retry_later(key);
     }
@@ -233,7 +246,7 @@ private:
 
   void retry_later(const object_key& key) {
     failed_.insert(key);
-    alarm_.set(self_, now() + retry_pause);
+    timer_.set(self_, now() + retry_pause);
   }
 
   [[nodiscard]] description describe_self() const {
@@ -246,17 +259,17 @@ private:
   handle::pointer self_;
   builder_context context_;
   std::map<object_key, std::shared_ptr<const environment>> environments_;
-  std::map<object_key, std::shared_ptr<const package>> packages_; ///< Those with a source.
+  std::map<object_key, std::shared_ptr<const package>> packages_; ///< Only with a source.
   std::map<object_key, build_run> runs_;
   std::deque<object_key> queue_;
 
-  std::set<object_key> due_; ///< For another look.
+  std::set<object_key> due_; ///< Packages whose next step is to be decided.
   std::set<object_key> writing_;
   std::set<object_key> failed_;
-  std::string last_complaint_;
+  std::string last_error_text_;
   held_flushes flushes_;
   bool has_first_batch_ = false;
-  alarm_clock alarm_;
+  wake_up_timer timer_;
 };
 
 } // namespace

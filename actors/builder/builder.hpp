@@ -15,10 +15,11 @@ struct build_limits {
 
 struct builder_context {
   build_limits limits;
-  platform where = platform::machine;
+  capabilities can = machine_capabilities;
   store_actor store;
   watcher_actor watcher;
   launcher_actor launcher;
+  bool counts_cut_offs = true; ///< Not after a restart that was asked for, which no build causes.
 };
 
 /// Builds every package that has a source, and owns its status. Builds end with it.

@@ -1,8 +1,8 @@
 #include "actors/builder/package_writes.hpp"
 
-#include "messages/archive_url.hpp"
-#include "messages/json.hpp"
-#include "messages/text.hpp"
+#include "base/json.hpp"
+#include "base/text.hpp"
+#include "resources/archive_url.hpp"
 
 namespace troupe::actors {
 
@@ -20,12 +20,14 @@ std::pair<truth, const char*> verdict_of(build_phase phase) {
     return {truth::no, "BuildFailed"};
   case build_phase::running:
     return {truth::unknown, "BuildRunning"};
-  default:
-    return {truth::unknown, "BuildPending"};
+  case build_phase::unset:
+  case build_phase::pending:
+    break;
   }
+  return {truth::unknown, "BuildPending"};
 }
 
-/// The end of a log is what explains it.
+/// Keeps the end of the log, which explains the outcome.
 std::string shortened(std::string_view log) {
   constexpr std::string_view notice = "[earlier lines are left out]\n";
   const auto text = valid_utf8(log);

@@ -9,13 +9,13 @@ namespace troupe::actors {
 using canary_actor = supervised_actor::extend_with<change_listener>;
 
 struct canary_context {
-  platform where = platform::machine;
+  capabilities can = machine_capabilities;
   store_actor store;
   watcher_actor watcher;
   peers_actor peers;
 };
 
-/// Runs every CanaryConfig. It keeps nothing that a successor needs.
+/// Runs every CanaryConfig, and the canaries of versions. It keeps nothing that a successor needs.
 [[nodiscard]] canary_actor spawn_canary(caf::actor_system& system, canary_context context);
 
 } // namespace troupe::actors

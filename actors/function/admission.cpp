@@ -10,12 +10,12 @@ namespace {
 constexpr duration review_interval = 10ms;
 
 /// A wait shorter than this never justifies a worker, however quickly one loads.
-constexpr duration min_patience = 5ms;
+constexpr duration min_wait_for_worker = 5ms;
 
-/// How long a slow start says something about the next one. After that the pool has refilled.
+/// How long a slow start predicts the next one. After this time the pool has refilled.
 constexpr duration pool_recovery = 2s;
 
-/// Longer than it takes to notice that a pool manager has gone, and our message with it.
+/// How long broken workers are reported again: longer than it takes to notice a lost pool manager.
 constexpr duration breakage_memory = 1min;
 
 } // namespace
@@ -30,7 +30,7 @@ admission::effects admission::report(std::uint64_t round) {
   holdings all{me_, round};
   for (const auto& [worker, told_at] : broken_)
     all.broken.push_back(worker);
-  for (const auto& posted : board_->postings()) {
+  for (const auto& posted : board_->leases()) {
     all.leases.emplace_back(*posted.held).slots = posted.total();
     if (posted.withdrawn == worker_health::broken)
       all.broken.push_back(posted.held->worker);
@@ -51,7 +51,7 @@ admission::effects admission::advance(time_point now) {
     return std::exchange(effects_, {});
   }
   next_review_ = now + review_interval;
-  board_->watch_queue(); // First, so that whoever comes after our look alerts us.
+  board_->watch_queue(); // First, so that a caller who comes after this review alerts us.
   if (why)
     board_->refuse_until(never, *why);
   else
@@ -66,7 +66,7 @@ admission::effects admission::receive(const holdings_noted& message, time_point 
     return {};
   is_noted_ = true;
   next_review_ = now;
-  // This pool manager may go before it has stopped them, too.
+  // This pool manager too may end before it has stopped the broken workers.
   for (auto& [worker, told_at] : broken_)
     told_at = now;
   return advance(now);
@@ -76,7 +76,7 @@ void admission::handle(const lookup_answered& message, time_point now) {
   // The leases are ours even if we gave up on that lookup meanwhile.
   for (const auto& granted : message.leases)
     board_->post(granted, now,
-                 broken_.contains(granted.worker) ? worker_health::broken : worker_health::sound);
+                 broken_.contains(granted.worker) ? worker_health::broken : worker_health::healthy);
   totals_.cold_starts += message.cold_starts;
   totals_.load_failures += message.failed_loads;
   if (closes_lookup(message.attempt)) {
@@ -109,23 +109,23 @@ void admission::handle(const lease_resized& message, time_point /*now*/) {
 void admission::handle(const slots_wanted& message, time_point now) {
   if (const auto function = board_->function();
       function && function->revision == message.revision) {
-    // The worker that we give away can still serve our callers, if we may ask for it.
+    // A worker that we give away can still serve our callers, but only if we may ask for it again.
     back_off_.reset();
     if (message.if_idle_for > 0s)
       board_->offer(message.slots, message.if_idle_for, now);
     else
-      board_->owe(message.slots);
+      board_->yield_next(message.slots);
   }
   return_slots(now);
   effects_.emplace_back(slots_offered{me_});
 }
 
 bool admission::is_blank() const {
-  return broken_.empty() && board_->postings().empty() && board_->waiting() == 0;
+  return broken_.empty() && board_->leases().empty() && board_->waiting() == 0;
 }
 
 bool admission::finished() const {
-  return is_noted_ && !board_->function() && board_->postings().empty();
+  return is_noted_ && !board_->function() && board_->leases().empty();
 }
 
 void admission::return_slots(time_point now) {
@@ -144,6 +144,7 @@ void admission::follow_revision(const resolved_function* function) {
   if (open_lookup_)
     send_lookup(0);
   back_off_.reset();
+  growth_ = {};
   revision_ = current;
 }
 
@@ -159,9 +160,9 @@ std::optional<failure> admission::refusal(const resolved_function* function, tim
 }
 
 void admission::expire_waiters(time_point now) {
-  const auto postings = board_->postings();
-  const auto has_worker = std::any_of(postings.begin(), postings.end(), [&](const auto& one) {
-    return one.held->revision == revision_;
+  const auto leases = board_->leases();
+  const auto has_worker = std::any_of(leases.begin(), leases.end(), [&](const auto& one) {
+    return one.held->revision == revision_ && one.withdrawn != worker_health::broken;
   });
   const auto why =
       has_worker
@@ -176,17 +177,22 @@ std::uint32_t admission::demand(const scaling_policy& scaling, time_point now) {
     effects_.emplace_back(wake_at{back_off_->until});
     return 0;
   }
-  const auto patience =
-      std::max(min_patience, now < last_start_ + pool_recovery ? start_took_ : load_took_);
-  const auto queue = board_->summarize_queue(now, patience);
+  const auto max_wait =
+      std::max(min_wait_for_worker, now < last_start_ + pool_recovery ? start_took_ : load_took_);
+  const auto queue = board_->summarize_queue(now, max_wait);
   if (scaling.once_only)
     return static_cast<std::uint32_t>(queue.waiting);
+  std::uint64_t slots = 0;
+  for (const auto& posted : board_->leases())
+    slots += posted.is_open() ? posted.slots : 0;
+  growth_.observe({now, slots, board_->ended_calls(), queue.waiting > 0});
   // One worker for a cold function, however many call: it may well be enough for them all.
-  if (!board_->has_open_lease())
+  if (slots == 0)
     return queue.waiting > 0 ? 1 : 0;
-  // Otherwise a slot for each caller who has waited longer than a start takes.
-  effects_.emplace_back(wake_at{queue.next_overdue});
-  return static_cast<std::uint32_t>((queue.overdue + scaling.slots_per_worker - 1) /
+  // A warm function gets a slot for each caller who has waited longer than a start takes.
+  effects_.emplace_back(wake_at{std::min(queue.next_overdue, growth_.next_review())});
+  const auto wanted = std::min<std::uint64_t>(queue.overdue, growth_.allowance());
+  return static_cast<std::uint32_t>((wanted + scaling.slots_per_worker - 1) /
                                     scaling.slots_per_worker);
 }
 

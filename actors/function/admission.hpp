@@ -1,5 +1,6 @@
 #pragma once
 
+#include "actors/function/growth_gate.hpp"
 #include "actors/wake_at.hpp"
 #include "dispatch/slot_board.hpp"
 
@@ -10,8 +11,8 @@ namespace troupe::actors {
 /// Decides, for one function on one router, which leases are on its board, when to ask for more
 /// workers, and when callers wait in vain.
 ///
-/// At most one lookup is open: it states the demand, and callers who arrive meanwhile join it.
-/// The board is the record of leases and callers, so a new machine can take over an old one's.
+/// At most one lookup is open: it states the demand, and callers who arrive meanwhile join it. The
+/// board is the record of leases and callers, so a successor can take them over.
 class admission {
 public:
   using effect = std::variant<holdings, lookup, lease_returned, lease_kept, slots_offered, wake_at>;
@@ -19,15 +20,15 @@ public:
 
   struct counters {
     std::uint64_t lookups = 0;
-    std::uint64_t coalesced = 0; ///< Callers who waited on a lookup that another one caused.
+    std::uint64_t coalesced = 0; ///< Callers who joined another caller's lookup.
     std::uint64_t cold_starts = 0;
     std::uint64_t load_failures = 0;
   };
 
   admission(std::string router, dispatch::board_ptr board);
 
-  /// Reports the leases on the board, and forgets the open lookup. Until the report is noted they
-  /// serve as before, but none is taken or returned: nobody may be listening.
+  /// Reports the leases on the board, and forgets the open lookup. Until the report is noted, the
+  /// leases serve as before, but none is taken or returned: no pool manager may be listening.
   [[nodiscard]] effects report(std::uint64_t round);
 
   /// Time has passed, or something on the board has changed.
@@ -45,10 +46,10 @@ public:
     return advance(now);
   }
 
-  /// It has no lease, no caller and nothing to report.
+  /// Whether there is no lease, no caller and nothing to report.
   [[nodiscard]] bool is_blank() const;
 
-  /// The function is deleted, and its last lease has gone back.
+  /// Whether the function is deleted, and its last lease has been returned.
   [[nodiscard]] bool finished() const;
 
   [[nodiscard]] const counters& totals() const { return totals_; }
@@ -80,13 +81,14 @@ private:
   std::string revision_;
   std::uint64_t round_ = 0;
   bool is_noted_ = false;
-  std::map<worker_id, time_point> broken_; ///< With when the pool manager was told.
+  std::map<worker_id, time_point> broken_; ///< When the pool manager was told of each.
   std::optional<lookup> open_lookup_;
   std::optional<back_off> back_off_;
   time_point next_review_; ///< The queue is reviewed at a bounded rate, however fast callers come.
   time_point last_start_;
   duration start_took_{};
   duration load_took_{};
+  growth_gate growth_;
   counters totals_;
   effects effects_;
 };

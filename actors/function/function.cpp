@@ -1,8 +1,8 @@
 #include "actors/function/function.hpp"
 
 #include "actors/function/admission.hpp"
+#include "base/overloaded.hpp"
 #include "dispatch/lease_view.hpp"
-#include "messages/overloaded.hpp"
 #include "messages/protocols/hosting.hpp"
 
 namespace troupe::actors {
@@ -11,7 +11,7 @@ namespace {
 
 class function_state {
 public:
-  using handle = function_actor::extend<caf::reacts_to<tick>>;
+  using handle = function_actor::extend<caf::reacts_to<wake_up>>;
   static constexpr const char* name = "function";
 
   function_state(handle::pointer self, const function_context& context,
@@ -34,13 +34,13 @@ public:
         [this](const lease_resized& message) { perform(machine_.receive(message, now())); },
         [this](const slots_wanted& message) { perform(machine_.receive(message, now())); },
         [this](report_holdings request) {
-          if (attendance_ && machine_.is_blank())
+          if (control_ && machine_.is_blank())
             return self_->quit();
           due_round_ = request.round;
           report_if_due();
         },
-        [this](tick) {
-          alarm_.rang(now());
+        [this](wake_up) {
+          timer_.fired(now());
           report_if_due();
           perform(machine_.advance(now()));
         },
@@ -51,21 +51,21 @@ private:
   [[nodiscard]] time_point now() const { return self_->clock().now(); }
 
   void report_if_due() {
-    if (!attendance_)
-      attendance_ = board_->attend();
-    if (!attendance_)
-      alarm_.set(self_, now() + 1ms);
+    if (!control_)
+      control_ = board_->take_control();
+    if (!control_)
+      timer_.set(self_, now() + 1ms);
     else if (due_round_ != 0)
       perform(machine_.report(std::exchange(due_round_, 0)));
   }
 
   void perform(admission::effects effects) {
     const overloaded carry_out{
-        [&](wake_at& wake) { alarm_.set(self_, wake.when); },
+        [&](wake_at& wake) { timer_.set(self_, wake.when); },
         [&](holdings& report) { self_->send(router_, std::move(report)); },
         [&](auto& message) { self_->send(pool_manager_, std::move(message)); },
     };
-    // First, so that whoever learns of their outcome finds them counted.
+    // Counted first, so that the figures are current by the time anyone sees an effect.
     count_lookups();
     for (auto& effect : effects)
       std::visit(carry_out, effect);
@@ -73,7 +73,7 @@ private:
       self_->quit();
   }
 
-  /// On the board, where they outlast this actor.
+  /// The counts go to the board's meter, which outlasts this actor.
   void count_lookups() {
     const auto& totals = machine_.totals();
     if (totals.lookups != counted_.lookups || totals.coalesced != counted_.coalesced)
@@ -99,11 +99,11 @@ private:
   function_owner router_;
   lease_source pool_manager_;
   dispatch::board_ptr board_;
-  std::shared_ptr<void> attendance_;
+  std::shared_ptr<void> control_;
   admission machine_;
   admission::counters counted_;
   std::uint64_t due_round_;
-  alarm_clock alarm_;
+  wake_up_timer timer_;
 };
 
 } // namespace

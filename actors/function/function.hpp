@@ -10,7 +10,7 @@ struct board_changed {
   dispatch::board_ptr board;
 };
 
-/// A function actor answers with `holdings`, or ends if it has nothing at all.
+/// A function actor answers with `holdings`, or ends if it has no lease and no caller.
 struct report_holdings {
   std::uint64_t round = 0;
 };
@@ -40,8 +40,8 @@ struct function_context {
   lease_source pool_manager;
 };
 
-/// Begins by reporting its holdings in that round. Ends by itself once its function is deleted and
-/// drained, or when the router ends.
+/// The actor first reports its holdings in `round`. It ends by itself once its function is deleted
+/// and drained, or when the router ends.
 [[nodiscard]] function_actor spawn_function(caf::actor_system& system, function_context context,
                                             dispatch::board_ptr board, std::uint64_t round);
 

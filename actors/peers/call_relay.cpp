@@ -9,12 +9,11 @@ namespace troupe::actors {
 std::string choose_router(const std::map<std::string, mesh::peer>& peers,
                           const function_call& call) {
   // Rendezvous hashing: a router that comes or goes moves no function between the others.
-  const auto function = '/' + call.ns + '/' + call.function;
+  const auto function = '/' + call.target.text();
   std::pair<std::size_t, std::string> best;
   for (const auto& [name, other] : peers)
     if (other.link != 0 && other.listed && other.listed->is_ready &&
-        other.identity.roles.has(role::router) &&
-        other.identity.speaks.newest >= protocol_with_calls)
+        other.identity.roles.has(role::router))
       best = std::max(best, {std::hash<std::string>{}(name + function), name});
   return best.second;
 }
@@ -55,7 +54,7 @@ std::optional<call_relay::origin> call_relay::served(call_id own_id) {
 std::vector<call_id> call_relay::link_closed(const std::string& node) {
   std::erase_if(placed_, [&](const auto& open) {
     if (open.second.router == node)
-      open.second.then({open.first, call_fate::unknown, "the link to " + node + " broke"});
+      open.second.then({open.first, call_disposition::unknown, "the link to " + node + " broke"});
     return open.second.router == node;
   });
   std::vector<call_id> orphans;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "actors/peers/mesh.hpp"
-#include "messages/triggers/calls.hpp"
+#include "messages/calls.hpp"
 
 namespace troupe::actors {
 
@@ -20,19 +20,19 @@ public:
     auto operator<=>(const origin&) const = default;
   };
 
-  // Ours, on another node.
+  // This node's calls that run on another node.
   void placed(call_id id, std::string router, call_service::listener then);
   void answered(call_result result);
   /// Empty if the call is not on another node.
   [[nodiscard]] std::string router_of(call_id id) const;
 
-  // Another node's, which get an id of ours while they are here.
+  // Other nodes' calls, which get a local id while they run here.
   [[nodiscard]] call_id admit(origin from);
   [[nodiscard]] std::optional<call_id> own_id_of(const origin& from) const;
   /// Nothing if the link has closed meanwhile.
   [[nodiscard]] std::optional<origin> served(call_id own_id);
 
-  /// Ends our calls to that node, and returns its calls here, which nobody awaits any more.
+  /// Ends our calls to `node`, and returns the local ids of its calls, which nobody awaits now.
   [[nodiscard]] std::vector<call_id> link_closed(const std::string& node);
 
 private:

@@ -10,15 +10,19 @@ namespace {
 constexpr duration dial_pause = 250ms;
 constexpr duration hello_limit = 5s;
 
-/// A router whose machine died stays "running" for minutes, but not ready. So is one that drains
-/// or starts, but those have a link soon.
+/// An unready router counts as vanished after this much silence. One whose machine died stays
+/// "running" for minutes, while one that drains or starts has a link soon.
 constexpr duration unready_silence = 10s;
 
-/// By then some pool manager has replaced its workers. Its pod may stay listed for days, and later
-/// ones must not replace workers on its account.
-constexpr duration unready_for_good = 2min;
+/// A router that is unready this long counts as dead: a pool manager has replaced its workers by
+/// then. Its pod may stay listed for days, and later pool managers must not do so again.
+constexpr duration unready_dead_after = 2min;
 
-/// The only router may merely be restarting.
+/// A node that stays ready after its goodbye has restarted too quickly for the list to show it, and
+/// may get leases from a pool manager that we cannot hear.
+constexpr duration goodbye_memory = 1s;
+
+/// How long a node stays eligible with no link to a router, which may merely be restarting.
 constexpr duration isolation_limit = 3s;
 
 std::string describe(const node_identity& node) {
@@ -43,14 +47,15 @@ void mesh::set_members(const std::vector<member>& members, time_point now) {
     const peer fresh{.identity = {one.name, {}, {}, one.roles, {}}, .silent_since = now};
     auto& other = peers_.try_emplace(one.name, fresh).first->second;
     other.listed = one;
-    // It gets calls again, and so may come to hold leases without our hearing from it.
+    // A node that is ready again gets calls, and so may come to hold leases without our knowing.
     if (one.is_ready && !were_ready.contains(one.name))
-      other.fate.reset();
+      other.disposition.reset();
   }
   auto& own = peers_.at(me_.name);
-  const std::string complaint = own.listed ? "" : "no pod of the installation has this node's name";
-  if (std::exchange(own.trouble, complaint) != complaint && !own.listed)
-    effects_.emplace_back(trouble_began{"the other nodes", complaint});
+  const std::string error_text =
+      own.listed ? "" : "no pod of the installation has this node's name";
+  if (std::exchange(own.trouble, error_text) != error_text && !own.listed)
+    effects_.emplace_back(trouble_began{"the other nodes", error_text});
 }
 
 void mesh::dialed(const std::string& name, const std::optional<failure>& problem, time_point now) {
@@ -60,7 +65,7 @@ void mesh::dialed(const std::string& name, const std::optional<failure>& problem
   auto& other = found->second;
   other.dial_at = now + (problem ? dial_pause : hello_limit);
   if (problem)
-    return complain(other, problem->message);
+    return report_error(other, problem->message);
   other.proposed = ++last_link_;
   effects_.emplace_back(hello{me_, name, other.proposed, false});
 }
@@ -72,7 +77,7 @@ bool mesh::receive(const hello& greeting, time_point now) {
     return false;
   auto& other = peers_.try_emplace(name, peer{greeting.from}).first->second;
   if (greeting.is_answer && greeting.link != other.proposed) {
-    // An earlier hello of ours came late, and the other side has left our link for it.
+    // An earlier hello of ours arrived late, and the peer has dropped our link for it.
     if (other.link != 0)
       lose(name, "the two sides disagreed on their link", now);
     return false;
@@ -80,26 +85,29 @@ bool mesh::receive(const hello& greeting, time_point now) {
   other.proposed = 0;
   close(other, now);
   // Not `died`: the name lives on, and its new process may hold leases of an earlier pool manager.
-  if (!other.identity.life.empty() && other.identity.life != greeting.from.life)
-    declare_gone(other, router_fate::vanished);
+  const auto is_understood = me_.speaks.overlaps(greeting.from.speaks);
+  if (!other.identity.incarnation.empty() &&
+      other.identity.incarnation != greeting.from.incarnation)
+    declare_gone(other, router_exit::vanished,
+                 is_understood && greeting.from.roles.calls_functions());
   other.identity = greeting.from;
   if (!greeting.is_answer)
     effects_.emplace_back(hello{me_, name, greeting.link, true});
 
-  if (!me_.speaks.overlaps(greeting.from.speaks)) {
-    complain(other, "its release " + describe(greeting.from) + ", but our " + describe(me_) +
-                        "; upgrade by one release at a time");
+  if (!is_understood) {
+    report_error(other, "its release " + describe(greeting.from) + ", but our " + describe(me_) +
+                            "; upgrade by one release at a time");
     return true;
   }
   other.link = greeting.link;
   links_[other.link] = name;
-  other.fate.reset();
+  other.disposition.reset();
   other.trouble.clear();
   effects_.emplace_back(link_opened{name});
   return true;
 }
 
-void mesh::receive(const std::string& from, const standing& holds) {
+void mesh::receive(const std::string& from, const held_roles& holds) {
   peers_.at(from).holds = holds;
   highest_term_ = std::max(highest_term_, holds.pool);
 }
@@ -109,7 +117,7 @@ void mesh::receive(const std::string& from, const goodbye& farewell, time_point 
   if (from != me_.name)
     close(other, now);
   other.trouble = "it has stopped";
-  declare_gone(other, farewell.is_drained ? router_fate::drained : router_fate::died);
+  declare_gone(other, farewell.is_drained ? router_exit::drained : router_exit::died);
 }
 
 void mesh::lose(const std::string& name, const std::string& why, time_point now) {
@@ -120,7 +128,7 @@ void mesh::lose(const std::string& name, const std::string& why, time_point now)
   found->second.proposed = 0;
   found->second.dial_at = now + dial_pause;
   if (!is_leaving_)
-    complain(found->second, why);
+    report_error(found->second, why);
 }
 
 void mesh::close(peer& other, time_point now) {
@@ -134,20 +142,20 @@ void mesh::close(peer& other, time_point now) {
     effects_.emplace_back(router_lost{other.identity.name});
 }
 
-void mesh::complain(peer& other, std::string why) {
+void mesh::report_error(peer& other, std::string why) {
   // A node that is starting or stopping is expected not to answer.
-  const auto is_expected = other.fate || !other.listed || !other.listed->is_ready;
+  const auto is_expected = other.disposition || !other.listed || !other.listed->is_ready;
   if (why != other.trouble && !is_expected)
     effects_.emplace_back(trouble_began{other.identity.name, why});
   other.trouble = std::move(why);
 }
 
-void mesh::declare_gone(peer& other, router_fate fate) {
-  if (!other.fate && other.identity.roles.calls_functions())
-    effects_.emplace_back(router_gone{other.identity.name, fate});
-  // Only a guess gives way: a drained router is soon listed as not running, too.
-  if (!other.fate || other.fate == router_fate::vanished)
-    other.fate = fate;
+void mesh::declare_gone(peer& other, router_exit disposition, bool has_successor) {
+  if (!other.disposition && other.identity.roles.calls_functions())
+    effects_.emplace_back(router_gone{other.identity.name, disposition, has_successor});
+  // Only `vanished`, a guess, is overwritten: a drained router is soon listed as not running, too.
+  if (!other.disposition || other.disposition == router_exit::vanished)
+    other.disposition = disposition;
 }
 
 std::vector<mesh::effect> mesh::settle(time_point now) {
@@ -156,20 +164,25 @@ std::vector<mesh::effect> mesh::settle(time_point now) {
       review(other, now);
   std::erase_if(peers_, [](const auto& one) { return one.second.link == 0 && !one.second.listed; });
   choose_leader();
-  review_fitness(now);
+  review_eligibility(now);
   return std::exchange(effects_, {});
 }
 
 void mesh::review(peer& other, time_point now) {
   if (!other.listed || !other.listed->is_running)
-    return declare_gone(other, router_fate::died);
+    return declare_gone(other, router_exit::died);
   if (const auto since = other.listed->unready_since; !other.listed->is_ready) {
     const auto vanishes_at = other.silent_since + unready_silence;
-    const auto dies_at = since == never ? never : std::max(vanishes_at, since + unready_for_good);
+    const auto dies_at = since == never ? never : std::max(vanishes_at, since + unready_dead_after);
     if (now >= vanishes_at)
-      declare_gone(other, now >= dies_at ? router_fate::died : router_fate::vanished);
+      declare_gone(other, now >= dies_at ? router_exit::died : router_exit::vanished);
     if (now < dies_at)
       effects_.emplace_back(wake_at{now < vanishes_at ? vanishes_at : dies_at});
+  } else if (other.disposition && other.disposition != router_exit::vanished) {
+    if (now >= other.silent_since + goodbye_memory)
+      other.disposition.reset();
+    else
+      effects_.emplace_back(wake_at{other.silent_since + goodbye_memory});
   }
 
   // Of two nodes only one dials, so that they agree on one link.
@@ -183,7 +196,7 @@ void mesh::review(peer& other, time_point now) {
 }
 
 void mesh::choose_leader() {
-  conversation chosen;
+  leader_session chosen;
   for (const auto& [name, other] : peers_)
     if (other.holds.pool != 0 && other.holds.pool == highest_term_)
       chosen = {name, other.link, other.holds.pool, other.holds.pool_starts};
@@ -191,7 +204,7 @@ void mesh::choose_leader() {
     effects_.emplace_back(leader_changed{});
 }
 
-void mesh::review_fitness(time_point now) {
+void mesh::review_eligibility(time_point now) {
   const auto any = [this](role which, auto test) {
     return std::any_of(peers_.begin(), peers_.end(), [&](const auto& one) {
       return one.second.identity.roles.has(which) && test(one.second);
@@ -203,13 +216,14 @@ void mesh::review_fitness(time_point now) {
   const auto is_isolated = !any(role::router, [](const peer& one) { return one.link != 0; }) &&
                            any(role::router, is_other_and_ready) &&
                            any(role::pool, is_other_and_ready);
-  unfit_at_ = is_isolated ? std::min(unfit_at_, now + isolation_limit) : never;
+  ineligible_at_ = is_isolated ? std::min(ineligible_at_, now + isolation_limit) : never;
   // Nobody would dial a node that is not listed.
-  const auto is_fit = peers_.at(me_.name).listed && (!is_isolated || (is_fit_ && now < unfit_at_));
-  if (is_fit)
-    effects_.emplace_back(wake_at{unfit_at_});
-  if (std::exchange(is_fit_, is_fit) != is_fit)
-    effects_.emplace_back(fitness_changed{});
+  const auto is_eligible =
+      peers_.at(me_.name).listed && (!is_isolated || (is_eligible_ && now < ineligible_at_));
+  if (is_eligible)
+    effects_.emplace_back(wake_at{ineligible_at_});
+  if (std::exchange(is_eligible_, is_eligible) != is_eligible)
+    effects_.emplace_back(eligibility_changed{});
 }
 
 const mesh::peer* mesh::on_link(std::uint64_t link) const {
@@ -222,9 +236,9 @@ routers_expected mesh::living_routers() const {
   for (const auto& [name, other] : peers_) {
     if (!other.identity.roles.calls_functions())
       continue;
-    if (!other.fate)
+    if (!other.disposition)
       living.names.insert(name);
-    living.have_any_vanished |= other.fate == router_fate::vanished;
+    living.have_any_vanished |= other.disposition == router_exit::vanished;
   }
   return living;
 }

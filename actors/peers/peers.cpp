@@ -1,30 +1,13 @@
 #include "actors/peers/peers.hpp"
 
 #include "actors/peers/call_relay.hpp"
-#include "messages/digest.hpp"
-#include "messages/overloaded.hpp"
+#include "actors/peers/open_queries.hpp"
+#include "base/digest.hpp"
+#include "base/overloaded.hpp"
+#include "messages/protocols/background.hpp"
 #include "messages/protocols/hosting.hpp"
 
 #include <spdlog/spdlog.h>
-
-namespace troupe::actors {
-
-// What `link_services` call back with.
-struct dial_ended {
-  std::string name;
-  peer_actor handle;
-  std::optional<failure> problem;
-};
-
-struct admin_served {
-  std::uint64_t link = 0;
-  admin_response response;
-};
-
-} // namespace troupe::actors
-
-TROUPE_LOCAL_MESSAGE(actors::dial_ended)
-TROUPE_LOCAL_MESSAGE(actors::admin_served)
 
 namespace troupe::actors {
 
@@ -35,15 +18,14 @@ concept addressed_to_router = requires(Message message) { message.to.router; };
 
 class peers_state {
 public:
-  using handle = peers_actor::extend_with<peer_actor>::extend<
-      caf::reacts_to<dial_ended>, caf::reacts_to<admin_served>, caf::reacts_to<call_result>,
-      caf::reacts_to<tick>>;
+  using handle = peers_actor::extend_with<peer_actor>::extend<caf::reacts_to<continuation>,
+                                                              caf::reacts_to<wake_up>>;
   static constexpr const char* name = "peers";
 
   peers_state(handle::pointer self, node_identity me, link_services services)
       : self_{self}, services_{std::move(services)}, mesh_{std::move(me), random_number() / 2} {
     self_->set_down_handler([this](const caf::down_msg& down) { actor_ended(down.source); });
-    // Such as a message of a later release, which is no reason to drop every link.
+    // An unknown message, as from a later release, must not end this actor and every link.
     self_->set_default_handler(caf::drop);
     self_->set_error_handler([](const caf::error&) {});
   }
@@ -52,8 +34,6 @@ public:
   peers_state& operator=(const peers_state&) = delete;
 
   ~peers_state() {
-    for (auto& [id, open] : questions_)
-      open.reply.deliver(caf::make_error(caf::sec::request_receiver_down));
     if (left_.pending())
       left_.deliver(done{});
   }
@@ -75,7 +55,7 @@ public:
         [this](const lease_resized& message) { post(message.to.router, message); },
         [this](const slots_wanted& message) { post(message.to.router, message); },
         [this](const hello& greeting) { greeted(greeting); },
-        [this](parcel& arrived) { unpack(arrived); },
+        [this](envelope& arrived) { unpack(arrived); },
         [this](const router_started& started) {
           self_->monitor(router_ = started.handle);
           self_->send(router_, pool_manager_changed{});
@@ -83,55 +63,45 @@ public:
         [this](const pool_manager_started& started) {
           self_->monitor(pool_manager_ = started.handle);
           self_->send(pool_manager_, mesh_.living_routers());
-          announce({started.tenure, holds_.pool_starts + 1, holds_.triggers});
+          announce({started.term_number, holds_.pool_starts + 1, holds_.triggers});
         },
         [this](const term_changed& change) {
           if (change.which == role::triggers)
-            announce({holds_.pool, holds_.pool_starts, change.tenure});
+            announce({holds_.pool, holds_.pool_starts, change.term_number});
         },
         [this](const members_seen& seen) {
           mesh_.set_members(seen.members, now());
           settle();
         },
-        [this](const follow_candidacy& request) {
+        [this](const follow_eligibility& request) {
           candidate_ = request;
-          perform(mesh::fitness_changed{});
+          perform(mesh::eligibility_changed{});
         },
         [this](list_nodes) { return list(); },
         [this](ask_node& question) { return ask(question); },
         [this](place_call& request) { place(request); },
         [this](call_withdrawn request) { withdraw(request); },
-        [this](leave request) { return say_goodbye(request); },
-        [this](const dial_ended& result) {
-          if (!result.problem)
-            adopt(result.name, result.handle);
-          mesh_.dialed(result.name, result.problem, now());
-          settle();
-        },
-        [this](admin_served& served) {
-          if (const auto* asker = mesh_.on_link(served.link))
-            post(asker->identity.name, std::move(served.response));
-        },
-        [this](call_result& result) {
-          if (const auto from = calls_.served(result.id)) {
-            result.id = from->id;
-            post(from->node, std::move(result));
-          }
-        },
-        [this](tick) {
-          alarm_.rang(now());
+        [this](leave request) { return announce_leave(request); },
+        [](continuation& next) { next.run(); },
+        [this](wake_up) {
+          timer_.fired(now());
           settle();
         },
     };
   }
 
 private:
-  struct question {
-    std::string node;
-    caf::typed_response_promise<admin_response> reply;
-  };
-
   [[nodiscard]] time_point now() const { return self_->clock().now(); }
+
+  /// Makes a callback that any thread may call.
+  template <class Handler>
+  auto on_this_actor(const Handler& handler) {
+    return [on_actor = executor_of(handle{self_}), handler](auto... arguments) {
+      on_actor([handler, ... arguments = std::move(arguments)]() mutable {
+        handler(std::move(arguments)...);
+      });
+    };
+  }
 
   void tell_leader(link_message message) { post(mesh_.leader(), std::move(message)); }
 
@@ -139,7 +109,7 @@ private:
     const auto other = mesh_.peers().find(to);
     if (other == mesh_.peers().end() || other->second.link == 0)
       return;
-    parcel wrapped{other->second.link, std::move(message)};
+    envelope wrapped{other->second.link, std::move(message)};
     if (to == mesh_.me().name)
       return unpack(wrapped);
     if (const auto remote = remotes_.find(to); remote != remotes_.end()) {
@@ -148,9 +118,9 @@ private:
     }
   }
 
-  void unpack(parcel& arrived) {
+  void unpack(envelope& arrived) {
     if (const auto* sender = mesh_.on_link(arrived.link)) {
-      const auto from = sender->identity.name; // The peer may not outlast the message.
+      const auto from = sender->identity.name; // A copy: the message may remove the peer.
       caf::visit([&](auto& message) { receive(from, message); }, arrived.content);
     }
   }
@@ -158,7 +128,7 @@ private:
   template <class Message>
   void receive(const std::string& from, Message& message) {
     if constexpr (addressed_to_router<Message>) {
-      // This is what keeps a deposed pool manager from leasing anything.
+      // Checking the sender keeps a deposed pool manager from leasing anything.
       if (router_ && from == mesh_.leader())
         self_->send(router_, std::move(message));
     } else {
@@ -166,7 +136,7 @@ private:
     }
   }
 
-  void receive(const std::string& from, standing& holds) {
+  void receive(const std::string& from, held_roles& holds) {
     mesh_.receive(from, holds);
     settle();
   }
@@ -183,23 +153,33 @@ private:
     settle();
   }
 
-  void receive(const std::string& from, admin_request& request) {
-    services_.serve_admin(
-        request, [me = handle{self_}, link = mesh_.peers().at(from).link](admin_response response) {
-          caf::anon_send(me, admin_served{link, std::move(response)});
-        });
+  void receive(const std::string& from, query_sent& asked) {
+    const auto link = mesh_.peers().at(from).link;
+    services_.answer(asked.query,
+                     on_this_actor([this, link, id = asked.id](const node_reply& reply) {
+                       if (const auto* requester = mesh_.on_link(link))
+                         post(requester->identity.name, query_answered{id, reply});
+                     }));
   }
 
-  void receive(const std::string& /*from*/, admin_response& response) {
-    if (auto open = questions_.extract(response.id))
-      open.mapped().reply.deliver(std::move(response));
+  void receive(const std::string& /*from*/, query_answered& answered) {
+    queries_.answer(std::move(answered));
   }
+
+  void receive(const std::string& from, http_query& asked) {
+    post(from, http_reply{asked.id, 503, R"({"message":"it runs a newer release"})"});
+  }
+
+  static void receive(const std::string& /*from*/, http_reply& /*never asked for*/) {}
 
   void receive(const std::string& from, function_call& call) {
     call.id = calls_.admit({from, call.id});
-    services_.own_router.call(std::move(call), [me = handle{self_}](call_result result) {
-      caf::anon_send(me, std::move(result));
-    });
+    services_.own_router.call(std::move(call), on_this_actor([this](call_result result) {
+                                if (const auto origin = calls_.served(result.id)) {
+                                  result.id = origin->id;
+                                  post(origin->node, std::move(result));
+                                }
+                              }));
   }
 
   void receive(const std::string& from, call_withdrawn& request) {
@@ -252,7 +232,7 @@ private:
     settle();
   }
 
-  void announce(const standing& holds) {
+  void announce(const held_roles& holds) {
     holds_ = holds;
     for (const auto& node : linked_nodes())
       post(node, holds_);
@@ -266,7 +246,7 @@ private:
     return linked;
   }
 
-  caf::typed_response_promise<done> say_goodbye(leave request) {
+  caf::typed_response_promise<done> announce_leave(leave request) {
     left_ = self_->make_response_promise<done>();
     auto reply = left_;
     mesh_.leave();
@@ -275,25 +255,28 @@ private:
     return reply;
   }
 
-  caf::typed_response_promise<admin_response> ask(ask_node& asked) {
-    auto reply = self_->make_response_promise<admin_response>();
-    const auto other = mesh_.peers().find(asked.name);
-    if (other == mesh_.peers().end()) {
-      reply.deliver(to_error(
-          {errc::not_found, "there is no node named '" + asked.name + "'; see 'troupe nodes'"}));
-    } else if (other->second.link == 0) {
-      reply.deliver(to_error({errc::unavailable, no_link(other->second)}));
-    } else {
-      asked.request.id = ++last_question_;
-      questions_[asked.request.id] = {asked.name, reply};
-      post(asked.name, std::move(asked.request));
-    }
+  open_queries::promise ask(ask_node& asked) {
+    auto reply = self_->make_response_promise<query_answered>();
+    if (const auto obstacle = obstacle_to_asking(asked.name))
+      reply.deliver(query_answered{0, *obstacle});
+    else
+      post(asked.name, query_sent{queries_.add(asked.name, reply), std::move(asked.query)});
     return reply;
   }
 
-  static std::string no_link(const mesh::peer& other) {
-    return "there is no link to " + other.identity.name +
-           (other.trouble.empty() ? "" : ": " + other.trouble);
+  [[nodiscard]] std::optional<failure> obstacle_to_asking(const std::string& node) const {
+    const auto found = mesh_.peers().find(node);
+    if (found == mesh_.peers().end())
+      return failure{errc::not_found,
+                     fmt::format("there is no node named '{}'; see 'troupe nodes'", node)};
+    const auto& other = found->second;
+    if (other.link == 0)
+      return failure{errc::unavailable,
+                     fmt::format("there is no link to {}{}{}", node,
+                                 other.trouble.empty() ? "" : ": ", other.trouble)};
+    if (other.identity.speaks.newest < protocol_with_queries)
+      return failure{errc::unavailable, "it runs an older release"};
+    return std::nullopt;
   }
 
   void settle() {
@@ -304,9 +287,14 @@ private:
   }
 
   void perform(const mesh::dial& order) {
-    services_.dial(order.where, [me = handle{self_}, node = order.name](auto remote, auto problem) {
-      caf::anon_send(me, dial_ended{node, std::move(remote), std::move(problem)});
-    });
+    services_.dial(order.where,
+                   on_this_actor([this, node = order.name](const peer_actor& remote,
+                                                           const std::optional<failure>& problem) {
+                     if (!problem)
+                       adopt(node, remote);
+                     mesh_.dialed(node, problem, now());
+                     settle();
+                   }));
   }
 
   void perform(const hello& greeting) {
@@ -322,13 +310,7 @@ private:
   void perform(const mesh::link_closed& event) {
     for (const auto id : calls_.link_closed(event.name))
       services_.own_router.withdraw(id);
-    std::erase_if(questions_, [&](auto& open) {
-      if (open.second.node != event.name)
-        return false;
-      auto reply = open.second.reply;
-      reply.deliver(to_error({errc::unavailable, "the link to " + event.name + " broke"}));
-      return true;
-    });
+    queries_.link_closed(event.name);
   }
 
   void perform(mesh::leader_changed /*event*/) {
@@ -336,16 +318,16 @@ private:
       self_->send(router_, pool_manager_changed{});
   }
 
-  void perform(mesh::fitness_changed /*event*/) {
+  void perform(mesh::eligibility_changed /*event*/) {
     if (candidate_.listener)
-      self_->send(candidate_.listener, candidacy{mesh_.is_fit_to_lead()});
+      self_->send(candidate_.listener, eligibility{mesh_.is_eligible_to_lead()});
   }
 
   static void perform(const mesh::trouble_began& event) {
     spdlog::warn("no link to {}: {}", event.name, event.why);
   }
 
-  void perform(const wake_at& wake) { alarm_.set(self_, wake.when); }
+  void perform(const wake_at& wake) { timer_.set(self_, wake.when); }
 
   void perform(const router_lost& news) { tell_pool_manager(news); }
   void perform(const router_gone& news) { tell_pool_manager(news); }
@@ -378,16 +360,15 @@ private:
   link_services services_;
   mesh mesh_;
   call_relay calls_;
-  standing holds_;
+  held_roles holds_;
   std::map<std::string, peer_actor> remotes_;
   linked_router router_;
   linked_pool_manager pool_manager_;
-  follow_candidacy candidate_;
-  std::map<std::uint64_t, question> questions_;
-  std::uint64_t last_question_ = 0;
+  follow_eligibility candidate_;
+  open_queries queries_;
   std::uint64_t messages_sent_ = 0;
   caf::typed_response_promise<done> left_;
-  alarm_clock alarm_;
+  wake_up_timer timer_;
 };
 
 } // namespace

@@ -2,7 +2,7 @@
 
 #include "messages/workers.hpp"
 
-// What the pool manager asks of a pool.
+// What the pool manager and a pool say to each other about claims.
 namespace troupe::actors {
 
 /// Has a generic worker load `function`. Ends in one `worker_loaded` or `load_failed`.
@@ -16,6 +16,11 @@ struct claim_worker {
 struct cancel_claim {
   claim_id claim = 0;
   bool even_if_loading = false;
+};
+
+/// The claim has a worker, and waits only for the function's own code.
+struct load_began {
+  claim_id claim = 0;
 };
 
 } // namespace troupe::actors

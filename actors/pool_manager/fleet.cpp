@@ -1,314 +1,139 @@
-// How a fleet records events. `fleet_sharing.cpp` and `fleet_policy.cpp` hold what it decides.
-
 #include "actors/pool_manager/fleet.hpp"
-
-#include <algorithm>
-#include <utility>
 
 namespace troupe::actors {
 
 namespace {
 
-using phase = fleet::worker::phase;
-
-constexpr duration busy_pause = 250ms;
-constexpr duration saturated_pause = 1s;
-constexpr duration refill_pause = 1s;
-constexpr duration first_back_off = 1s;
-constexpr duration max_back_off = 30s;
-constexpr std::size_t spare_tries = 3;
+/// An adopted worker may well be free, so for this long we start none in its place.
+constexpr duration report_grace = 5s;
+/// Routers begin to take turns at slots once a claimed worker has been on its way this long.
+constexpr duration claim_max_wait = 1s;
 
 } // namespace
 
-bool fleet::worker::is_in_reach(const turn& t) const {
-  return !reported && std::all_of(shares.begin(), shares.end(), [&](const share& one) {
-    return one.is_confirmed && t.joined.contains(one.router);
-  });
-}
-
-std::uint32_t fleet::worker::leased() const {
-  std::uint32_t sum = 0;
-  for (const auto& one : shares)
-    sum += one.slots;
-  return sum;
-}
-
-void fleet::set_function(function_ptr function, turn& t) {
-  const auto keeps_workers = function && is_current(function->revision);
+void fleet::set_function(function_ptr next, scheduling_pass& pass) {
+  const auto keeps_workers = next && workers_.is_current(next->revision);
   // An environment that was deleted and made again leaves the revision alone, but not the pool.
-  if (!keeps_workers || pool_id_of(*function->env) != pool_id_of(*function_->env))
-    drop_claims(t);
+  if (!keeps_workers || pool_id_of(*next->env) != pool_id_of(*function()->env))
+    scaler_.drop_claims(pass);
   if (!keeps_workers) {
-    failures_ = 0;
-    lost_in_a_row_ = 0;
-    retry_at_ = {};
+    back_off_.reset();
     trouble_.reset();
   }
-  const auto slots_before = keeps_workers ? slots_per_worker() : all_slots;
-  function_ = std::move(function);
-  if (keeps_workers && slots_per_worker() > slots_before)
-    widen_leases(slots_per_worker() - slots_before, t);
+  const auto slots_before = keeps_workers ? workers_.slots_per_worker() : all_slots;
+  workers_.set_function(std::move(next));
+  staging_.follow(pass);
+  has_news_of_load_ = true;
+  if (keeps_workers && workers_.slots_per_worker() > slots_before)
+    sharing_.widen_leases(workers_.slots_per_worker() - slots_before, pass);
 }
 
-void fleet::adopt(const loaded_worker& running, turn& t) {
-  workers_.push_back({.loaded = running, .last_used = t.now, .reported = 0, .may_be_spent = true});
-  adopted_at_ = t.now;
+void fleet::receive(const holdings& report, scheduling_pass& pass) {
+  sharing_.reset_router(report.from.router);
+  workers_.receive(report, pass);
 }
 
-void fleet::receive(const holdings& report, turn& t) {
-  doubt(report.from.router);
-  t.emit(holdings_noted{report.from, report.round});
-  for (auto& one : workers_)
-    note_report(one, report, t);
-  drop_unconfirmed(report.from.router, t);
-  for (const auto& held : report.leases)
-    if (find_lease(report.from.router, held.id).first == nullptr)
-      t.emit(lease_recalled{report.from, held.id});
-}
-
-void fleet::note_report(worker& one, const holdings& report, turn& t) {
-  for (const auto& held : report.leases) {
-    if (held.worker != one.loaded.id || one.stage == phase::stopping)
-      continue;
-    auto* known = find_lease(report.from.router, held.id).second;
-    if (known == nullptr && one.reported)
-      *one.reported += held.slots;
-    *(known != nullptr ? known : &one.shares.emplace_back()) = {held.id, report.from.router,
-                                                                held.slots};
-    if (one.stage == phase::draining)
-      t.emit(lease_recalled{report.from, held.id});
-  }
-  if (std::find(report.broken.begin(), report.broken.end(), one.loaded.id) != report.broken.end()) {
-    one.is_broken = true;
-    condemn(one, t);
-  }
-}
-
-void fleet::receive(const lookup& request, turn& /*t*/) {
-  auto& asker = routers_[request.from.router];
-  // A restated demand that crossed our answer. Its sender thinks it closed, and would never close
-  // it.
-  if (asker.answered == request.attempt)
+void fleet::receive(const worker_loaded& event, scheduling_pass& pass) {
+  if (staging_.receive(event, pass))
     return;
-  if (request.workers == 0)
-    asker.wants.reset();
-  else if (asker.wants && asker.wants->request.attempt == request.attempt)
-    asker.wants->request = request;
+  const auto start_took = scaler_.load_succeeded(event.claim, pass);
+  if (!start_took)
+    return pass.emit(stop_worker{event.worker.id});
+  workers_.add(event.worker, pass);
+  sharing_.note_start(*start_took, event.took);
+  back_off_.reset();
+  set_trouble(std::nullopt, pass);
+}
+
+void fleet::receive(const load_failed& event, scheduling_pass& pass) {
+  if (staging_.receive(event, pass))
+    return;
+  scaler_.load_failed(event.claim);
+  const auto counts = back_off_.note_failure(event.why, function()->env->spec.pool_size,
+                                             scaler_.claims() > 0, pass.now);
+  if (counts && workers_.serving() == 0)
+    set_trouble(back_off_.last_failure(), pass);
+}
+
+void fleet::receive(const worker_gone& event, scheduling_pass& pass) {
+  if (workers_.remove(event.worker, pass))
+    scaler_.worker_died(pass);
+}
+
+void fleet::mark_unconfirmed(const std::string& router) {
+  sharing_.reset_router(router);
+  workers_.mark_unconfirmed(router);
+}
+
+void fleet::remove_router(const std::string& router, router_exit disposition,
+                          scheduling_pass& pass) {
+  workers_.remove_router(router, disposition, pass);
+  sharing_.remove_router(router);
+}
+
+void fleet::forget_claims(const std::string& pool_id, scheduling_pass& pass) {
+  staging_.forget_claims(pool_id, pass);
+  if (scaler_.claims() > 0 && pool_id_of(*function()->env) == pool_id)
+    scaler_.drop_claims(pass);
+}
+
+void fleet::recycle(scheduling_pass& pass) {
+  for (auto& one : workers_.all())
+    if (!workers_.is_staged(one))
+      workers_.drain(one, pass);
+  if (back_off_.has_failed())
+    sharing_.end_back_off(pass);
+  back_off_.reset();
+}
+
+void fleet::settle(scheduling_pass& pass) {
+  const auto has_unreported = workers_.review_adopted(pass);
+  sharing_.distribute(pass);
+  scaler_.reap(pass);
+  staging_.settle(pass);
+  workers_.stop_drained(pass);
+  report_load(pass);
+  if (has_unreported && pass.now < workers_.adopted_at() + report_grace)
+    return pass.wake_by(workers_.adopted_at() + report_grace);
+
+  // While an adopted worker has unknown holders, its returned slots cannot be leased again.
+  const auto can_share = !has_unreported;
+  sharing_.borrow(can_share, pass);
+  if (staging_.holds_port())
+    scaler_.drop_claims(pass);
   else
-    asker.wants = demand{request};
-}
-
-void fleet::receive(const lease_returned& message, turn& t) {
-  const auto [owner, returned] = find_lease(message.from.router, message.id);
-  if (owner == nullptr)
-    return;
-  returned->slots -= std::min(returned->slots, message.slots);
-  returned->leaving -= std::min(returned->leaving, message.slots);
-  std::erase_if(owner->shares, [](const share& one) { return one.slots == 0; });
-  if (owner->stage == phase::open)
-    owner->last_used = t.now;
-  owner->is_broken |= message.health == worker_health::broken;
-  if (message.health != worker_health::sound)
-    condemn(*owner, t);
-}
-
-void fleet::receive(const lease_kept& message, turn& t) {
-  auto* kept = find_lease(message.from.router, message.id).first;
-  if (kept == nullptr)
-    return;
-  if (kept->stage == phase::recalled_if_idle)
-    kept->stage = phase::open;
-  kept->ask_after = std::max(kept->ask_after, message.idle_for == 0s ? t.now + busy_pause : t.now);
-  kept->last_used = std::max(kept->last_used, t.now - message.idle_for);
-}
-
-void fleet::receive(const slots_offered& message, turn& /*t*/) {
-  for (auto& [name, router] : routers_)
-    if (router.wants)
-      std::erase(router.wants->lenders, message.from.router);
-}
-
-void fleet::receive(const worker_loaded& event, turn& t) {
-  const auto fulfilled = claims_.extract(event.claim);
-  if (!fulfilled) {
-    t.emit(stop_worker{event.worker.id});
-    return;
-  }
-  workers_.push_back({.loaded = event.worker, .last_used = t.now, .is_new = true});
-  start_took_ = t.now - fulfilled.mapped().since;
-  load_took_ = event.took;
-  lost_in_a_row_ = 0;
-  failures_ = 0;
-  retry_at_ = {};
-  set_trouble(std::nullopt, t);
-}
-
-void fleet::receive(const load_failed& event, turn& t) {
-  claims_.erase(event.claim);
-  if (event.why.code == errc::interrupted)
-    return;
-  // A dead generic worker is not the code's fault, so the next try is free. Once more have been
-  // dead than the pool held, the runtime dies at every start.
-  if (event.why.code == errc::worker_lost &&
-      ++lost_in_a_row_ <= function_->env->spec.pool_size + spare_tries)
-    return;
-  last_failure_ = {errc::load_failed, event.why.message};
-  ++untold_failures_;
-  // The first failure may be bad luck, and another claim may yet succeed.
-  if (++failures_ > 1 && claims_.empty())
-    retry_at_ = t.now + std::min(max_back_off, first_back_off * (1 << std::min(failures_ - 2, 5U)));
-  if (serving() == 0)
-    set_trouble(last_failure_, t);
-}
-
-void fleet::receive(const worker_gone& event, turn& t) {
-  std::erase_if(workers_, [&](const worker& one) {
-    if (one.loaded.id != event.worker)
-      return false;
-    if (one.stage != phase::stopping && is_current(one.loaded.revision))
-      refill_at_ = t.now + refill_pause;
-    for (const auto& lent : one.shares)
-      t.emit(lease_recalled{{lent.router, uid_}, lent.id});
-    return true;
-  });
-}
-
-void fleet::receive(const cpu_measured& event, turn& t) {
-  allowance_ = event.saturated ? 0 : 2 * serving();
-  measure_after_ = event.saturated ? t.now + saturated_pause : t.now;
-}
-
-void fleet::doubt(const std::string& router) {
-  if (const auto known = routers_.find(router); known != routers_.end())
-    known->second = {};
-  for (auto& one : workers_) {
-    for (auto& lent : one.shares) {
-      if (lent.router != router)
-        continue;
-      lent.is_confirmed = false;
-      if (one.stage == phase::recalled_if_idle)
-        one.stage = phase::open;
-    }
-  }
-}
-
-void fleet::drop_unconfirmed(const std::string& router, turn& t) {
-  for (auto& one : workers_) {
-    if (std::erase_if(one.shares, [&](const share& lent) {
-          return lent.router == router && !lent.is_confirmed;
-        }) == 0)
-      continue;
-    one.may_be_spent = true;
-    one.last_used = t.now;
-  }
-}
-
-void fleet::bury(const std::string& router, bool was_drained, turn& t) {
-  doubt(router);
-  for (auto& one : workers_)
-    if (!was_drained && std::any_of(one.shares.begin(), one.shares.end(),
-                                    [&](const share& lent) { return lent.router == router; }))
-      condemn(one, t);
-  drop_unconfirmed(router, t);
-  routers_.erase(router);
-}
-
-void fleet::end_adoption(bool has_missed_reports, turn& t) {
-  for (auto& one : workers_) {
-    const auto may_be_held = has_missed_reports && !is_accounted_for(one);
-    one.reported.reset();
-    if (may_be_held)
-      condemn(one, t);
-  }
-}
-
-void fleet::forget_claims(const std::string& pool_id, turn& t) {
-  if (!claims_.empty() && pool_id_of(*function_->env) == pool_id)
-    drop_claims(t);
-}
-
-void fleet::recycle(turn& t) {
-  for (auto& one : workers_)
-    condemn(one, t);
-  // Being asked for slots, even for none, ends a router's own back-off.
-  for (const auto& [name, router] : routers_)
-    if (failures_ > 0 && t.joined.contains(name))
-      t.emit(slots_wanted{{name, uid_}, function_->revision});
-  failures_ = 0;
-  lost_in_a_row_ = 0;
-  retry_at_ = {};
-  set_trouble(std::nullopt, t);
-}
-
-bool fleet::is_current(const std::string& revision) const {
-  return function_ && !function_->blocked && function_->revision == revision;
-}
-
-/// Whether we know all who hold its slots.
-bool fleet::is_accounted_for(const worker& one) const {
-  return !one.reported || (is_current(one.loaded.revision) && *one.reported >= slots_per_worker());
-}
-
-bool fleet::is_lendable(const worker& one) const {
-  return is_current(one.loaded.revision) && !one.is_leaving() && !one.reported;
-}
-
-std::uint32_t fleet::slots_per_worker() const {
-  return function_->scaling().slots_per_worker;
-}
-
-std::size_t fleet::serving() const {
-  return static_cast<std::size_t>(std::count_if(workers_.begin(), workers_.end(), [&](auto& one) {
-    return is_current(one.loaded.revision) && one.stage != phase::stopping;
-  }));
-}
-
-std::size_t fleet::staying() const {
-  return static_cast<std::size_t>(std::count_if(workers_.begin(), workers_.end(), [&](auto& one) {
-    return is_current(one.loaded.revision) && !one.is_leaving();
-  }));
-}
-
-std::size_t fleet::min_workers() const {
-  return function_ && !function_->blocked ? function_->scaling().min_workers : 0;
-}
-
-bool fleet::is_needed_for_minimum(const worker& one) const {
-  return min_workers() > 0 && is_current(one.loaded.revision) && staying() <= min_workers();
-}
-
-bool fleet::has_callers() const {
-  return std::any_of(routers_.begin(), routers_.end(),
-                     [](const named_client& one) { return one.second.wants.has_value(); });
+    scaler_.match_demand(sharing_.unmet_demand(), pass);
+  // A pool may be unable to start anything, as in a cluster that is full.
+  const auto turns_begin =
+      scaler_.claims() == 0 ? pass.now : scaler_.claiming_since() + claim_max_wait;
+  if (can_share && turns_begin <= pass.now)
+    sharing_.take_turns(pass);
+  else if (can_share && sharing_.has_several_routers())
+    pass.wake_by(turns_begin);
 }
 
 bool fleet::is_blank() const {
-  return size() == 0 && min_workers() == 0 && failures_ == 0 && !has_callers();
+  return size() == 0 && workers_.min_workers() == 0 && !back_off_.has_failed() && !has_callers() &&
+         !trouble_ && !staging_.is_active();
 }
 
-std::pair<fleet::worker*, fleet::share*> fleet::find_lease(const std::string& router, lease_id id) {
-  for (auto& one : workers_)
-    for (auto& lent : one.shares)
-      if (lent.id == id && lent.router == router)
-        return {&one, &lent};
-  return {};
-}
-
-void fleet::condemn(worker& one, turn& t) {
-  if (one.stage < phase::draining)
-    retire(one, 0s, t);
-}
-
-void fleet::drop_claims(turn& t) {
-  for (const auto& [id, dropped] : std::exchange(claims_, {}))
-    t.emit(withdraw_claim{pool_id_of(*function_->env), {id, true}});
-}
-
-void fleet::set_trouble(std::optional<failure> trouble, turn& t) {
+void fleet::set_trouble(std::optional<failure> trouble, scheduling_pass& pass) {
   if (trouble_ == trouble)
     return;
   trouble_ = std::move(trouble);
-  t.emit(load_health{function_, trouble_});
+  has_news_of_load_ = true;
+  pass.emit(load_health{function(), trouble_});
+}
+
+/// Has the outcome stored with the version, so that it outlasts the workers and this node.
+void fleet::report_load(scheduling_pass& pass) {
+  if (!function() || !function()->version || function()->is_pinned() ||
+      (!trouble_ && workers_.serving() == 0) || !std::exchange(has_news_of_load_, false))
+    return;
+  const auto& record = function()->version->spec.record;
+  if (trouble_ || record.revision != function()->revision || !record.message.empty() ||
+      record.state != version_state::loaded)
+    pass.emit(load_observed{function(), trouble_});
 }
 
 } // namespace troupe::actors

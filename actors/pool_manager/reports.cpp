@@ -1,6 +1,7 @@
 #include "actors/pool_manager/reports.hpp"
 
-#include "messages/builds.hpp"
+#include "messages/health.hpp"
+#include "resources/builds.hpp"
 
 namespace troupe::actors {
 
@@ -54,20 +55,21 @@ status_report status_of(const environment& env, const std::optional<failure>& tr
 }
 
 status_report status_of(const resolved_function& function, const std::optional<failure>& trouble) {
-  auto report = report_on(kind::function, *function.source);
+  // These conditions speak of the stored function, which may not be the one that serves.
+  const auto& declared = function.history ? *function.history->declared : *function.source;
+  const auto& code = function.history ? function.history->code : function.code;
+  auto report = report_on(kind::function, declared);
   auto& conditions = report.conditions;
-  if (function.code)
-    conditions.push_back(readiness_for_function(*function.code));
-  else if (function.source->spec.runs_on != executor::container)
+  if (code)
+    conditions.push_back(readiness_for_function(*code));
+  else if (declared.spec.runs_on != executor::container)
     conditions.push_back({"PackageReady", truth::no, "PackageNotFound",
-                          "Package '" + function.source->spec.package + "' does not exist"});
-
-  if (function.blocked)
-    conditions.push_back({"Ready", truth::no, function.blocked->reason, function.blocked->message});
-  else if (trouble)
-    conditions.push_back({"Ready", truth::no, "LoadFailed", trouble->message});
-  else
-    conditions.push_back({"Ready", truth::yes, "Available", ""});
+                          "Package '" + declared.spec.package + "' does not exist"});
+  auto health = health_of(function, {trouble.value_or(failure{}).message});
+  conditions.push_back(std::move(health.ready));
+  conditions.push_back(std::move(health.released));
+  if (declared.spec.tool && function.history)
+    conditions.push_back(tool_exposure(*function.history));
   return report;
 }
 

@@ -1,21 +1,21 @@
 #pragma once
 
+#include "base/failure.hpp"
 #include "messages/changes.hpp"
-#include "messages/conditions.hpp"
-#include "messages/failure.hpp"
+#include "resources/conditions.hpp"
 
 // The conditions that the pool manager writes. `trouble` is why loads, or starts, keep failing.
 namespace troupe::actors {
 
-/// For one that the builder has nothing to do with.
+/// For a package that the builder does not handle.
 [[nodiscard]] status_report status_of(const package& code);
 [[nodiscard]] status_report status_of(const environment& env,
                                       const std::optional<failure>& trouble);
 [[nodiscard]] status_report status_of(const resolved_function& function,
                                       const std::optional<failure>& trouble);
 
-/// Such a function's status must wait for the build's end. Fission's CLI writes it right after its
-/// package, and gives up if its version has moved.
+/// If so, the function's status must wait for the build's end: Fission's CLI writes the function
+/// right after its package, and gives up if the function's version has moved.
 [[nodiscard]] bool has_only_begun_a_build(const resolved_function* before,
                                           const resolved_function& now);
 

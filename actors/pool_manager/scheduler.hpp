@@ -22,17 +22,17 @@ public:
   /// Claims and leases are numbered from `first_id`, which must differ from any predecessor's.
   scheduler(capacity limits, std::uint64_t first_id);
 
-  /// Comes first. These count as leased until the expected routers have reported or gone.
+  /// Must come first. The workers count as leased until the expected routers have reported or gone.
   [[nodiscard]] effects adopt(const std::vector<loaded_worker>& running, time_point now);
 
-  /// Nothing is started or stopped before the first of these, since nothing is known.
+  /// Nothing is started or stopped before the first update, since no function is known yet.
   [[nodiscard]] effects update(const std::vector<change<resolved_function>>& functions,
                                time_point now);
 
   /// For the messages of function actors.
   template <class Message>
   [[nodiscard]] effects receive(const Message& message, time_point now) {
-    if (!turn_.joined.contains(message.from.router))
+    if (!pass_.joined.contains(message.from.router))
       return {};
     note_interest(message.from);
     return deliver(message.from.function_uid, message, now);
@@ -43,6 +43,7 @@ public:
   [[nodiscard]] effects receive(const router_reported& router, time_point now);
   [[nodiscard]] effects receive(const router_lost& router, time_point now);
   [[nodiscard]] effects receive(const router_gone& router, time_point now);
+  [[nodiscard]] effects receive(const load_began& event, time_point now);
   [[nodiscard]] effects receive(const worker_loaded& event, time_point now);
   [[nodiscard]] effects receive(const load_failed& event, time_point now);
   [[nodiscard]] effects receive(const worker_gone& event, time_point now);
@@ -59,10 +60,11 @@ public:
 
   /// Null if there is no such function.
   [[nodiscard]] function_ptr function(const object_key& key) const;
+  [[nodiscard]] const std::map<object_key, function_ptr>& functions() const { return by_key_; }
 
 private:
-  /// What we keep beside each fleet, so that no event needs a look at all of them.
-  struct bookmark {
+  /// What is kept beside each fleet, so that no event has to visit all fleets.
+  struct index_entry {
     std::size_t size = 0;
     time_point due = never;
     std::set<std::string> routers;
@@ -70,8 +72,8 @@ private:
 
   template <class Message>
   effects deliver(const std::string& uid, const Message& message, time_point now) {
-    turn_.now = now;
-    touch(uid).receive(message, turn_);
+    pass_.now = now;
+    touch(uid).receive(message, pass_);
     return settle();
   }
 
@@ -85,10 +87,12 @@ private:
   void settle_fleet(const std::string& uid);
   effects settle();
   effects take_effects();
+
+  // In scheduler_room.cpp.
   void make_room();
 
   capacity limits_;
-  turn turn_;
+  scheduling_pass pass_;
   bool knows_functions_ = false;
   std::map<object_key, function_ptr> by_key_;
   std::unordered_map<std::string, function_ptr> by_uid_;
@@ -98,12 +102,14 @@ private:
   bool is_adopting_ = false;
   bool has_missed_reports_ = false;
 
-  std::unordered_map<std::string, bookmark> bookmarks_;
-  std::set<std::pair<time_point, std::string>> agenda_;
+  std::unordered_map<std::string, index_entry> index_;
+  std::set<std::pair<time_point, std::string>> deadlines_;
   std::unordered_map<claim_id, std::string> claimants_;
   std::unordered_map<worker_id, std::string> owners_;
   std::map<std::string, std::set<std::string>> fleets_of_; ///< By router.
-  std::size_t size_ = 0;                                   ///< Of all fleets.
+  std::unordered_map<std::string, duration> last_loads_;   ///< The last load time, by uid.
+  time_point progressed_at_;                               ///< When a worker last came or went.
+  std::size_t size_ = 0;                                   ///< The sum of all fleets' sizes.
 };
 
 } // namespace troupe::actors

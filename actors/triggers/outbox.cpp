@@ -18,27 +18,67 @@ void outbox::add(event fresh) {
     recall(id);
 }
 
-void outbox::answered(call_result result, time_point now) {
+void outbox::answered(call_result result, time_point now, wall_time wall) {
   const auto call = calling_.extract(result.id);
   if (!call)
     return;
   const auto id = call.mapped();
   auto& one = entries_.at(id);
-  if (result.fate == call_fate::answered) {
+  auto cause = result.cause;
+  if (result.disposition == call_disposition::answered) {
     if (result.status <= rules_.highest_success)
       return end(id, outcome::delivered, std::move(result));
+    // An error topic's record keeps Fission's words, and tells its readers nothing of the code.
     result.cause = "request returned failure: " + std::to_string(result.status);
+    cause = cause.empty() ? result.cause : result.cause + ": " + cause;
   }
-  const auto has_not_run = result.fate == call_fate::not_sent ||
-                           (result.fate == call_fate::unknown && rules_.repeats_lost_calls);
-  if (!has_not_run || !one.is_recalled)
-    last_error_ = result.cause;
-  if (!has_not_run && one.failures++ >= rules_.max_retries)
-    return end(id, outcome::failed, std::move(result));
+  one.deaths += result.disposition == call_disposition::worker_lost ? 1 : 0;
+  const auto has_failed = !is_exempt(one, result.disposition);
+  if (has_failed || !one.is_recalled) {
+    note_error({cause, wall});
+    failures_in_a_row_ += result.disposition == call_disposition::not_sent ? 1 : 0;
+  }
+  one.failures += has_failed ? 1 : 0;
+  if (has_failed && one.failures > rules_.max_retries) {
+    // Where only 200 is a success, a function that answers 204 has still done its work.
+    const auto has_worked = result.disposition == call_disposition::answered && result.status < 300;
+    if (!rules_.keeps_failed || has_worked)
+      return end(id, outcome::failed, std::move(result));
+    kept_.try_emplace(id, std::move(cause));
+    if (!one.held.lane && max_calls_ > 1 && set_aside_.size() < max_set_aside &&
+        bytes_ < max_set_aside_bytes)
+      set_aside_.insert(id);
+  }
   if (one.is_recalled)
     return end(id, outcome::abandoned, std::move(result));
   one.paused_until = std::min(now + one.pauses.next(), one.held.expires);
-  pausing_.insert({one.paused_until, id});
+  (set_aside_.contains(id) ? parked_ : pausing_).insert({one.paused_until, id});
+}
+
+bool outbox::is_exempt(const entry& one, call_disposition disposition) const {
+  const auto is_lost =
+      disposition == call_disposition::unknown ||
+      (disposition == call_disposition::worker_lost && one.deaths <= max_exempt_deaths);
+  return disposition == call_disposition::not_sent || (is_lost && rules_.repeats_lost_calls);
+}
+
+void outbox::note_error(delivery_error why) {
+  if (has_recovered())
+    failures_in_a_row_ = 0;
+  delivered_at_error_ = delivered_;
+  last_error_ = std::move(why);
+}
+
+delivery_error outbox::last_error() const {
+  return has_recovered() && kept_.empty() ? delivery_error{} : last_error_;
+}
+
+bool outbox::is_failing() const {
+  return !has_recovered() && failures_in_a_row_ >= rules_.failing_after;
+}
+
+std::string outbox::lasting_failure() const {
+  return kept_.empty() ? "" : kept_.begin()->second;
 }
 
 void outbox::recall(event_id id) {
@@ -57,24 +97,33 @@ void outbox::close() {
     recall((next++)->first);
 }
 
-void outbox::overrule(std::string cause) {
+void outbox::mark_failed(delivery_error why) {
   --delivered_;
   ++failed_;
-  last_error_ = std::move(cause);
+  note_error(std::move(why));
+  ++failures_in_a_row_;
+}
+
+void outbox::inherit(delivery_error why) {
+  note_error(std::move(why));
+  failures_in_a_row_ = rules_.failing_after;
 }
 
 std::vector<outbox::effect> outbox::advance(time_point now) {
   while (!pausing_.empty() && pausing_.begin()->first <= now) {
     const auto id = pausing_.extract(pausing_.begin()).value().second;
     if (auto& one = entries_.at(id); one.held.expires <= now)
-      end(id, outcome::abandoned, {.cause = last_error_});
+      end(id, outcome::abandoned, {.cause = last_error_.cause});
     else
       call_for(one);
   }
+  while (!parked_.empty() && parked_.begin()->first <= now)
+    ready_.insert(parked_.extract(parked_.begin()).value().second);
   while (!ready_.empty() && calling_.size() + pausing_.size() < max_calls_)
     call_for(entries_.at(ready_.extract(ready_.begin()).value()));
-  if (!pausing_.empty())
-    effects_.emplace_back(wake_at{pausing_.begin()->first});
+  for (const auto* pauses : {&pausing_, &parked_})
+    if (!pauses->empty())
+      effects_.emplace_back(wake_at{pauses->begin()->first});
   return std::exchange(effects_, {});
 }
 
@@ -88,8 +137,12 @@ void outbox::end(event_id id, outcome how, call_result last) {
   auto one = std::move(entries_.extract(id).mapped());
   if (how != outcome::abandoned)
     ++(how == outcome::delivered ? delivered_ : failed_);
+  failures_in_a_row_ += how == outcome::failed ? 1 : 0;
   ready_.erase(id);
+  kept_.erase(id);
+  set_aside_.erase(id);
   pausing_.erase({one.paused_until, id});
+  parked_.erase({one.paused_until, id});
   bytes_ -= one.held.call.body.size();
   if (const auto lane = one.held.lane) {
     const auto was_first = lanes_.lower_bound({*lane, 0})->second == id;

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "actors/wake_at.hpp"
-#include "messages/back_off.hpp"
-#include "messages/triggers/calls.hpp"
+#include "base/back_off.hpp"
+#include "messages/calls.hpp"
 
 #include <map>
 #include <optional>
@@ -16,8 +16,26 @@ using event_id = std::uint64_t;
 struct delivery_rules {
   std::int32_t highest_success = 399;
   std::uint32_t max_retries = 0;
-  bool repeats_lost_calls = true; ///< Those that may or may not have run.
+  bool repeats_lost_calls = true; ///< Calls whose router or worker was lost.
+  bool keeps_failed = false;      ///< An event that has used up its retries is tried for ever.
+  /// From this many failures in a row, the fault is taken to be the function's and not an event's.
+  std::uint32_t failing_after = 3;
 };
+
+struct delivery_error {
+  std::string cause; ///< Empty if there is no error.
+  wall_time time = {};
+
+  bool operator==(const delivery_error&) const = default;
+};
+
+/// A worker may die of another call, or from outside. After this many deaths during one event's
+/// calls, the event is the likely cause, and further deaths count as its failures.
+inline constexpr std::uint32_t max_exempt_deaths = 3;
+
+/// Where order does not matter, up to this many events can keep failing and hold up no other.
+inline constexpr std::size_t max_set_aside = 1000;
+inline constexpr std::size_t max_set_aside_bytes = 64U << 20U;
 
 /// The delivery that every kind of trigger shares: which of its events to call for, and when to try
 /// again. The trigger's source keeps it from growing, by looking at its size.
@@ -46,40 +64,52 @@ public:
   using effect = std::variant<function_call, call_withdrawn, ended, wake_at>;
 
   void set_rules(const delivery_rules& rules) { rules_ = rules; }
-  /// An event that pauses between attempts counts too.
+  /// An event that pauses between attempts counts as a call.
   void set_max_calls(std::size_t count) { max_calls_ = count; }
 
-  // Events. Each only records; `advance` draws the consequences.
+  // Events. Each only records; `advance` returns the effects.
 
   void add(event fresh);
-  void answered(call_result result, time_point now);
-  /// It starts no further attempt.
+  void answered(call_result result, time_point now, wall_time wall = {});
+  /// The event gets no further attempt.
   void recall(event_id id);
   /// Recalls every event, those yet to come too.
   void close();
 
-  /// An event that was delivered has turned out to be a failure.
-  void overrule(std::string cause);
+  /// Counts an event that was delivered as failed after all.
+  void mark_failed(delivery_error why);
+  /// Takes over the failure that a predecessor ended with.
+  void inherit(delivery_error why);
 
   [[nodiscard]] std::vector<effect> advance(time_point now);
 
   [[nodiscard]] bool is_closed() const { return is_closed_; }
   [[nodiscard]] std::size_t backlog() const { return entries_.size(); }
   [[nodiscard]] std::size_t backlog_bytes() const { return bytes_; }
+  [[nodiscard]] std::size_t set_aside() const { return set_aside_.size(); }
   [[nodiscard]] std::size_t in_flight() const { return calling_.size(); }
   [[nodiscard]] std::uint64_t delivered() const { return delivered_; }
   [[nodiscard]] std::uint64_t failed() const { return failed_; }
-  [[nodiscard]] const std::string& last_error() const { return last_error_; }
+  /// Why the latest attempt that failed did so. A delivery ends it, unless an event keeps failing.
+  [[nodiscard]] delivery_error last_error() const;
+  /// Whether so many calls have failed since the last delivery that the trigger does not work.
+  [[nodiscard]] bool is_failing() const;
+  /// Why the oldest event that is kept beyond its retries has failed. Empty if there is none.
+  [[nodiscard]] std::string lasting_failure() const;
 
 private:
   struct entry {
     event held;
     std::uint32_t failures = 0;
+    std::uint32_t deaths = 0;
     back_off pauses = {};
     time_point paused_until = never;
     bool is_recalled = false;
   };
 
+  [[nodiscard]] bool is_exempt(const entry& one, call_disposition disposition) const;
+  [[nodiscard]] bool has_recovered() const { return delivered_ > delivered_at_error_; }
+  void note_error(delivery_error why);
   void call_for(entry& one);
   void end(event_id id, outcome how, call_result last = {});
 
@@ -90,11 +120,16 @@ private:
   std::set<event_id> ready_;
   std::map<call_id, event_id> calling_;
   std::set<std::pair<time_point, event_id>> pausing_;
+  std::map<event_id, std::string> kept_; ///< With the failure that used up their retries.
+  std::set<event_id> set_aside_;         ///< Kept events that count as no call while they pause.
+  std::set<std::pair<time_point, event_id>> parked_; ///< `pausing_` for `set_aside_`.
   std::size_t bytes_ = 0;
   bool is_closed_ = false;
   std::uint64_t delivered_ = 0;
   std::uint64_t failed_ = 0;
-  std::string last_error_;
+  delivery_error last_error_;
+  std::uint64_t delivered_at_error_ = 0;
+  std::uint64_t failures_in_a_row_ = 0; ///< Failed events, and calls that reached no worker.
   std::vector<effect> effects_;
 };
 

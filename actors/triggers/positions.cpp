@@ -8,7 +8,7 @@ namespace {
 
 class positions_state {
 public:
-  using handle = positions_actor::extend<caf::reacts_to<tick>>;
+  using handle = positions_actor::extend<caf::reacts_to<wake_up>>;
   static constexpr const char* name = "positions";
 
   positions_state(handle::pointer self, position_store_opener open, std::set<std::string> living)
@@ -32,7 +32,7 @@ public:
           return waiting_.emplace_back(request.uid, self_->make_response_promise<done>()).second;
         },
         [this](const forget_position& request) { edit(request.uid, std::nullopt); },
-        [this](tick) { commit(); },
+        [this](wake_up) { commit(); },
     };
   }
 
@@ -53,18 +53,20 @@ private:
   caf::result<stored_position> load(const std::string& uid) {
     try {
       (void)store();
+      if (edits_.contains(uid)) // The asker's predecessor left an unsaved edit.
+        commit();
+      if (auto fresh = store().load_again(uid))
+        return stored_position{std::move(*fresh)};
     } catch (const std::exception& thrown) {
       return to_error(failure_of(thrown));
     }
-    if (edits_.contains(uid)) // By the asker's predecessor.
-      commit();
     const auto found = stored_.find(uid);
     return stored_position{found == stored_.end() ? "" : found->second};
   }
 
   void edit(const std::string& uid, std::optional<std::string> json) {
     if (edits_.empty())
-      self_->send(self_, tick{});
+      self_->send(self_, wake_up{});
     edits_[uid] = std::move(json);
   }
 

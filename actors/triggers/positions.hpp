@@ -1,7 +1,7 @@
 #pragma once
 
+#include "messages/positions.hpp"
 #include "messages/protocols/common.hpp"
-#include "messages/triggers/positions.hpp"
 
 #include <functional>
 #include <set>
@@ -36,16 +36,16 @@ namespace troupe::actors {
 
 using positions_actor =
     supervised_actor::extend<caf::replies_to<load_position>::with<stored_position>,
-                             // Answers once it is durable. If another node has written it
-                             // meanwhile, the actor ends instead.
+                             // Answers once the position is durable. If another node wrote it
+                             // meanwhile, the actor ends.
                              caf::replies_to<save_position>::with<done>,
                              // For a trigger that is gone.
                              caf::reacts_to<forget_position>>;
 
 using position_store_opener = std::function<std::unique_ptr<position_store>()>;
 
-/// The store's only user. What comes while it writes goes into the next write together. It removes
-/// the positions of triggers other than `living`.
+/// The position store's only user. Requests that arrive during a write share the next write. It
+/// removes the positions of triggers other than `living`.
 [[nodiscard]] positions_actor spawn_positions(caf::actor_system& system, position_store_opener open,
                                               std::set<std::string> living);
 

@@ -1,10 +1,12 @@
 #pragma once
 
 #include "actors/triggers/outbox.hpp"
-#include "messages/conditions.hpp"
-#include "messages/json.hpp"
-#include "messages/triggers/object_feed.hpp"
-#include "messages/triggers/subscription.hpp"
+#include "base/json.hpp"
+#include "messages/object_feed.hpp"
+#include "messages/protocols/background.hpp"
+#include "messages/subscription.hpp"
+#include "resources/brokers/brokers.hpp"
+#include "resources/conditions.hpp"
 
 namespace troupe::actors {
 
@@ -18,32 +20,70 @@ struct trigger_plan {
   kind what = kind::time_trigger;
   std::shared_ptr<const event_trigger> trigger;
   wall_time created = {};
-  string_map settings = {}; ///< A queue's, from all their places.
+  string_map settings = {}; ///< From the spec, its Secret, annotations and the node's flags.
 
   [[nodiscard]] const object_meta& meta() const { return trigger->meta; }
-  [[nodiscard]] bool has_position() const { return what != kind::queue_trigger; }
-  [[nodiscard]] const char* noun() const {
-    if (what == kind::time_trigger)
-      return "timer";
-    return what == kind::watch_trigger ? "watch" : "queue";
+  /// Whether an event that keeps failing is given up, instead of being tried for ever.
+  [[nodiscard]] bool drops_failed() const {
+    const auto setting = settings.find("dropfailed");
+    return setting != settings.end() && is_enabled(setting->second);
   }
-  [[nodiscard]] std::string title() const { return noun() + (' ' + meta().key.text()); }
+
   [[nodiscard]] function_call blank_call() const {
-    return {0, meta().key.ns, trigger->spec.function};
+    return {0, {{meta().key.ns, trigger->spec.function}}};
   }
+};
+
+struct connecting {
+  bool operator==(const connecting&) const = default;
+};
+struct connected {
+  bool operator==(const connected&) const = default;
+};
+
+/// Whether a trigger gets its events.
+using source_health = std::variant<connecting, connected, failure>;
+
+/// Converts the trouble that a feed or a subscription reports. Empty text means connected.
+[[nodiscard]] inline source_health health_with(const std::string& trouble) {
+  return trouble.empty() ? source_health{connected{}} : failure{errc::unavailable, trouble};
+}
+
+/// Why a trigger's events do not get through to its function. Both are empty if they do.
+struct delivery_trouble {
+  std::string reason = {}; ///< For the condition.
+  std::string message = {};
+
+  bool operator==(const delivery_trouble&) const = default;
+};
+
+/// What a running trigger says of itself.
+struct trigger_health {
+  std::string uid;
+  source_health source;
+  std::string position_trouble = {};
+  delivery_trouble delivery = {};
+
+  /// The gravest trouble, or empty if none is known.
+  [[nodiscard]] std::string trouble() const {
+    if (!position_trouble.empty())
+      return position_trouble;
+    if (const auto* why = std::get_if<failure>(&source))
+      return why->message;
+    return delivery.message;
+  }
+
+  bool operator==(const trigger_health&) const = default;
 };
 
 /// Where the events of watches and queues come from. Listeners are called on any thread.
 struct event_suppliers {
   std::function<std::unique_ptr<object_feed>(const std::string& ns, const watch_spec&,
-                                             store_version after, std::function<void(feed_news)>)>
+                                             store_version after, std::function<void(feed_update)>)>
       open_feed = {};
-  std::function<std::unique_ptr<subscription>(subscription_plan, std::function<void(queue_news)>)>
+  std::function<std::unique_ptr<subscription>(subscription_plan, std::function<void(queue_update)>)>
       subscribe = {};
 };
-
-/// Has the source's actor do the work, unless that has ended. For any thread.
-using actor_executor = std::function<void(std::function<void()>)>;
 
 /// What differs between the kinds of trigger. It fills an outbox until that is closed.
 class event_source {
@@ -55,29 +95,19 @@ public:
   /// How many calls the function can take at once.
   virtual void set_slots(std::size_t /*count*/) {}
   virtual void ended(outbox::ended event) = 0;
-  /// Follows whatever has happened. Returns when to call it again in any case.
+  /// Reacts to whatever has happened. Returns the latest time at which to call it again.
   [[nodiscard]] virtual time_point advance(moment now) = 0;
 
-  /// What should be stored now, until `position_written` says that the last one given has been.
+  /// The position to store now, if any. `position_written` reports the outcome of the write.
   [[nodiscard]] virtual std::optional<json::object> unsaved_position(time_point /*now*/) {
     return std::nullopt;
   }
   virtual void position_written(bool /*has_succeeded*/) {}
 
   /// Whether the actor may end, once the outbox is closed and empty.
-  [[nodiscard]] virtual bool has_let_go() const { return true; }
-  /// Why it gets no events, or empty if it does. Nothing while that is not known.
-  [[nodiscard]] virtual std::optional<std::string> trouble() const { return ""; }
-  virtual void describe(json::object& /*state*/) const {}
+  [[nodiscard]] virtual bool is_closed() const { return true; }
+  [[nodiscard]] virtual source_health health() const { return connected{}; }
+  virtual void describe(json::object& /*state*/, moment /*now*/) const {}
 };
-
-// Each keeps its references.
-[[nodiscard]] std::unique_ptr<event_source> make_timer(const trigger_plan& plan, outbox& events);
-[[nodiscard]] std::unique_ptr<event_source> make_watch(const trigger_plan& plan, outbox& events,
-                                                       const event_suppliers& suppliers,
-                                                       actor_executor on_actor);
-[[nodiscard]] std::unique_ptr<event_source> make_queue(const trigger_plan& plan, outbox& events,
-                                                       const event_suppliers& suppliers,
-                                                       actor_executor on_actor);
 
 } // namespace troupe::actors

@@ -1,19 +1,11 @@
 #include "actors/triggers/trigger.hpp"
 
+#include "actors/triggers/paced_trouble.hpp"
+#include "actors/triggers/source_kinds.hpp"
+#include "base/text.hpp"
 #include "messages/protocols/hosting.hpp"
-#include "messages/text.hpp"
 
 #include <spdlog/spdlog.h>
-
-namespace troupe::actors {
-
-struct source_work {
-  std::function<void()> run;
-};
-
-} // namespace troupe::actors
-
-TROUPE_LOCAL_MESSAGE(actors::source_work)
 
 namespace troupe::actors {
 
@@ -21,24 +13,26 @@ namespace {
 
 class trigger_state {
 public:
-  using handle = trigger_actor::extend<caf::reacts_to<call_result>, caf::reacts_to<source_work>,
-                                       caf::reacts_to<tick>>;
+  using handle = trigger_actor::extend<caf::reacts_to<call_result>, caf::reacts_to<continuation>,
+                                       caf::reacts_to<wake_up>>;
   static constexpr const char* name = "trigger";
 
   trigger_state(handle::pointer self, trigger_plan plan,
                 std::shared_ptr<const trigger_context> context, positions_actor positions,
                 health_listener owner)
       : self_{self}, plan_{std::move(plan)}, context_{std::move(context)},
-        positions_{std::move(positions)}, owner_{std::move(owner)}, source_{make_source()} {
-    if (!plan_.has_position())
+        positions_{std::move(positions)}, owner_{std::move(owner)},
+        source_{source_of(plan_).make(plan_, events_, context_->suppliers,
+                                      executor_of(handle{self_}))} {
+    if (!source_of(plan_).has_position)
       start(nullptr);
-    self_->send(self_, tick{});
+    self_->send(self_, wake_up{});
   }
 
   trigger_state(const trigger_state&) = delete;
   trigger_state& operator=(const trigger_state&) = delete;
 
-  /// Whoever runs the trigger next must not be overtaken by our calls that still wait.
+  /// Withdraws the calls that still wait, so that they cannot run after a successor's.
   ~trigger_state() {
     events_.close();
     for (const auto& effect : events_.advance(now().steady))
@@ -60,18 +54,19 @@ public:
           return done{};
         },
         [this](call_result& result) {
-          if (result.fate == call_fate::not_sent && result.cause != events_.last_error() &&
-              !events_.is_closed())
-            spdlog::warn("{} cannot call its function yet: {}", plan_.title(), result.cause);
-          events_.answered(std::move(result), now().steady);
+          if (result.disposition == call_disposition::not_sent &&
+              result.cause != events_.last_error().cause && !events_.is_closed())
+            spdlog::warn("{} cannot call its function yet: {}", title_of(plan_), result.cause);
+          const auto [steady, wall] = now();
+          events_.answered(std::move(result), steady, wall);
           settle();
         },
-        [this](source_work& work) {
+        [this](continuation& work) {
           work.run();
           settle();
         },
-        [this](tick) {
-          alarm_.rang(now().steady);
+        [this](wake_up) {
+          timer_.fired(now().steady);
           settle();
         },
     };
@@ -80,13 +75,18 @@ public:
 private:
   [[nodiscard]] moment now() const { return {self_->clock().now(), wall_now()}; }
 
-  std::unique_ptr<event_source> make_source() {
-    if (plan_.what == kind::time_trigger)
-      return make_timer(plan_, events_);
-    const auto make = plan_.what == kind::watch_trigger ? make_watch : make_queue;
-    return make(plan_, events_, context_->suppliers, [me = handle{self_}](auto work) {
-      caf::anon_send(me, source_work{std::move(work)});
-    });
+  [[nodiscard]] delivery_trouble trouble_of_calls() const {
+    const auto& words = source_of(plan_);
+    if (const auto cause = events_.lasting_failure(); !cause.empty())
+      return {"MessageFailing", fmt::format(fmt::runtime(words.when_failing), valid_utf8(cause))};
+    if (events_.is_failing())
+      return {"CallsFailing",
+              fmt::format("{}: {}", words.when_calls_fail, valid_utf8(events_.last_error().cause))};
+    return {};
+  }
+
+  [[nodiscard]] trigger_health health() const {
+    return {plan_.meta().uid, source_->health(), position_trouble_, delivery_.shown()};
   }
 
   void start(const json::value& position) {
@@ -105,15 +105,15 @@ private:
   }
 
   void settle() {
-    // First, or the source would take an empty outbox to mean that it has heard of every end.
+    // The outbox goes first, or the source would find it empty before hearing of every event's end.
     work_outbox();
     for (auto has_news = has_started_; has_news; has_news = work_outbox())
-      alarm_.set(self_, source_->advance(now()));
+      timer_.set(self_, source_->advance(now()));
     use_store();
-    if (trigger_health health{plan_.meta().uid, source_->trouble(), position_trouble_};
-        health != reported_)
-      self_->send(owner_, reported_ = std::move(health));
-    if (events_.is_closed() && events_.backlog() == 0 && !awaits_store_ && source_->has_let_go())
+    timer_.set(self_, delivery_.follow(trouble_of_calls(), now().steady));
+    if (auto current = health(); current != reported_)
+      self_->send(owner_, reported_ = std::move(current));
+    if (events_.is_closed() && events_.backlog() == 0 && !awaits_store_ && source_->is_closed())
       self_->quit();
   }
 
@@ -124,11 +124,11 @@ private:
   }
 
   void perform(call_withdrawn request) { context_->router.withdraw(request.id); }
-  void perform(wake_at wake) { alarm_.set(self_, wake.when); }
+  void perform(wake_at wake) { timer_.set(self_, wake.when); }
 
   void perform(outbox::ended event) {
     if (event.how == outbox::outcome::failed)
-      spdlog::warn("{}: a call failed: {}", plan_.title(), event.last.cause);
+      spdlog::warn("{}: a call failed: {}", title_of(plan_), event.last.cause);
     source_->ended(std::move(event));
   }
 
@@ -136,7 +136,7 @@ private:
     if (awaits_store_)
       return;
     if (now().steady < store_at_)
-      alarm_.set(self_, store_at_);
+      timer_.set(self_, store_at_);
     else if (!has_started_)
       ask_store<stored_position>(load_position{plan_.meta().uid});
     else if (auto position = source_->unsaved_position(now().steady))
@@ -147,7 +147,7 @@ private:
     position["format"] = position_format;
     auto text = json::serialize(position);
     if (text.size() > max_position_bytes)
-      return store_failed("its place is not stored, since it takes over " +
+      return store_failed("its position is not stored, since it takes over " +
                           std::to_string(max_position_bytes) + " bytes; watch fewer objects");
     ask_store<done>(save_position{plan_.meta().uid, std::move(text)});
   }
@@ -178,9 +178,10 @@ private:
   void store_answered(const stored_position& stored) {
     const auto position = json_or_null(stored.json);
     if (number_at(position, {"format"}) > position_format)
-      return store_failed("a newer release stored its place; upgrade, or create the trigger anew");
+      return store_failed(
+          "a newer release stored its position; upgrade, or create the trigger anew");
     if (!stored.json.empty() && !position.is_object())
-      spdlog::warn("{} starts anew, since its stored place is damaged", plan_.title());
+      spdlog::warn("{} starts anew, since its stored position is damaged", title_of(plan_));
     start(position);
   }
 
@@ -189,21 +190,24 @@ private:
       source_->position_written(false);
     position_trouble_ = std::move(why);
     store_at_ = now().steady + store_pauses_.next();
-    alarm_.set(self_, store_at_);
+    timer_.set(self_, store_at_);
   }
 
   [[nodiscard]] description describe_self() const {
+    const auto last_error = events_.last_error();
     json::object state{{"function", plan_.trigger->spec.function},
                        {"delivered", events_.delivered()},
                        {"failed", events_.failed()},
                        {"backlog", events_.backlog()},
                        {"inFlight", events_.in_flight()},
-                       {"lastError", valid_utf8(events_.last_error())},
-                       {"trouble", valid_utf8(position_trouble_.empty()
-                                                  ? source_->trouble().value_or("it is connecting")
-                                                  : position_trouble_)}};
+                       {"lastError", valid_utf8(last_error.cause)},
+                       {"trouble", valid_utf8(health().trouble())}};
+    if (state["trouble"] == "" && std::holds_alternative<connecting>(source_->health()))
+      state["trouble"] = "it is connecting";
+    if (!last_error.cause.empty())
+      state["lastErrorTime"] = precise_timestamp(last_error.time);
     if (has_started_)
-      source_->describe(state);
+      source_->describe(state, now());
     return {std::move(state), {}};
   }
 
@@ -221,8 +225,9 @@ private:
   back_off store_pauses_;
   std::string position_trouble_;
 
+  paced_trouble delivery_;
   trigger_health reported_;
-  alarm_clock alarm_;
+  wake_up_timer timer_;
 };
 
 } // namespace

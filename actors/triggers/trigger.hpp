@@ -11,14 +11,6 @@ struct function_slots {
   std::size_t count = 0;
 };
 
-struct trigger_health {
-  std::string uid;
-  std::optional<std::string> source_trouble; ///< As `event_source::trouble`.
-  std::string position_trouble = {};
-
-  bool operator==(const trigger_health&) const = default;
-};
-
 } // namespace troupe::actors
 
 TROUPE_LOCAL_MESSAGE(actors::retire)
@@ -28,8 +20,8 @@ TROUPE_LOCAL_MESSAGE(actors::trigger_health)
 namespace troupe::actors {
 
 using trigger_actor = supervised_actor::extend<caf::reacts_to<function_slots>,
-                                               // Once it answers it starts no call. It ends when
-                                               // those that run have, and its place is stored.
+                                               // After its answer the actor starts no call. It ends
+                                               // once its calls have, and its position is stored.
                                                caf::replies_to<retire>::with<done>>;
 
 using health_listener = caf::typed_actor<caf::reacts_to<trigger_health>>;

@@ -1,7 +1,8 @@
 #pragma once
 
 #include "actors/triggers/trigger.hpp"
-#include "actors/triggers/trigger_book.hpp"
+#include "actors/triggers/trigger_registry.hpp"
+#include "base/duty.hpp"
 #include "messages/protocols/store.hpp"
 #include "messages/protocols/triggers.hpp"
 
@@ -13,9 +14,11 @@ struct triggers_context {
   position_store_opener open_positions;
   store_actor store;
   watcher_actor watcher;
+  /// A trigger runs in the process that has claimed it, so a restart moves each one by itself.
+  std::shared_ptr<const duty> own_duty = std::make_shared<duty>();
 };
 
-/// It alone writes these triggers' conditions. Their actors end with it.
+/// The actor alone writes the conditions of event triggers. Their actors end with it.
 [[nodiscard]] triggers_actor spawn_triggers(caf::actor_system& system, triggers_context context);
 
 } // namespace troupe::actors

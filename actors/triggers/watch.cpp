@@ -1,5 +1,5 @@
-#include "actors/triggers/source.hpp"
-#include "messages/text.hpp"
+#include "actors/triggers/source_kinds.hpp"
+#include "base/text.hpp"
 
 #include <algorithm>
 #include <array>
@@ -44,19 +44,22 @@ public:
   watch(const trigger_plan& plan, outbox& events, const event_suppliers& suppliers,
         actor_executor on_actor)
       : plan_{plan}, spec_{std::get<watch_spec>(plan.trigger->spec.source)}, events_{events},
-        suppliers_{suppliers}, on_actor_{std::move(on_actor)} {}
+        suppliers_{suppliers}, on_actor_{std::move(on_actor)} {
+    events_.set_rules({.keeps_failed = !plan.drops_failed()});
+  }
 
   void start(const json::value& position, moment /*now*/) override {
     if (text_at(position, {"type"}) == spec_.watched.name &&
         text_at(position, {"selector"}) == spec_.selector) {
-      told_version_ = version_in(value_at(position, {"version"}));
+      delivered_version_ = version_in(value_at(position, {"version"}));
       for (const auto& object : members_at(position, {"objects"}))
         if (const auto& fields = items_at(object.value(), {}); fields.size() == 2)
-          told_[object.key()] = {text_at(fields[0], {}), version_in(fields[1])};
+          delivered_[object.key()] = {text_at(fields[0], {}), version_in(fields[1])};
     }
-    read_ = told_;
+    read_ = delivered_;
     feed_ = suppliers_.open_feed(
-        plan_.meta().key.ns, spec_, told_version_, [this, on_actor = on_actor_](feed_news news) {
+        plan_.meta().key.ns, spec_, delivered_version_,
+        [this, on_actor = on_actor_](feed_update news) {
           on_actor([this, news = std::move(news)]() mutable { hear(std::move(news)); });
         });
   }
@@ -64,16 +67,17 @@ public:
   void ended(outbox::ended event) override {
     if (event.how == outbox::outcome::abandoned)
       return;
-    const auto told = std::move(untold_.front());
-    untold_.pop_front();
-    record(told.change, told_);
-    told_version_ = told.resume_at;
+    const auto delivered = std::move(pending_.front());
+    pending_.pop_front();
+    record(delivered.change, delivered_);
+    delivered_version_ = delivered.resume_at;
     ++edits_;
-    if (told.change.happened == change_type::deleted)
+    if (delivered.change.happened == change_type::deleted)
       if (const auto namesake = std::ranges::find_if(
-              untold_, [&](const step& next) { return next.change.name == told.change.name; });
-          namesake != untold_.end())
-        foretell(namesake->change);
+              pending_,
+              [&](const step& next) { return next.change.name == delivered.change.name; });
+          namesake != pending_.end())
+        record_ahead(namesake->change);
   }
 
   time_point advance(moment now) override {
@@ -90,13 +94,13 @@ public:
     if (edits_ == saved_edits_ || (now < next_save_ && !events_.is_closed()))
       return std::nullopt;
     saving_edits_ = edits_;
-    next_save_ = now + min_save_pause + save_pause_per_object * std::ssize(told_);
+    next_save_ = now + min_save_pause + save_pause_per_object * std::ssize(delivered_);
     json::object objects;
-    for (const auto& [name, one] : told_)
+    for (const auto& [name, one] : delivered_)
       objects[name] = json::array{one.uid, std::to_string(one.version)};
     return json::object{{"type", spec_.watched.name},
                         {"selector", spec_.selector},
-                        {"version", std::to_string(told_version_)},
+                        {"version", std::to_string(delivered_version_)},
                         {"objects", std::move(objects)}};
   }
 
@@ -107,7 +111,13 @@ public:
       saved_edits_ = saving_edits_;
   }
 
-  [[nodiscard]] std::optional<std::string> trouble() const override { return trouble_; }
+  [[nodiscard]] source_health health() const override { return health_; }
+
+  void describe(json::object& state, moment /*now*/) const override {
+    // Any number of events may wait at an API server that does not answer.
+    if (std::holds_alternative<failure>(health_))
+      state["backlog"] = nullptr;
+  }
 
 private:
   struct step {
@@ -115,9 +125,9 @@ private:
     store_version resume_at = 0; ///< Zero within a list, which a successor must make again.
   };
 
-  void hear(feed_news news) {
+  void hear(feed_update news) {
     is_feed_waiting_ = true;
-    trouble_ = news.trouble;
+    health_ = health_with(news.trouble);
     if (events_.is_closed())
       return;
     if (news.is_first_page)
@@ -132,9 +142,9 @@ private:
       return;
     for (const auto& [name, gone] : std::exchange(unlisted_, {}))
       announce(deletion_of(name, gone), 0);
-    if (!untold_.empty())
-      untold_.back().resume_at = news.version;
-    else if (std::exchange(told_version_, news.version) != news.version)
+    if (!pending_.empty())
+      pending_.back().resume_at = news.version;
+    else if (std::exchange(delivered_version_, news.version) != news.version)
       ++edits_;
   }
 
@@ -160,23 +170,23 @@ private:
     return {change_type::deleted, gone.uid, name, gone.version, to_pretty_json(stub) + '\n'};
   }
 
-  /// An object is stored before its first call, so that a successor who finds it gone says so.
-  void foretell(const object_change& change) {
-    if (told_.try_emplace(change.name, known_object{change.uid}).second)
+  /// An object is stored before its first call, so that a successor can report its deletion.
+  void record_ahead(const object_change& change) {
+    if (delivered_.try_emplace(change.name, known_object{change.uid}).second)
       awaited_edit_ = ++edits_;
   }
 
   void announce(object_change change, store_version resume_at) {
     constexpr std::array type_names{"ADDED", "MODIFIED", "DELETED"};
     record(change, read_);
-    foretell(change);
+    record_ahead(change);
     auto call = plan_.blank_call();
     call.headers = {
         {"Content-Type", "application/json"},
         {"X-Kubernetes-Event-Type", type_names.at(static_cast<std::size_t>(change.happened))},
         {"X-Kubernetes-Object-Type", std::string{spec_.watched.name}}};
     call.body = std::exchange(change.body, {});
-    untold_.push_back({std::move(change), resume_at});
+    pending_.push_back({std::move(change), resume_at});
     held_back_.push_back({++last_event_, std::move(call)});
   }
 
@@ -187,11 +197,11 @@ private:
   actor_executor on_actor_;
 
   objects_by_name read_;
-  objects_by_name unlisted_;             ///< Those that a list under way has not shown yet.
-  std::deque<step> untold_;              ///< One for each event in the outbox, or held back.
+  objects_by_name unlisted_;             ///< Objects that a list under way has not shown yet.
+  std::deque<step> pending_;             ///< One for each event in the outbox, or held back.
   std::vector<outbox::event> held_back_; ///< Until the write of `awaited_edit_`.
-  objects_by_name told_;
-  store_version told_version_ = 0;
+  objects_by_name delivered_;
+  store_version delivered_version_ = 0;
   event_id last_event_ = 0;
 
   std::uint64_t edits_ = 0;
@@ -201,7 +211,7 @@ private:
   std::uint64_t awaited_edit_ = 0;
   time_point next_save_;
 
-  std::optional<std::string> trouble_;
+  source_health health_;
   bool is_feed_waiting_ = false;
   std::unique_ptr<object_feed> feed_;
 };
@@ -210,8 +220,8 @@ private:
 
 std::unique_ptr<event_source> make_watch(const trigger_plan& plan, outbox& events,
                                          const event_suppliers& suppliers,
-                                         actor_executor on_actor) {
-  return std::make_unique<watch>(plan, events, suppliers, std::move(on_actor));
+                                         const actor_executor& on_actor) {
+  return std::make_unique<watch>(plan, events, suppliers, on_actor);
 }
 
 } // namespace troupe::actors

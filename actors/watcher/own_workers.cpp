@@ -1,7 +1,7 @@
 #include "actors/watcher/own_workers.hpp"
 
-#include "messages/text.hpp"
-#include "messages/variables.hpp"
+#include "base/text.hpp"
+#include "resources/variables.hpp"
 
 #include <algorithm>
 #include <utility>
@@ -67,7 +67,7 @@ std::optional<obstacle> resolve_variables(const worker_spec& worker, const file_
       values[variable.name] = expand_variables(variable.value, values);
     else if (auto lack = take_from(find(variable.what, variable.object).get(), variable, values))
       return lack;
-    // Each time, since every entry can add as much again.
+    // Checked after each entry, since every expansion can multiply the size.
     if (auto excess = check_sizes(values))
       return excess;
   }
@@ -77,7 +77,7 @@ std::optional<obstacle> resolve_variables(const worker_spec& worker, const file_
 bool needs_own_workers(const resolved_function& function, bool is_own_runtime) {
   const auto& spec = function.source->spec;
   const auto& values = function.variables;
-  return spec.runs_on != executor::poolmgr || (spec.worker && spec.worker->needs_own_pod) ||
+  return spec.runs_on != executor::poolmgr || (spec.worker && spec.worker->needs_own_start()) ||
          std::any_of(values.begin(), values.end(), [&](const auto& variable) {
            return !is_own_runtime || is_read_at_start(variable.first);
          });
@@ -96,7 +96,7 @@ void give_own_environment(resolved_function& function) {
   }
   own.spec.owner = function.source;
   own.spec.pool_size = 0;
-  own.spec.runtime_digest = function.revision; // It is keyed, and so betrays no secret.
+  own.spec.runtime_digest = function.revision; // A keyed hash, so it reveals no secret.
   for (auto& [name, value] : std::exchange(function.variables, {}))
     own.spec.runtime.variables[name] = std::move(value);
   if (worker.memory_limit > 0)

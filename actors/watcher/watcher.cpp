@@ -1,7 +1,7 @@
 #include "actors/watcher/watcher.hpp"
 
 #include "actors/watcher/catalog.hpp"
-#include "messages/back_off.hpp"
+#include "base/back_off.hpp"
 #include "messages/protocols/hosting.hpp"
 
 #include <spdlog/spdlog.h>
@@ -13,24 +13,27 @@ namespace troupe::actors {
 namespace {
 
 /// A cluster sends each kind on a stream of its own, so a function's update can overtake the
-/// package that was created for it. It is held back this long at most, while the old code serves.
+/// package that was created for it. The update is held back this long at most.
 constexpr duration straggler_wait = 1s;
 
-/// Whoever awaits a version asks again every second, so an older question is nobody's any more.
+/// Whoever awaits a version asks again every second, so an older request has been abandoned.
 constexpr duration waiter_lifetime = 5s;
+
+/// How often we ask for a kind whose CRD is missing, since it may be installed at any time.
+constexpr duration missing_kind_pause = 10s;
 
 class watcher_state {
 public:
-  using handle = watcher_actor::extend<caf::reacts_to<tick>>;
+  using handle = watcher_actor::extend<caf::reacts_to<wake_up>>;
   static constexpr const char* name = "watcher";
 
   watcher_state(handle::pointer self, store_actor store, const watch_scope& scope)
-      : self_{self}, store_{std::move(store)}, where_{scope.where},
-        catalog_{scope.revision_key, scope.where, scope.is_own_runtime} {
+      : self_{self}, store_{std::move(store)}, can_{scope.can},
+        catalog_{scope.revision_key, scope.can, scope.is_own_runtime} {
     self_->set_down_handler([this](const caf::down_msg& down) {
       std::erase_if(listeners_, [&](const auto& one) { return one.address() == down.source; });
     });
-    for (const auto& info : all_kinds)
+    for (const auto& info : all_kinds())
       for (const auto& ns : scope.namespaces)
         feeds_.push_back({info.id, ns});
     for (auto& one : feeds_)
@@ -68,8 +71,8 @@ public:
           publish();
           return reply;
         },
-        [this](tick) {
-          alarm_.rang(now());
+        [this](wake_up) {
+          timer_.fired(now());
           retry();
           publish();
         },
@@ -85,6 +88,7 @@ private:
     time_point retry_at = never;
     back_off pauses = {};
     std::string trouble = {};
+    bool is_missing = false;
   };
 
   struct waiter {
@@ -97,6 +101,7 @@ private:
 
   void list(feed& one, std::string continue_token = {}) {
     one.position.reset();
+    one.is_missing = false;
     if (continue_token.empty())
       catalog_.begin_listing(one.what, one.ns);
     self_->request(store_, caf::infinite, list_objects{one.what, one.ns, std::move(continue_token)})
@@ -114,8 +119,8 @@ private:
 
   void watch(feed& one) {
     // After trouble, an empty batch is welcome too: it says that the trouble is over.
-    const duration patience = one.trouble.empty() ? 0ms : 100ms;
-    self_->request(store_, caf::infinite, watch_objects{one.what, *one.position, patience, one.ns})
+    const duration max_wait = one.trouble.empty() ? 0ms : 100ms;
+    self_->request(store_, caf::infinite, watch_objects{one.what, *one.position, max_wait, one.ns})
         .then(
             [this, &one](const object_events& batch) {
               for (const auto& [happened, object] : batch.events) {
@@ -139,18 +144,30 @@ private:
   }
 
   void lost_track(feed& one, const failure& why) {
+    if (why.code == errc::not_found && info_of(one.what).role == kind_role::history) {
+      catalog_.begin_listing(one.what, one.ns);
+      catalog_.end_listing(one.what, one.ns);
+      one = {.what = one.what,
+             .ns = one.ns,
+             .retry_at = now() + missing_kind_pause,
+             .is_missing = true};
+      timer_.set(self_, one.retry_at);
+      return publish();
+    }
     if (why.code == errc::history_expired)
       one.position.reset();
-    else if (std::exchange(one.trouble, why.message).empty() && where_ == platform::cluster)
+    else if (std::exchange(one.trouble, why.message).empty() &&
+             can_.span_nodes) // A local store fails only while it restarts.
+
       spdlog::warn("cannot follow {}: {}", info_of(one.what).plural, why.message);
     one.retry_at = now() + one.pauses.next();
-    alarm_.set(self_, one.retry_at);
+    timer_.set(self_, one.retry_at);
   }
 
   void retry() {
     for (auto& one : feeds_) {
       if (one.retry_at > now()) {
-        alarm_.set(self_, one.retry_at);
+        timer_.set(self_, one.retry_at);
         continue;
       }
       one.retry_at = never;
@@ -160,12 +177,12 @@ private:
 
   void publish() {
     if (!synced_ && !std::all_of(feeds_.begin(), feeds_.end(),
-                                 [](const feed& one) { return one.position.has_value(); }))
+                                 [](const feed& one) { return one.position || one.is_missing; }))
       return;
-    if (where_ == platform::cluster && catalog_.has_update_ahead_of_its_parts()) {
+    if (!can_.order_across_kinds && catalog_.has_update_ahead_of_its_parts()) {
       held_until_ = std::min(held_until_, now() + straggler_wait);
       if (now() < held_until_)
-        return alarm_.set(self_, held_until_);
+        return timer_.set(self_, held_until_);
     }
     held_until_ = never;
     auto batch = catalog_.take_changes();
@@ -185,9 +202,10 @@ private:
         reply.deliver(
             to_error({errc::not_found, "Troupe does not serve the namespace " + wanted.key.ns +
                                            "; see the chart's namespaces, or --namespaces"}));
-      else if (wanted.version == 0 || source == nullptr
-                   ? !catalog_.contains(wanted.what, wanted.key)
-                   : source->position >= wanted.version)
+      else if ((wanted.version == 0 || source == nullptr
+                    ? !catalog_.contains(wanted.what, wanted.key)
+                    : source->position >= wanted.version) &&
+               !(wanted.and_releases && catalog_.is_releasing(wanted.what, wanted.key)))
         reply.deliver(done{});
     }
     std::erase_if(waiting_, [](const waiter& one) { return !one.reply.pending(); });
@@ -207,7 +225,7 @@ private:
 
   [[nodiscard]] description describe_self() const {
     boost::json::object counts;
-    for (const auto& info : all_kinds)
+    for (const auto& info : all_kinds())
       counts[info.plural] = catalog_.count(info.id);
     std::string trouble;
     for (const auto& one : feeds_)
@@ -221,7 +239,7 @@ private:
 
   handle::pointer self_;
   store_actor store_;
-  platform where_;
+  capabilities can_;
   catalog catalog_;
   std::shared_ptr<const changes> snapshot_; ///< Until the next change, for a console that polls.
   std::vector<feed> feeds_; ///< Never resized: pending requests refer to its elements.
@@ -229,7 +247,7 @@ private:
   time_point held_until_ = never;
   std::vector<change_listener> listeners_;
   std::deque<waiter> waiting_;
-  alarm_clock alarm_;
+  wake_up_timer timer_;
 };
 
 } // namespace

@@ -9,7 +9,7 @@ namespace troupe::actors {
 
 struct watch_scope {
   std::string revision_key;
-  platform where = platform::machine;
+  capabilities can = machine_capabilities;
   std::vector<std::string> namespaces = {""}; ///< The empty one stands for all.
   std::function<bool(const runtime_spec&)> is_own_runtime = {};
 };

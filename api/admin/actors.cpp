@@ -1,36 +1,38 @@
 #include "api/admin/actors.hpp"
 
-#include "api/actor_census.hpp"
+#include "api/actor_tree.hpp"
 #include "api/admin/handlers.hpp"
 #include "api/other_nodes.hpp"
-#include "messages/text.hpp"
+#include "base/text.hpp"
 
 namespace troupe::api {
 
 namespace {
 
-/// Longer than a census with stuck actors at each depth.
+/// Longer than a node takes to read its actor tree with stuck actors at each depth.
 constexpr duration other_node_limit = 10s;
 
-bool admits(const actor_filter& filter, const counted_actor& one) {
+bool admits(const actor_filter& filter, std::string_view node, const actor_entry& one) {
+  // In a list of one kind, such as that of the pools, the kind is not part of the label.
+  const auto kind_name = filter.kinds.size() == 1 ? "" : one.actor.kind + ' ';
   return is_among(filter.kinds, one.actor.kind) && is_among(filter.names, one.actor.name) &&
          (filter.parent.empty() || filter.parent == one.parent) && one.depth <= filter.depth &&
          (filter.page.ns.empty() || one.actor.name.starts_with(filter.page.ns + '/') ||
           one.actor.name.starts_with("function/" + filter.page.ns + '/')) &&
-         filter.page.is_found_in(one.actor.name);
+         (filter.page.is_found_in(kind_name + one.actor.name) || filter.page.is_found_in(node));
 }
 
-json::object entry_for(std::string_view node, counted_actor& one) {
-  const auto& vitals = one.vitals();
+json::object entry_for(std::string_view node, actor_entry& one) {
+  const auto& stats = one.stats();
   json::object entry{{"node", node},
                      {"kind", one.actor.kind},
                      {"name", one.actor.name},
                      {"parent", one.parent},
                      {"children", one.children},
                      {"restarts", one.actor.restarts},
-                     {"mailbox", vitals.mailbox_depth()},
-                     {"handled", vitals.handled()},
-                     {"busyMs", in_milliseconds(vitals.busy_for())},
+                     {"mailbox", stats.mailbox_depth()},
+                     {"handled", stats.handled()},
+                     {"busyMs", in_milliseconds(stats.busy_for())},
                      {"stuck", one.is_stuck()},
                      {"state", std::move(one.state)}};
   if (!one.error.empty())
@@ -39,30 +41,27 @@ json::object entry_for(std::string_view node, counted_actor& one) {
 }
 
 json::object list_own_actors(const context& api, const actor_filter& filter) {
-  auto census = api.node.census(filter.kinds);
-  std::vector<counted_actor*> matches;
-  for (auto& one : census.actors())
-    if (admits(filter, one))
+  auto tree = api.node.actors(filter.kinds);
+  std::vector<actor_entry*> matches;
+  for (auto& one : tree.actors())
+    if (admits(filter, api.node.name(), one))
       matches.push_back(&one);
   const auto page = filter.page.cut(matches);
-  census.ask(page);
+  tree.ask(page);
   json::array actors;
   for (auto* one : page)
     actors.push_back(entry_for(api.node.name(), *one));
 
   json::array gaps;
-  for (const auto& why : census.gaps())
+  for (const auto& why : tree.gaps())
     gaps.push_back(gap(api.node.name(), why));
   return {{"actors", std::move(actors)}, {"total", matches.size()}, {"gaps", std::move(gaps)}};
 }
 
-std::string query_for(const actor_filter& filter) {
-  return "kind=" + percent_encode(join(filter.kinds, ",")) +
-         "&name=" + percent_encode(join(filter.names, ",")) +
-         "&parent=" + percent_encode(filter.parent) + "&depth=" + std::to_string(filter.depth) +
-         "&namespace=" + percent_encode(filter.page.ns) +
-         "&search=" + percent_encode(filter.page.search) +
-         "&limit=" + std::to_string(filter.page.limit);
+list_actors query_for(const actor_filter& filter) {
+  const auto& page = filter.page;
+  return {filter.kinds, filter.names, filter.parent, filter.depth,
+          page.ns,      page.search,  page.offset,   page.limit};
 }
 
 } // namespace
@@ -73,20 +72,17 @@ actor_list list_all_actors(const context& api, const actor_filter& filter) {
   from_start.page.limit += std::exchange(from_start.page.offset, 0);
   actor_list result;
   json::array all;
-  for (auto& [node, body, problem] :
-       ask_every_node(api.node, "/admin/actors?" + query_for(from_start) + '&', other_node_limit,
-                      [&] { return list_own_actors(api, from_start); })) {
+  for (auto& [node, body, problem] : ask_every_node(api, query_for(from_start), other_node_limit)) {
     const auto& actors = items_at(body, {"actors"});
     all.insert(all.end(), actors.begin(), actors.end());
-    // An older release does not page.
-    result.total += std::max(actors.size(), static_cast<std::size_t>(number_at(body, {"total"})));
+    result.total += static_cast<std::size_t>(number_at(body, {"total"}));
     const auto& gaps = items_at(body, {"gaps"});
     result.gaps.insert(result.gaps.end(), gaps.begin(), gaps.end());
     if (problem.empty())
       continue;
     result.gaps.push_back(gap(node.identity.name, problem));
-    counted_actor silent{.actor = {"supervisor", "supervisor", 0, {}}, .error = problem};
-    if (admits(filter, silent)) {
+    actor_entry silent{.actor = {"supervisor", "supervisor", 0, {}}, .error = problem};
+    if (admits(filter, node.identity.name, silent)) {
       all.push_back(entry_for(node.identity.name, silent));
       ++result.total;
     }
@@ -101,7 +97,7 @@ void serve_actors(const context& api, request& call) {
                             call.parameter("depth").empty() ? paging::all : call.number("depth"),
                             paging{call, paging::all}};
   if (call.parameter("node") != "all")
-    return call.respond(list_own_actors(api, filter));
+    return call.respond(document_in(ask(api, call.parameter("node"), query_for(filter))));
   auto [actors, total, gaps] = list_all_actors(api, filter);
   call.respond({{"actors", std::move(actors)}, {"total", total}, {"gaps", std::move(gaps)}});
 }
@@ -110,8 +106,7 @@ void serve_pools(const context& api, request& call) {
   auto [actors, total, gaps] = list_all_actors(api, {.kinds = {"pool"}, .page = paging{call}});
   json::array pools;
   for (const auto& one : actors) {
-    if (text_at(one, {"kind"}) != "pool") // An older release does not filter.
-      continue;
+
     pools.push_back(
         json::object{{"name", text_at(one, {"name"})},
                      {"node", text_at(one, {"node"})},
@@ -123,12 +118,27 @@ void serve_pools(const context& api, request& call) {
   call.respond({{"pools", std::move(pools)}, {"total", total}, {"gaps", std::move(gaps)}});
 }
 
-void restart_actor(const context& api, request& call) {
+void serve_actor_restart(const context& api, request& call) {
   if (call.parameter("node") == "all")
     throw error{errc::bad_request, "name the one node on which to restart the actor"};
   const auto name = call.parameter("name");
-  api.node.restart_actor(call.parameter("kind"), name.empty() ? call.parameter("kind") : name);
+  const auto kind_name = call.parameter("kind");
+  (void)ask(api, call.parameter("node"), restart_actor{kind_name, name.empty() ? kind_name : name});
   call.respond({});
+}
+
+node_view answer(const context& api, const list_actors& query) {
+  actor_filter filter{query.kinds, query.names, query.parent, query.depth};
+  filter.page.ns = query.ns;
+  filter.page.search = query.search;
+  filter.page.offset = query.offset;
+  filter.page.limit = query.limit;
+  return view_of(list_own_actors(api, filter));
+}
+
+acknowledged answer(const context& api, const restart_actor& query) {
+  api.node.restart_actor(query.kind, query.name);
+  return {};
 }
 
 } // namespace troupe::api

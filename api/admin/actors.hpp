@@ -20,8 +20,8 @@ struct actor_list {
   json::array gaps; ///< The nodes that did not answer.
 };
 
-/// Of every node, in the order of their names. One that does not answer has only a supervisor, with
-/// an `error`, if the filter admits that.
+/// The actors of every node, ordered by node name. A node that does not answer is listed as a
+/// supervisor with an `error`, if the filter admits that.
 [[nodiscard]] actor_list list_all_actors(const context& api, const actor_filter& filter);
 
 } // namespace troupe::api

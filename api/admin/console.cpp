@@ -1,5 +1,5 @@
 #include "api/context.hpp"
-#include "messages/session_token.hpp"
+#include "net/auth/admin_tokens.hpp"
 
 namespace troupe::api {
 
@@ -14,7 +14,7 @@ constexpr auto files = std::to_array<console_file>({
 #include "api/console.inc"
 });
 
-/// Users' text cannot become markup even through a mistake of ours, and no other page can frame it.
+/// Keeps users' text from becoming markup even after a bug, and other pages from framing ours.
 constexpr std::string_view content_policy =
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; "
     "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
@@ -54,7 +54,7 @@ void serve_session(const context& api, request& call) {
   if (call.method() != "POST")
     call.refuse_method();
   const auto expiry = this_second() + call.count("seconds", 12h / 1s, 7 * 24h / 1s);
-  call.respond({{"token", session_token(api.config.admin_token, expiry)},
+  call.respond({{"token", net::session_token(api.config.admin_token, expiry)},
                 {"expires", precise_timestamp(wall_time{expiry * 1s})}});
 }
 

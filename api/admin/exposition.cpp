@@ -1,6 +1,6 @@
 #include "api/admin/exposition.hpp"
 
-#include "messages/text.hpp"
+#include "base/text.hpp"
 
 #include <cmath>
 #include <utility>
@@ -13,7 +13,7 @@ constexpr std::size_t piece_bytes = 65'536;
 
 std::string text_of(double value) {
   std::array<char, 64> digits{};
-  // Most are counts, which are far quicker to write as such.
+  // Most values are whole numbers, which are much faster to format as integers.
   if (std::abs(value) < 1e18 && value == std::trunc(value))
     return {digits.begin(),
             std::to_chars(digits.begin(), digits.end(), static_cast<std::int64_t>(value)).ptr};

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "messages/histogram.hpp"
+#include "base/histogram.hpp"
 
 #include <functional>
 #include <map>
@@ -37,7 +37,7 @@ class exposition {
 public:
   explicit exposition(std::function<void(std::string_view)> sink) : sink_{std::move(sink)} {}
 
-  // Each begins a family, to which the samples that follow belong. One without any is left out.
+  // Each begins a metric family for the samples that follow. An empty family is left out.
   exposition& counter(std::string_view name, std::string_view help) {
     return begin(name, "counter", help);
   }
@@ -54,7 +54,7 @@ public:
     write("", of, static_cast<double>(value));
   }
 
-  /// An empty one is left out, since it would make a dashboard divide by zero.
+  /// An empty histogram is left out, since it would make a dashboard divide by zero.
   template <const auto& Bounds>
   void add(const labels& of, const histogram<Bounds>& value) {
     if (value.count() > 0)
@@ -77,8 +77,8 @@ private:
 
   std::function<void(std::string_view)> sink_;
   std::string name_;
-  std::string heading_;                  ///< Until the family's first sample.
-  std::vector<std::string> bound_texts_; ///< Of the family's buckets.
+  std::string heading_;                  ///< Held until the family's first sample.
+  std::vector<std::string> bound_texts_; ///< The family's bucket bounds.
   std::string text_;
 };
 

@@ -3,42 +3,43 @@
 #include "api/admin/activity.hpp"
 #include "api/admin/handlers.hpp"
 #include "api/admin/listings.hpp"
+#include "api/admin/series.hpp"
+#include "api/other_nodes.hpp"
 #include "dispatch/function_meter.hpp"
-#include "dispatch/traffic_meter.hpp"
-#include "messages/builds.hpp"
+#include "messages/health.hpp"
 #include "messages/protocols/fleets.hpp"
 #include "messages/protocols/peers.hpp"
-
-#include <cmath>
+#include "resources/builds.hpp"
 
 namespace troupe::api {
 
 namespace {
 
-/// In the order in which they need attention.
-enum class function_state : std::uint8_t { broken, failing, building, warm, idle };
-
 std::vector<std::string> state_names() {
-  return {"broken", "failing", "building", "warm", "idle"};
+  std::vector<std::string> names;
+  names.reserve(function_states.size());
+  for (const auto& [state, name] : function_states)
+    names.emplace_back(name);
+  return names;
 }
 
-std::string name_of(function_state state) {
-  return state_names().at(static_cast<std::size_t>(state));
-}
-
-/// Per call in a span of them, to the microsecond.
-double mean_of(const json::value& span, std::string_view total) {
-  const auto calls = real_at(span, {"calls"});
-  return calls == 0 ? 0 : std::round(real_at(span, {total}) / calls * 1000) / 1000;
+function_signs signs_in(const json::value& activity) {
+  function_signs signs{text_at(activity, {"trouble"}),
+                       number_at(activity, {"workers"}) > number_at(activity, {"pinnedWorkers"}),
+                       number_at(activity, {"recent", "errors"}) > 0,
+                       number_at(activity, {"stalled"})};
+  for (const auto& one : members_at(activity, {"pinnedTrouble"}))
+    signs.trouble_by_version.emplace(one.key(), text_at(one.value(), {}));
+  return signs;
 }
 
 class function_row {
 public:
   function_row(const resolved_function& function, const json::object& activity)
       : function_{&function}, activity_{&value_at(activity, {"functions", function.meta().uid})},
-        state_{judge()} {}
+        health_{health_of(function, signs_in(*activity_))} {}
 
-  [[nodiscard]] function_state state() const { return state_; }
+  [[nodiscard]] function_state state() const { return health_.state; }
   [[nodiscard]] const json::value& activity() const { return *activity_; }
   [[nodiscard]] const json::value& recent() const { return value_at(*activity_, {"recent"}); }
   [[nodiscard]] std::int64_t count(std::string_view name) const {
@@ -50,18 +51,19 @@ public:
 
   [[nodiscard]] json::object describe() const {
     const auto& spec = function_->source->spec;
-    const auto why = why_not_ready();
-    json::object row{
-        {"namespace", function_->meta().key.ns},
-        {"name", function_->meta().key.name},
-        {"environment", spec.environment},
-        {"executor", troupe::name_of(spec.runs_on)},
-        {"revision", function_->revision},
-        {"state", name_of(state_)},
-        {"ready", !why},
-        {"reason", why ? why->reason : ""},
-        {"message", why ? valid_utf8(why->message) : text_at(*activity_, {"hindrance"})},
-        {"inFlight", in_flight()}};
+    json::object row{{"namespace", function_->meta().key.ns},
+                     {"name", function_->meta().key.name},
+                     {"environment", spec.environment},
+                     {"executor", troupe::name_of(spec.runs_on)},
+                     {"handler", spec.handler->name},
+                     {"revision", function_->revision},
+                     {"version", function_->version ? function_->version->meta.key.name : ""},
+                     {"state", name_of(state())},
+                     {"ready", health_.ready.status == condition::truth::yes},
+                     {"reason", health_.reason},
+                     {"message", health_.message.empty() ? text_at(*activity_, {"hindrance"})
+                                                         : valid_utf8(health_.message)},
+                     {"inFlight", in_flight()}};
     for (const auto* name :
          {"workers", "waiting", "calls", "errors", "coldStarts", "lookups", "coalesced"})
       row[name] = count(name);
@@ -74,32 +76,14 @@ public:
   }
 
 private:
-  /// What its Ready condition says, without a read of the store.
-  [[nodiscard]] std::optional<obstacle> why_not_ready() const {
-    if (auto trouble = text_at(*activity_, {"trouble"}); !trouble.empty() && !function_->blocked)
-      return obstacle{"LoadFailed", std::move(trouble)};
-    return function_->blocked;
-  }
-
-  [[nodiscard]] function_state judge() const {
-    if (const auto why = why_not_ready())
-      return why->reason == "PackageBuildPending" ? function_state::building
-                                                  : function_state::broken;
-    if (number_at(recent(), {"errors"}) > 0)
-      return function_state::failing;
-    if (const auto& code = function_->code; code && code->spec.build && !is_build_over(*code))
-      return function_state::building;
-    return count("workers") > 0 ? function_state::warm : function_state::idle;
-  }
-
   const resolved_function* function_;
   const json::value* activity_;
-  function_state state_;
+  function_health health_;
 };
 
-/// The least comes first.
+/// The row's sort key. Smaller keys come first.
 std::pair<double, double> rank_of(const function_row& row, std::string_view order) {
-  // Between those in trouble and the healthy.
+  // A function with waiting calls ranks between those in trouble and the healthy ones.
   if (order == "attention" && row.state() >= function_state::warm && row.count("waiting") > 0)
     return {static_cast<double>(function_state::warm) - 0.5, -real_at(row.activity(), {"waiting"})};
   if (order == "attention")
@@ -110,49 +94,6 @@ std::pair<double, double> rank_of(const function_row& row, std::string_view orde
   if (order == "name")
     return {};
   return {-real_at(row.recent(), {order}), -real_at(row.activity(), {order})};
-}
-
-/// `of` each of the last whole seconds.
-template <class Figure>
-json::array history_of(const json::value& seconds, wall_second now, wall_second length, Figure of) {
-  json::array figures;
-  for (auto when = now - length; when < now; ++when)
-    figures.emplace_back(of(value_at(seconds, {std::to_string(when)})));
-  return figures;
-}
-
-auto count_of(std::string_view name) {
-  return [name](const json::value& second) { return number_at(second, {name}); };
-}
-
-std::int64_t calls_in(const json::value& second) {
-  std::int64_t calls = 0;
-  for (const auto& member : members_at(second, {"calls"}))
-    calls += number_at(member.value(), {});
-  return calls;
-}
-
-auto percentile(std::int64_t percent) {
-  return [percent](const json::value& second) -> json::value {
-    const auto calls = calls_in(second);
-    std::int64_t seen = 0;
-    for (std::size_t i = 0; calls > 0 && i < dispatch::latency_classes; ++i) {
-      seen += number_at(second, {"calls", std::to_string(i)});
-      if (seen * 100 >= calls * percent)
-        return in_milliseconds(dispatch::middle_of_latency_class(i));
-    }
-    return nullptr;
-  };
-}
-
-json::array newest_first(const json::array& oldest_first, std::size_t limit) {
-  std::multimap<std::string, const json::value*> by_time;
-  for (const auto& one : oldest_first)
-    by_time.emplace(text_at(one, {"time"}), &one);
-  json::array newest;
-  for (auto next = by_time.rbegin(); next != by_time.rend() && newest.size() < limit; ++next)
-    newest.push_back(*next->second);
-  return newest;
 }
 
 json::object limits_of(const function_spec& spec) {
@@ -170,6 +111,16 @@ wall_second window_of(const request& call) {
 
 } // namespace
 
+std::vector<std::pair<object_key, function_state>> states_of_functions(const context& api) {
+  const auto activity = gather_activity(api, {});
+  const auto catalog = api.node.catalog();
+  std::vector<std::pair<object_key, function_state>> states;
+  for (const auto& [key, function] : catalog->functions)
+    if (!function->is_pinned())
+      states.emplace_back(key, function_row{*function, activity}.state());
+  return states;
+}
+
 void serve_overview(const context& api, request& call) {
   const auto length = call.count("seconds", 60, node_history_seconds);
   const auto now = this_second();
@@ -180,39 +131,38 @@ void serve_overview(const context& api, request& call) {
   std::int64_t workers = 0;
   std::int64_t waiting = 0;
   std::int64_t in_flight = 0;
+  std::size_t total = 0;
   for (const auto& [key, function] : catalog->functions) {
+    if (function->is_pinned())
+      continue;
     const function_row row{*function, activity};
+    ++total;
     ++in_state[row.state()];
     workers += row.count("workers");
     waiting += row.count("waiting");
     in_flight += row.in_flight();
   }
-  json::object functions{{"total", catalog->functions.size()}};
-  for (std::size_t i = 0; const auto& name : state_names())
-    functions[name] = in_state[static_cast<function_state>(i++)];
+  json::object functions{{"total", total}};
+  for (const auto& [state, name] : function_states)
+    functions[name] = in_state[state];
   json::object totals;
   for (const auto* name : {"calls", "errors", "coldStarts"})
     totals[name] = number_at(activity, {"totals", name});
-  const auto history = [&](auto figure) {
-    return history_of(value_at(activity, {"seconds"}), now, length, figure);
-  };
   call.respond(
       {{"time", precise_timestamp(wall_time{now * 1s})},
        {"gaps", items_at(activity, {"gaps"})},
+       {"problems", items_at(activity, {"problems"})},
        {"nodes", number_at(activity, {"nodes"})},
        {"functions", std::move(functions)},
        {"workers", workers},
        {"waiting", waiting},
        {"inFlight", in_flight},
-       {"routes", catalog->triggers.size()},
-       {"triggers", catalog->timers.size() + catalog->watches.size() + catalog->queues.size()},
-       {"environments", catalog->environments.size()},
+       {"routes", catalog->count(kind::http_trigger)},
+       {"triggers", catalog->count(kind::time_trigger) + catalog->count(kind::watch_trigger) +
+                        catalog->count(kind::queue_trigger)},
+       {"environments", catalog->count(kind::environment)},
        {"totals", std::move(totals)},
-       {"history", json::object{{"calls", history(calls_in)},
-                                {"errors", history(count_of("errors"))},
-                                {"coldStarts", history(count_of("coldStarts"))},
-                                {"p50Ms", history(percentile(50))},
-                                {"p99Ms", history(percentile(99))}}}});
+       {"history", series_of_node(value_at(activity, {"seconds"}), {now - length, length})}});
 }
 
 void serve_functions(const context& api, request& call) {
@@ -225,7 +175,9 @@ void serve_functions(const context& api, request& call) {
   std::vector<std::pair<std::pair<double, double>, function_row>> rows;
   for (const auto& [key, function] : catalog->functions)
     if (const function_row row{*function, activity};
-        page.admits(key) && (states.empty() || is_among(states, name_of(row.state()))))
+        !function->is_pinned() &&
+        (page.admits(key) || page.admits(key, searched_text(row.describe()))) &&
+        (states.empty() || is_among(states, std::string{name_of(row.state())})))
       rows.emplace_back(rank_of(row, orders.empty() ? "attention" : orders.front()), row);
   std::ranges::stable_sort(rows, {}, [](const auto& one) { return one.first; });
   json::array functions;
@@ -240,36 +192,30 @@ void serve_function(const context& api, request& call) {
   const auto key = key_in_path(call);
   const auto catalog = api.node.catalog();
   const auto function = find_function(*catalog, key);
-  if (!function)
+  if (!function || function->is_pinned())
     throw error{errc::not_found, "there is no function " + key.text()};
   const auto now = this_second();
   const auto activity = gather_activity(api, {window_of(call), 0, function->meta().uid});
   const function_row row{*function, activity};
   const auto& own = row.activity();
   const auto& spec = function->source->spec;
-  const auto history = [&](auto figure) {
-    return history_of(value_at(own, {"seconds"}), now, function_history_seconds, figure);
-  };
-  const auto mean_latency = [](const json::value& second) {
-    return second.is_null() ? json::value{} : json::value(mean_of(second, "totalMs"));
-  };
   paging beside_it;
   beside_it.ns = key.ns;
 
   auto page = row.describe();
   page["gaps"] = items_at(activity, {"gaps"});
   page["uid"] = function->meta().uid;
-  page["package"] = spec.package;
-  page["hasBuild"] = function->code && function->code->spec.build;
+  page["package"] = function->history->declared->spec.package;
+  page["hasBuild"] = function->history->code && function->history->code->spec.build;
   page["entryPoint"] = spec.entry_point;
   page["limits"] = limits_of(spec);
   page["workerList"] = items_at(own, {"workerList"});
   page["routers"] = items_at(own, {"routers"});
   page["recentColdStarts"] = newest_first(items_at(own, {"recentColdStarts"}), max_recent_starts);
   page["failures"] = newest_first(items_at(own, {"failures"}), dispatch::max_recent_failures);
-  page["history"] = json::object{{"calls", history(count_of("calls"))},
-                                 {"errors", history(count_of("errors"))},
-                                 {"meanMs", history(mean_latency)}};
+  page["causes"] = sum_causes(items_at(own, {"causes"}));
+  page["history"] = series_of_function(value_at(own, {"seconds"}),
+                                       {now - function_history_seconds, function_history_seconds});
   page["routes"] = list_routes(*catalog, beside_it, key.name)["routes"];
   auto triggers = list_triggers(api, *catalog, beside_it, key.name);
   page["triggers"] = std::move(triggers["triggers"]);
@@ -280,14 +226,15 @@ void serve_function(const context& api, request& call) {
 }
 
 void recycle_function(const context& api, request& call) {
-  if (api.node.holds_pool_role())
-    return call.respond({{"workers", api.node.recycle(key_in_path(call))}});
-  const auto holder = api.node.nodes().pool_node;
-  // Two nodes that each take the other for the holder must not pass it to and fro.
-  if (holder.empty() || holder == api.node.name() || call.flag("forwarded"))
+  const auto holder = api.node.holds_pool_role() ? api.node.name() : api.node.nodes().pool_node;
+  if (holder.empty())
     throw error{errc::unavailable, "no node holds the pool role; see 'troupe nodes'"};
-  const auto target = call.stream().head().target;
-  forward(api, call, holder, std::string{target.substr(0, target.find('?'))} + "?forwarded=true");
+  const auto reply = ask(api, holder, recycle_workers{key_in_path(call)});
+  call.respond({{"workers", caf::get<workers_recycled>(reply).count}});
+}
+
+workers_recycled answer(const context& api, const recycle_workers& query) {
+  return {api.node.recycle(query.function)};
 }
 
 } // namespace troupe::api

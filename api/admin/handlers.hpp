@@ -11,30 +11,48 @@ namespace troupe::api {
 }
 
 void serve_overview(const context& api, request& call);
+void serve_history(const context& api, request& call);
 void serve_functions(const context& api, request& call);
 void serve_function(const context& api, request& call);
 void recycle_function(const context& api, request& call);
-void serve_activity(const context& api, request& call);
+
+void serve_versions(const context& api, request& call);
+void serve_release(const context& api, request& call);
+void roll_back_function(const context& api, request& call);
 
 void serve_routes(const context& api, request& call);
-void serve_route_calls(const context& api, request& call);
+void serve_route_match(const context& api, request& call);
 void serve_triggers(const context& api, request& call);
 
 void serve_actors(const context& api, request& call);
 void serve_pools(const context& api, request& call);
-void restart_actor(const context& api, request& call);
+void serve_actor_restart(const context& api, request& call);
+
+void serve_installation(const context& api, request& call);
+void serve_runtime(const context& api, request& call);
 
 void serve_nodes(const context& api, request& call);
-void drain_node(const context& api, request& call);
-void set_log_level(const context& api, request& call);
-void await_change(const context& api, request& call);
+void serve_drain(const context& api, request& call);
+void serve_restart(const context& api, request& call);
+void serve_log_level(const context& api, request& call);
+void serve_sync(const context& api, request& call);
 
 void serve_log(const context& api, request& call);
 void serve_build_log(const context& api, request& call);
-/// For another node's `serve_log`.
-void serve_own_log(const context& api, request& call);
 
-/// Has that node answer the request, as one for `target`.
-void forward(const context& api, request& call, const std::string& node, std::string target);
+[[nodiscard]] call_counts count_calls_to(const context& api, const object_key& target);
+
+// How this node answers each query, its own or another node's.
+[[nodiscard]] call_counts answer(const context& api, const count_calls& query);
+[[nodiscard]] acknowledged answer(const context& api, const await_change& query);
+[[nodiscard]] node_view answer(const context& api, const describe_node& query);
+[[nodiscard]] node_view answer(const context& api, const list_actors& query);
+[[nodiscard]] node_view answer(const context& api, const activity_query& query);
+[[nodiscard]] acknowledged answer(const context& api, const restart_actor& query);
+[[nodiscard]] node_view answer(const context& api, const drain_node& query);
+[[nodiscard]] node_view answer(const context& api, const set_log_level& query);
+[[nodiscard]] workers_recycled answer(const context& api, const recycle_workers& query);
+[[nodiscard]] log_lines answer(const context& api, const read_log& query);
+[[nodiscard]] node_view answer(const context& api, const history_query& query);
 
 } // namespace troupe::api

@@ -1,14 +1,16 @@
 // `/metrics`: this node's own figures. Each is read from whatever owns it, so a series ends with
 // its function, pool or trigger, and there is no registry to clean. docs/monitoring.md lists them.
 
-#include "api/actor_census.hpp"
+#include "api/actor_tree.hpp"
 #include "api/admin/exposition.hpp"
 #include "api/admin/listings.hpp"
+#include "api/admin/problems.hpp"
+#include "base/build_info.hpp"
+#include "base/digest.hpp"
+#include "base/files.hpp"
 #include "dispatch/route_table.hpp"
 #include "dispatch/traffic_meter.hpp"
-#include "messages/build_info.hpp"
 #include "messages/protocols/fleets.hpp"
-#include "net/io/files.hpp"
 
 #include <sys/stat.h>
 
@@ -16,11 +18,13 @@ namespace troupe::api {
 
 namespace {
 
-/// They need no token, and must leave the API its threads.
+/// Scrapes need no token, so they must not be able to use up the API's threads.
 constexpr int max_scrapes = 4;
 
 labels labels_of(const object_key& function) {
-  return labels{"function_namespace", function.ns}.with("function_name", function.name);
+  const auto [name, version] = split_qualified(function.name);
+  const auto plain = labels{"function_namespace", function.ns}.with("function_name", name);
+  return version.empty() ? plain : plain.with("function_version", version);
 }
 
 std::string code_of(int status) {
@@ -38,13 +42,13 @@ struct called_function {
 
 std::vector<called_function> called_functions(const dispatch::route_table& table) {
   std::vector<called_function> all;
-  table.for_each_function([&](const dispatch::board_ptr& board) {
+  table.for_each_board([&](const dispatch::board_ptr& board) {
     std::optional<called_function> one;
     board->meter().read([&](const dispatch::function_figures& figures) {
       one = {{}, 0, figures.lookups, figures.coalesced, figures.waits, figures.series};
     });
     if (const auto function = one ? board->function() : nullptr; one && function) {
-      one->name = labels_of(function->meta().key);
+      one->name = labels_of(function->key());
       one->waiting = board->waiting();
       all.push_back(std::move(*one));
     }
@@ -72,18 +76,18 @@ void write_calls(const std::vector<called_function>& functions, exposition& out)
   out.histograms("fission_function_overhead_seconds", "Time until a call's response began.");
   for_each_status([&](const labels& of, int, auto& times) { out.add(of, times); });
 
-  const auto for_each_function = [&](auto member) {
+  const auto for_each_board = [&](auto member) {
     for (const auto& function : functions)
       out.add(function.name, function.*member);
   };
   out.histograms("troupe_function_queue_wait_seconds", "Waits of calls that found no free slot.");
-  for_each_function(&called_function::waits);
+  for_each_board(&called_function::waits);
   out.gauge("troupe_function_waiting_calls", "Calls that wait for a slot.");
-  for_each_function(&called_function::waiting);
+  for_each_board(&called_function::waiting);
   out.counter("troupe_function_lookups_total", "Requests to the pool manager for workers.");
-  for_each_function(&called_function::lookups);
+  for_each_board(&called_function::lookups);
   out.counter("troupe_function_coalesced_calls_total", "Calls that joined another's lookup.");
-  for_each_function(&called_function::coalesced);
+  for_each_board(&called_function::coalesced);
 }
 
 std::string_view path_of_miss(int status) {
@@ -92,7 +96,7 @@ std::string_view path_of_miss(int status) {
   return status == 405 ? "<method not allowed>" : "<refused>";
 }
 
-/// By function too: a sum over those that share a route would fall when one is deleted.
+/// Labelled by function too: a sum over a route's functions would fall when one is deleted.
 void write_requests(const context& api, const std::vector<called_function>& functions,
                     exposition& out) {
   std::map<labels, std::uint64_t> requests;
@@ -147,21 +151,34 @@ void write_workers(const fleet_survey& survey, exposition& out) {
   out.add({"phase", "loading"}, survey.starts.loading);
 }
 
-/// Those of these kinds that answer.
-std::vector<counted_actor*> ask_kinds(actor_census& census, const std::vector<std::string>& kinds) {
-  std::vector<counted_actor*> chosen;
-  for (auto& one : census.actors())
+void write_states(const std::vector<std::pair<object_key, function_state>>& functions,
+                  exposition& out) {
+  out.gauge("troupe_functions", "Functions in each state.");
+  for (const auto& [state, name] : function_states)
+    out.add({"state", name},
+            std::ranges::count(functions, state, [](auto& one) { return one.second; }));
+  out.gauge("troupe_function_unhealthy",
+            "1 for a function that is broken, stuck, failing or outdated.");
+  for (const auto& [key, state] : functions)
+    if (state <= function_state::failing)
+      out.add(labels_of(key).with("state", name_of(state)), std::int64_t{1});
+}
+
+/// Asks the actors of these kinds for their state, and returns those that answered.
+std::vector<actor_entry*> ask_kinds(actor_tree& tree, const std::vector<std::string>& kinds) {
+  std::vector<actor_entry*> chosen;
+  for (auto& one : tree.actors())
     if (is_among(kinds, one.actor.kind))
       chosen.push_back(&one);
-  census.ask(chosen);
-  std::erase_if(chosen, [](const counted_actor* one) { return !one->error.empty(); });
+  tree.ask(chosen);
+  std::erase_if(chosen, [](const actor_entry* one) { return !one->error.empty(); });
   return chosen;
 }
 
 /// One figure of the actors' states. Those with the same labels add up: an environment whose
 /// runtime has just changed has two pools for a moment.
-std::map<labels, std::int64_t> sums_of(const std::vector<counted_actor*>& actors,
-                                       labels (*labels_for)(const counted_actor&),
+std::map<labels, std::int64_t> sums_of(const std::vector<actor_entry*>& actors,
+                                       labels (*labels_for)(const actor_entry&),
                                        std::string_view field) {
   std::map<labels, std::int64_t> sums;
   for (const auto* one : actors)
@@ -169,45 +186,60 @@ std::map<labels, std::int64_t> sums_of(const std::vector<counted_actor*>& actors
   return sums;
 }
 
-void write_pools(actor_census& census, exposition& out) {
-  const auto pools = ask_kinds(census, {"pool"});
-  const auto by_name = [](const counted_actor& one) { return labels{"pool", one.actor.name}; };
+void write_pools(actor_tree& tree, exposition& out) {
+  const auto pools = ask_kinds(tree, {"pool"});
+  const auto by_name = [](const actor_entry& one) { return labels{"pool", one.actor.name}; };
   out.gauge("troupe_pool_size", "Generic workers that a pool should have.")
       .add_all(sums_of(pools, by_name, "size"));
   out.gauge("troupe_pool_ready_workers", "Generic workers that are ready.")
       .add_all(sums_of(pools, by_name, "ready"));
   out.gauge("troupe_pool_waiting_claims", "Cold starts that wait for a generic worker.")
       .add_all(sums_of(pools, by_name, "waiting"));
+  out.gauge("troupe_pool_failing", "1 while a pool's workers do not start, or do not last.")
+      .add_all(sums_of(pools, by_name, "failing"));
 }
 
-labels labels_of_trigger(const counted_actor& one) {
-  const auto parts = split(one.actor.name, '/');
+labels labels_of_trigger(std::string_view key) {
+  const auto parts = split(key, '/');
   return labels{"trigger_namespace", parts.front()}.with("trigger_name", parts.back());
 }
 
-void write_triggers(actor_census& census, exposition& out) {
-  if (ask_kinds(census, {"triggers"}).empty())
+void write_triggers(actor_tree& tree, exposition& out) {
+  const auto parents = ask_kinds(tree, {"triggers"});
+  if (parents.empty())
     return;
-  const auto all = ask_kinds(census, {"timer", "watch", "queue"});
-  const auto by_name = [](const counted_actor& one) {
-    return labels_of_trigger(one).with("kind", one.actor.kind);
+  const auto all = ask_kinds(tree, {"timer", "watch", "queue"});
+  const auto by_name = [](const actor_entry& one) {
+    return labels_of_trigger(one.actor.name).with("kind", one.actor.kind);
   };
   out.counter("troupe_trigger_delivered_total", "Events whose call succeeded.")
       .add_all(sums_of(all, by_name, "delivered"));
   out.counter("troupe_trigger_failed_total", "Events whose call failed for good.")
       .add_all(sums_of(all, by_name, "failed"));
-  out.gauge("troupe_trigger_backlog", "Events that the node holds.")
-      .add_all(sums_of(all, by_name, "backlog"));
+  const auto& not_ready = members_at(parents.front()->state, {"notReady"});
+  std::map<labels, std::int64_t> ready;
+  std::map<labels, std::int64_t> backlog;
+  for (const auto* one : all) {
+    ready[by_name(*one)] = 1;
+    if (!value_at(one->state, {"backlog"}).is_null())
+      backlog[by_name(*one)] = number_at(one->state, {"backlog"});
+  }
+  for (const auto& verdict : not_ready) {
+    const auto title = split(verdict.key(), ' ');
+    ready[labels_of_trigger(title.back()).with("kind", title.front())] = 0;
+  }
+  out.gauge("troupe_trigger_ready", "1 while a trigger's Ready condition is true.").add_all(ready);
+  out.gauge("troupe_trigger_backlog", "Events that the node holds.").add_all(backlog);
 
   std::int64_t in_process = 0;
   std::map<labels, std::int64_t> processed;
   std::map<labels, std::int64_t> working;
   std::map<labels, std::int64_t> lag;
-  for (const auto* one : ask_kinds(census, {"queue"})) {
-    const auto name = labels_of_trigger(*one);
+  for (const auto* one : ask_kinds(tree, {"queue"})) {
+    const auto name = labels_of_trigger(one->actor.name);
     in_process += number_at(one->state, {"inFlight"});
     processed[name] += number_at(one->state, {"delivered"}) + number_at(one->state, {"failed"});
-    working[name] = text_at(one->state, {"trouble"}).empty() ? 1 : 0;
+    working[name] = ready[by_name(*one)];
     for (const auto& part : items_at(one->state, {"lag"}))
       lag[name.with("topic", text_at(one->state, {"source"}))
               .with("partition", std::to_string(number_at(part, {"partition"})))] =
@@ -221,21 +253,21 @@ void write_triggers(actor_census& census, exposition& out) {
   out.gauge("fission_mqt_message_lag", "Messages that wait in the broker.").add_all(lag);
 }
 
-void write_actors(actor_census& census, exposition& out) {
+void write_actors(actor_tree& tree, exposition& out) {
   std::map<labels, std::size_t> living;
   std::map<labels, std::size_t> stuck;
   std::map<labels, std::size_t> mail;
   std::map<labels, std::size_t> restarts;
   std::map<labels, std::size_t> handled;
-  for (const auto& one : census.actors()) {
+  for (const auto& one : tree.actors()) {
     const labels of{"kind", one.actor.kind};
     ++living[of];
     stuck[of] += one.is_stuck() ? 1 : 0;
-    mail[of] += one.vitals().mailbox_depth();
+    mail[of] += one.stats().mailbox_depth();
     restarts[of] += one.actor.restarts;
     // A sum over actors that come and go would be no counter.
     if (one.depth < 2)
-      handled[of] = one.vitals().handled();
+      handled[of] = one.stats().handled();
   }
   out.gauge("troupe_actors", "Actors that run.").add_all(living);
   out.gauge("troupe_actors_stuck", "Actors that do not answer.").add_all(stuck);
@@ -244,7 +276,7 @@ void write_actors(actor_census& census, exposition& out) {
   out.counter("troupe_actor_messages_total", "Messages that a node's one such actor has handled.")
       .add_all(handled);
 
-  for (const auto* router : ask_kinds(census, {"router"})) {
+  for (const auto* router : ask_kinds(tree, {"router"})) {
     out.gauge("fission_router_routes", "HTTP triggers, and on the internal listener functions.");
     out.add({"listener", "public"}, number_at(router->state, {"triggers"}));
     out.add({"listener", "internal"}, number_at(router->state, {"functions"}));
@@ -256,10 +288,11 @@ void write_archives(const fs::path& folder, exposition& out) {
   std::uintmax_t bytes = 0;
   std::error_code problem;
   const fs::directory_iterator entries{folder, problem};
-  if (problem) // No figure is better than a zero.
+  if (problem) // A zero would mislead, so report nothing.
     return;
   for (const auto& entry : entries) {
-    if (const auto size = entry.file_size(problem); !problem) {
+    if (const auto size = entry.file_size(problem);
+        !problem && is_sha256_hex(entry.path().filename().native())) {
       ++count;
       bytes += size;
     }
@@ -269,7 +302,7 @@ void write_archives(const fs::path& folder, exposition& out) {
 }
 
 std::int64_t open_descriptors() {
-  // Since Linux 6.2 the size is the count, which spares a busy node the listing.
+  // Since Linux 6.2 the folder's size is the number of descriptors, which saves listing it.
   if (struct stat facts = {}; stat("/proc/self/fd", &facts) == 0 && facts.st_size > 0)
     return facts.st_size;
   return std::distance(fs::directory_iterator{"/proc/self/fd"}, {});
@@ -287,6 +320,8 @@ void write_process(const context& api, exposition& out) {
   out.gauge("troupe_build_info", "Always 1.").add({"version", this_build().version}, 1);
   out.counter("troupe_access_log_dropped_lines_total", "Lines that could not be written in time.")
       .add({}, api.config.count_dropped_log_lines());
+  out.counter("troupe_dropped_spans_total", "Spans that did not reach the collector.")
+      .add({}, api.config.count_dropped_spans());
 }
 
 } // namespace
@@ -301,12 +336,15 @@ void serve_metrics(const context& api, request& call) {
     throw refusal{429, "TooManyRequests",
                   std::to_string(max_scrapes) + " scrapes are under way; try again"};
 
-  auto census = api.node.census();
+  auto tree = api.node.actors();
   std::optional<fleet_survey> survey;
+  std::optional<std::vector<std::pair<object_key, function_state>>> states;
   try {
-    if (!ask_kinds(census, {"pool-manager"}).empty())
+    if (!ask_kinds(tree, {"pool-manager"}).empty()) {
       survey = api.node.survey({});
-  } catch (const error&) { // It has just ended. The other figures matter all the more.
+      states = states_of_functions(api);
+    }
+  } catch (const error&) { // The pool manager has just ended. Serve the other metrics.
   }
   call.begin("text/plain; version=0.0.4; charset=utf-8");
   exposition out{[&](std::string_view piece) { call.send(piece); }};
@@ -315,11 +353,14 @@ void serve_metrics(const context& api, request& call) {
   write_requests(api, functions, out);
   if (survey)
     write_workers(*survey, out);
-  write_pools(census, out);
-  write_triggers(census, out);
-  write_actors(census, out);
+  if (states)
+    write_states(*states, out);
+  write_pools(tree, out);
+  write_triggers(tree, out);
+  write_actors(tree, out);
   if (api.config.has_api_role)
     write_archives(api.config.archives_dir, out);
+  write_disk(api, out);
   write_process(api, out);
   out.flush();
   call.end();

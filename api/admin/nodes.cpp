@@ -10,9 +10,6 @@ namespace {
 
 constexpr duration other_node_limit = 10s;
 
-/// For the answer to get away, over a link too, before the node begins to close things.
-constexpr duration parting_limit = 1s;
-
 json::object facts_of(const known_node& node) {
   json::array roles;
   for (const auto which : all_roles)
@@ -31,6 +28,13 @@ json::object facts_of(const known_node& node) {
           {"address", node.address},
           {"ready", node.is_ready},
           {"links", json::array{}}};
+}
+
+kind kind_named(std::string_view plural) {
+  const auto* info = find_kind(&kind_info::plural, plural);
+  if (info == nullptr)
+    throw error{errc::bad_request, "kind must be a plural, such as functions"};
+  return info->id;
 }
 
 std::string_view log_level() {
@@ -60,13 +64,12 @@ json::object describe_own_node(const context& api) {
 } // namespace
 
 void serve_nodes(const context& api, request& call) {
-  // First, so that it fails as a whole if the nodes are not known.
-  auto own = describe_own_node(api);
-  if (call.parameter("node") == api.node.name())
-    return call.respond(own);
+  // Throws if the node list is unavailable, so that the request fails instead of being partial.
+  (void)api.node.nodes();
+  if (const auto node = call.parameter("node"); !node.empty() && node != "all")
+    return call.respond(document_in(ask(api, node, describe_node{})));
   json::array all;
-  for (const auto& [node, body, problem] :
-       ask_every_node(api.node, "/admin/nodes?", other_node_limit, [&] { return own; })) {
+  for (const auto& [node, body, problem] : ask_every_node(api, describe_node{}, other_node_limit)) {
     if (const auto& described = items_at(body, {"nodes"}); !described.empty())
       all.push_back(described.front());
     else
@@ -75,32 +78,33 @@ void serve_nodes(const context& api, request& call) {
   call.respond({{"nodes", std::move(all)}});
 }
 
-void drain_node(const context& api, request& call) {
-  if (call.parameter("node") == "all")
+void serve_drain(const context& api, request& call) {
+  const auto node = call.parameter("node");
+  if (node == "all")
     throw error{errc::bad_request, "name the one node to drain"};
-  spdlog::info("asked to drain through the admin API");
-  call.respond(202, json::serialize(json::object{{"node", api.node.name()}}));
-  (void)call.stream().peer_closed(parting_limit);
-  api.config.drain_node();
+  call.respond(202, caf::get<node_view>(ask(api, node, drain_node{})).json);
+  if (node.empty() || node == api.node.name())
+    api.config.drain_node();
 }
 
-void set_log_level(const context& api, request& call) {
+void serve_restart(const context& api, request& call) {
+  if (!api.config.restart_node)
+    throw error{
+        errc::unsupported,
+        "a cluster's nodes are restarted with 'kubectl rollout restart', which loses no call"};
+  call.respond({{"node", api.node.name()}, {"pid", api.config.restart_node()}});
+}
+
+void serve_log_level(const context& api, request& call) {
   const auto levels = chosen(call, "level", {"debug", "info", "warn", "error"});
   if (levels.size() != 1)
     throw error{errc::bad_request, "level must be one of debug, info, warn, error"};
-  const auto set_here = [&] {
-    spdlog::set_level(spdlog::level::from_str(levels.front()));
-    spdlog::log(spdlog::get_level(), "the log level is now {}", log_level());
-    return json::object{{"nodes", json::array(1, json::value(api.node.name()))},
-                        {"gaps", json::array{}}};
-  };
+  const set_log_level query{levels.front()};
   if (call.parameter("node") != "all")
-    return call.respond(set_here());
+    return call.respond(document_in(ask(api, call.parameter("node"), query)));
   json::array nodes;
   json::array gaps;
-  for (const auto& [node, body, problem] :
-       ask_every_node(api.node, "/admin/nodes/log-level?level=" + levels.front() + '&',
-                      other_node_limit, set_here, "POST")) {
+  for (const auto& [node, body, problem] : ask_every_node(api, query, other_node_limit)) {
     if (problem.empty())
       nodes.emplace_back(node.identity.name);
     else
@@ -110,18 +114,37 @@ void set_log_level(const context& api, request& call) {
 }
 
 /// For clients that wrote to Kubernetes' API, and want their next call to see the change.
-void await_change(const context& api, request& call) {
-  const auto* info = std::find_if(all_kinds.begin(), all_kinds.end(), [&](const kind_info& one) {
-    return one.plural == call.parameter("kind");
-  });
-  if (info == all_kinds.end())
-    throw error{errc::bad_request, "kind must be a plural, such as functions"};
-  const object_key key{call.parameter("namespace"), call.parameter("name")};
-  if (call.parameter("node") == api.node.name())
-    api.node.await_effect(info->id, key, call.number("version"), effect_limit);
+void serve_sync(const context& api, request& call) {
+  const await_change query{call.parameter("kind"),
+                           {call.parameter("namespace"), call.parameter("name")},
+                           call.number("version")};
+  if (const auto node = call.parameter("node"); !node.empty() && node != "all")
+    (void)ask(api, node, query);
   else
-    await_effect_everywhere(api.node, info->id, key, call.number("version"), effect_limit);
+    await_effect_everywhere(api, kind_named(query.plural), query.key, query.version, effect_limit);
   call.respond({});
+}
+
+node_view answer(const context& api, const describe_node& /*query*/) {
+  return view_of(describe_own_node(api));
+}
+
+/// Only replies. The caller starts the drain once it has sent the reply.
+node_view answer(const context& api, const drain_node& /*query*/) {
+  spdlog::info("asked to drain through the admin API");
+  return view_of({{"node", api.node.name()}});
+}
+
+node_view answer(const context& api, const set_log_level& query) {
+  spdlog::set_level(spdlog::level::from_str(query.level));
+  spdlog::log(spdlog::get_level(), "the log level is now {}", log_level());
+  return view_of(
+      {{"nodes", json::array(1, json::value(api.node.name()))}, {"gaps", json::array{}}});
+}
+
+acknowledged answer(const context& api, const await_change& query) {
+  api.node.await_release(kind_named(query.plural), query.key, query.version, effect_limit);
+  return {};
 }
 
 } // namespace troupe::api

@@ -1,7 +1,7 @@
 #include "api/admin/paging.hpp"
 
-#include "messages/failure.hpp"
-#include "messages/text.hpp"
+#include "base/failure.hpp"
+#include "base/text.hpp"
 
 #include <algorithm>
 
@@ -22,6 +22,13 @@ bool paging::admits(const object_key& key, std::string_view more) const {
 
 bool paging::is_found_in(std::string_view text) const {
   return search.empty() || !std::ranges::search(text, search, {}, to_lower, to_lower).empty();
+}
+
+std::string searched_text(const json::object& row) {
+  std::string text;
+  for (const auto* field : {"environment", "state", "version", "reason", "message"})
+    text += text_at(row, {field}) + '\n';
+  return text;
 }
 
 std::vector<std::string> chosen(const request& call, std::string_view name,

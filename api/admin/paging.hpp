@@ -13,7 +13,7 @@ struct paging {
   paging() = default;
   explicit paging(const request& call, std::size_t usual_limit = 500);
 
-  /// By its namespace, and by the search, which may also be found in `more`.
+  /// Whether the key is in the namespace, and the search text is in the key or in `more`.
   [[nodiscard]] bool admits(const object_key& key, std::string_view more = {}) const;
   [[nodiscard]] bool is_found_in(std::string_view text) const;
 
@@ -29,11 +29,14 @@ struct paging {
   std::string search;
 };
 
-/// The parameter's values, between commas. Throws for one that is not among `choices`.
+/// The text that the console shows in a function's row, besides its name.
+[[nodiscard]] std::string searched_text(const json::object& row);
+
+/// The parameter's comma-separated values. Throws if one is not among `choices`.
 [[nodiscard]] std::vector<std::string> chosen(const request& call, std::string_view name,
                                               const std::vector<std::string>& choices);
 
-/// No choice admits everything.
+/// Also true if `chosen` is empty.
 [[nodiscard]] bool is_among(const std::vector<std::string>& chosen, std::string_view value);
 
 } // namespace troupe::api

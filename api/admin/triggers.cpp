@@ -1,27 +1,27 @@
 #include "api/admin/actors.hpp"
 #include "api/admin/handlers.hpp"
 #include "api/admin/listings.hpp"
-#include "messages/overloaded.hpp"
+#include "base/overloaded.hpp"
 
 namespace troupe::api {
 
 namespace {
 
-/// With more on a page, all triggers are asked, which keeps the request to other nodes short.
+/// A larger page asks for all triggers instead of naming them, to keep the query short.
 constexpr std::size_t max_named_actors = 50;
 
 struct listed_trigger {
   std::string kind;
   const event_trigger* trigger = nullptr;
 
-  /// As `trigger_plan::title`.
+  /// Must match `actors::title_of`.
   [[nodiscard]] std::string title() const { return kind + ' ' + trigger->meta.key.text(); }
 };
 
 /// What the node that runs the triggers says of them, by title.
-struct trigger_news {
+struct trigger_states {
   std::map<std::string, const json::value*> actors;
-  json::object obstacles;
+  json::object not_ready;
 };
 
 actor_list ask_about(const context& api, std::span<const listed_trigger> page) {
@@ -36,12 +36,12 @@ actor_list ask_about(const context& api, std::span<const listed_trigger> page) {
   return list_all_actors(api, filter);
 }
 
-trigger_news news_in(const actor_list& found) {
-  trigger_news news;
+trigger_states news_in(const actor_list& found) {
+  trigger_states news;
   for (const auto& actor : found.actors) {
     news.actors[text_at(actor, {"kind"}) + ' ' + text_at(actor, {"name"})] = &actor;
     if (text_at(actor, {"kind"}) == "triggers")
-      news.obstacles = members_at(actor, {"state", "blocked"});
+      news.not_ready = members_at(actor, {"state", "notReady"});
   }
   return news;
 }
@@ -54,8 +54,19 @@ std::string source_of(const event_trigger_spec& spec) {
       spec.source);
 }
 
-json::object entry_for(const listed_trigger& one, const trigger_news& news,
-                       const changes& catalog) {
+/// The trigger's `Ready` condition, unless no actor answers that could keep it up to date.
+std::optional<obstacle> why_not_ready(const listed_trigger& one, const trigger_states& news) {
+  if (const auto* verdict = news.not_ready.if_contains(one.title()))
+    return obstacle{text_at(*verdict, {"reason"}), text_at(*verdict, {"message"})};
+  const auto found = news.actors.find(one.title());
+  if (found == news.actors.end())
+    return obstacle{"NotRunning", "no node runs it now"};
+  if (auto silence = text_at(*found->second, {"error"}); !silence.empty())
+    return obstacle{"NotRunning", std::move(silence)};
+  return std::nullopt;
+}
+
+json::object entry_for(const listed_trigger& one, const trigger_states& news) {
   const auto& [key, spec] = std::tie(one.trigger->meta.key, one.trigger->spec);
   json::object entry{{"kind", one.kind},
                      {"namespace", key.ns},
@@ -63,22 +74,21 @@ json::object entry_for(const listed_trigger& one, const trigger_news& news,
                      {"function", spec.function},
                      {"source", source_of(spec)},
                      {"running", false},
-                     {"trouble", "no node runs it now"},
                      {"delivered", 0},
                      {"failed", 0},
-                     {"backlog", 0},
+                     {"backlog", nullptr},
                      {"inFlight", 0},
                      {"lastError", ""}};
   if (const auto found = news.actors.find(one.title()); found != news.actors.end()) {
     entry["running"] = true;
-    entry["trouble"] = text_at(*found->second, {"error"});
     for (const auto& member : members_at(*found->second, {"state"}))
       entry[member.key()] = member.value();
   }
-  if (const auto* obstacle = news.obstacles.if_contains(one.title()))
-    entry["trouble"] = *obstacle;
-  else if (!find_function(catalog, {key.ns, spec.function}))
-    entry["trouble"] = "there is no function '" + spec.function + "'";
+  const auto why = why_not_ready(one, news);
+  entry["ready"] = !why;
+  entry["reason"] = why ? why->reason : "";
+  for (const auto* name : {"message", "trouble"})
+    entry[name] = why ? why->message : "";
   return entry;
 }
 
@@ -89,19 +99,21 @@ json::object list_triggers(const context& api, const changes& catalog, const pag
   std::vector<listed_trigger> triggers;
   const auto add = [&](const char* kind_name, const std::vector<change<event_trigger>>& all) {
     for (const auto& [key, trigger] : all)
-      if (is_among(kinds, kind_name) && page.admits(key) &&
-          (function.empty() || trigger->spec.function == function))
+      if (is_among(kinds, kind_name) &&
+          page.admits(key, std::string{kind_name} + ' ' + source_of(trigger->spec) + '\n' + key.ns +
+                               '/' + trigger->spec.function) &&
+          (function.empty() || split_qualified(trigger->spec.function).first == function))
         triggers.push_back({kind_name, trigger.get()});
   };
-  add("timer", catalog.timers);
-  add("watch", catalog.watches);
-  add("queue", catalog.queues);
+  add("timer", catalog.of<event_trigger>(kind::time_trigger));
+  add("watch", catalog.of<event_trigger>(kind::watch_trigger));
+  add("queue", catalog.of<event_trigger>(kind::queue_trigger));
 
   auto found = ask_about(api, page.cut(triggers));
   const auto news = news_in(found);
   json::array entries;
   for (const auto& one : page.cut(triggers))
-    entries.push_back(entry_for(one, news, catalog));
+    entries.push_back(entry_for(one, news));
   return {{"triggers", std::move(entries)},
           {"total", triggers.size()},
           {"gaps", std::move(found.gaps)}};

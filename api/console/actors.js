@@ -25,10 +25,15 @@ const COLUMNS = [
   { title: "Action", class: "number" },
 ];
 
+/**
+ * The offset of the children on show, by their parent's key. It outlasts the view, so that Back
+ * finds the tree as it was.
+ * @type {Map<string, number>}
+ */
+const unfolded = new Map();
+
 /** @param {Page} page @returns {View<Tree>} */
 export function actorsView(page) {
-  /** The offset of the children on show, by their parent's key. @type {Map<string, number>} */
-  const unfolded = new Map();
   /** Keys of the actors whose whole state is on show. @type {Set<string>} */
   const inspected = new Set();
 

@@ -1,8 +1,10 @@
 // Calls a function through the admin listener. Its answer is trusted with nothing.
 
+import { limitFor, readBody } from "./answer-body.js";
 import { path } from "./api.js";
 import { authorization } from "./session.js";
 
+/** @import { Body } from "./answer-body.js" */
 /** @typedef {{method: string, path: string, headers: string, body: string}} Draft */
 
 /**
@@ -10,12 +12,15 @@ import { authorization } from "./session.js";
  * @property {number} status 0 for a redirect, of which a browser shows nothing.
  * @property {[string, string][]} headers
  * @property {number} tookMs
- * @property {string} text
- * @property {number} size Bytes read, at most `BODY_LIMIT`.
+ * @property {Body} body
+ * @property {number} size Bytes read.
+ * @property {boolean} isOver
  * @property {boolean} isCut
  */
 
-export const BODY_LIMIT = 64 * 1024;
+export const METHODS = ["GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS"];
+// A browser hides Set-Cookie, so the node is asked for numbered copies.
+const COOKIE_COPY = /^x-troupe-set-cookie-\d+$/;
 
 /** @param {string} method */
 export function takesBody(method) {
@@ -27,17 +32,17 @@ export function takesBody(method) {
  * @param {string} namespace @param {string} name @param {Draft} draft
  */
 export function requestFor(namespace, name, draft) {
-  const owner = namespace === "default" ? "" : path`/${namespace}`;
-  const base = `/fission-function${owner}` + path`/${name}`;
+  const base = path`/admin/call/${namespace}/${name}`;
   const rest = draft.path.trim().replace(/^(?![/?]|$)/, "/");
-  const url = new URL(base + rest, location.origin);
+  // A browser would cut the path at "#", and turn a backslash into a slash.
+  const url = new URL(base + rest.replace(/[#\\]/g, encodeURIComponent), location.origin);
   // Dot segments would lead to the rest of the admin listener, token and all.
   if (!`${url.pathname}/`.startsWith(`${base}/`)) throw new Error("The path leaves the function.");
   const request = new Request(url, {
     method: draft.method,
     // As bytes, to which the browser adds no Content-Type of its own.
     body: takesBody(draft.method) ? new TextEncoder().encode(draft.body) : undefined,
-    headers: authorization(),
+    headers: { ...authorization(), "X-Troupe-Show-Cookies": "true" },
     // So would a redirect.
     redirect: "manual",
     credentials: "omit",
@@ -56,17 +61,22 @@ export async function* call(request, signal) {
   const began = performance.now();
   const { status, headers, body } = await fetch(request, { signal });
   const reader = body?.getReader();
-  const decoder = new TextDecoder();
-  const answer = { status, headers: [...headers], text: "", size: 0, isCut: false };
+  const type = headers.get("Content-Type") ?? "";
+  const buffer = new Uint8Array(limitFor(type));
+  /** @type {[string, string][]} */
+  const shown = [...headers].map(([name, text]) => [name.replace(COOKIE_COPY, "set-cookie"), text]);
+  const answer = { status, headers: shown, size: 0, isCut: false, isOver: false };
   for (;;) {
-    yield { ...answer, tookMs: performance.now() - began };
-    if (answer.isCut) return reader?.cancel();
+    const tookMs = performance.now() - began;
+    const isWhole = answer.isOver && !answer.isCut;
+    yield { ...answer, tookMs, body: readBody(buffer.subarray(0, answer.size), type, isWhole) };
+    if (answer.isOver) return reader?.cancel();
     const piece = (await reader?.read())?.value;
-    if (!piece) return;
-    const kept = piece.subarray(0, BODY_LIMIT - answer.size);
-    answer.text += decoder.decode(kept, { stream: true });
+    const kept = piece?.subarray(0, buffer.length - answer.size) ?? [];
+    buffer.set(kept, answer.size);
     answer.size += kept.length;
-    answer.isCut = kept.length < piece.length;
+    answer.isCut = kept.length < (piece?.length ?? 0);
+    answer.isOver = answer.isCut || !piece;
   }
 }
 

@@ -1,10 +1,10 @@
-// Charts of one value per second. Those on a page share a cursor, moved by pointer or arrow keys.
+// Charts of one value per step of time. Those on a page share a cursor, moved by pointer or arrow keys.
 
 import { h } from "./dom.js";
-import { NONE, span } from "./format.js";
+import { NONE, clock, span } from "./format.js";
 
 /** @import { Page } from "./page.js" */
-/** @import { History } from "./types.js" */
+/** @import { History, Timeline } from "./types.js" */
 
 /**
  * @typedef {object} Chart
@@ -24,42 +24,48 @@ import { NONE, span } from "./format.js";
  * @property {"accent" | "info" | "warn" | "bad"} tone
  */
 
-/** How many seconds before the newest value. @type {number | undefined} */
+/** How many steps before the newest value. @type {number | undefined} */
 let cursor;
 
-/** @param {Page} page @param {Chart[]} list */
-export function charts(page, list) {
+/** @param {Page} page @param {Chart[]} list @param {Timeline} [timeline] */
+export function charts(page, list, timeline = {}) {
   const moveCursor = (/** @type {number | undefined} */ to) => {
     if (to === cursor) return;
     cursor = to;
     page.redraw();
   };
-  const figures = list.map((one) => chart(one, moveCursor));
+  const figures = list.map((one) => chart(one, timeline, moveCursor));
   return h("div.charts", { "data-count": list.length }, figures);
 }
 
-/** @param {Chart} chart @param {(to: number | undefined) => void} moveCursor */
-function chart({ title, headline, note, format, series, leastTop = 2 }, moveCursor) {
-  const seconds = series[0].values.length;
+/** The time that the values span. @param {History} values @param {Timeline} [timeline] */
+export function reachOf(values, { stepSeconds = 1 } = {}) {
+  return span(values.length * stepSeconds);
+}
+
+/** @param {Chart} chart @param {Timeline} timeline @param {(to: number | undefined) => void} moveCursor */
+function chart({ title, headline, note, format, series, leastTop = 2 }, timeline, moveCursor) {
+  const steps = series[0].values.length;
+  const reach = reachOf(series[0].values, timeline);
   const peak = Math.max(0, ...series.flatMap(({ values }) => values.map((value) => value ?? 0)));
   const top = roundUp(Math.max(peak, leastTop));
-  const at = cursor !== undefined && cursor < seconds ? seconds - 1 - cursor : undefined;
+  const at = cursor !== undefined && cursor < steps ? steps - 1 - cursor : undefined;
   const reading = (/** @type {number | null} */ value) => (value === null ? NONE : format(value));
   const legend = series.map(({ label, values, tone }) =>
     h("span.key", { class: tone }, label, at !== undefined && h("b", {}, reading(values[at]))),
   );
   const drawing = h(
     "svg",
-    { viewBox: `0 0 ${seconds} 100`, preserveAspectRatio: "none", "aria-hidden": true },
-    h("path.grid", { d: [0, 50, 100].map((y) => `M0 ${y}H${seconds}`).join("") }),
+    { viewBox: `0 0 ${steps} 100`, preserveAspectRatio: "none", "aria-hidden": true },
+    h("path.grid", { d: [0, 50, 100].map((y) => `M0 ${y}H${steps}`).join("") }),
     series.map((one) => draw(one, top)),
     at !== undefined && h("path.cursor", { d: `M${at + 0.5} 0V100` }),
   );
   const plot = {
     tabindex: 0,
     role: "img",
-    "aria-label": `${title} over the last ${span(seconds)}, at most ${format(peak)}`,
-    ...cursorHandlers(seconds, moveCursor),
+    "aria-label": `${title} over the last ${reach}, at most ${format(peak)}`,
+    ...cursorHandlers(steps, moveCursor),
   };
   return h(
     "figure.card.chart",
@@ -80,21 +86,28 @@ function chart({ title, headline, note, format, series, leastTop = 2 }, moveCurs
     h(
       "div.x-axis",
       {},
-      h("span", {}, `${span(seconds)} ago`),
-      at !== undefined && h("b", {}, `${seconds - at} s ago`),
+      h("span", {}, `${reach} ago`),
+      axisNote(timeline, steps, at),
       h("span", {}, "now"),
     ),
   );
 }
 
-/** @param {number} seconds @param {(to: number | undefined) => void} moveCursor */
-function cursorHandlers(seconds, moveCursor) {
-  const moveWithin = (/** @type {number} */ to) =>
-    moveCursor(Math.max(0, Math.min(seconds - 1, to)));
+/** The cursor's time, or else what a value spans. @param {Timeline} timeline @param {number} steps @param {number} [at] */
+function axisNote({ start, stepSeconds }, steps, at) {
+  if (!start || !stepSeconds) return at !== undefined && h("b", {}, `${steps - at} s ago`);
+  if (at === undefined) return h("span", {}, `in steps of ${stepSeconds / 60} min`);
+  const time = new Date(Date.parse(start) + at * stepSeconds * 1000);
+  return h("b", {}, clock(time.toISOString()).replace(/:00$/, ""));
+}
+
+/** @param {number} steps @param {(to: number | undefined) => void} moveCursor */
+function cursorHandlers(steps, moveCursor) {
+  const moveWithin = (/** @type {number} */ to) => moveCursor(Math.max(0, Math.min(steps - 1, to)));
   return {
     onpointermove(/** @type {PointerEvent & {currentTarget: Element}} */ event) {
       const { right, width } = event.currentTarget.getBoundingClientRect();
-      moveWithin(Math.floor(((right - event.clientX) / width) * seconds));
+      moveWithin(Math.floor(((right - event.clientX) / width) * steps));
     },
     onkeydown(/** @type {KeyboardEvent} */ { key }) {
       if (key === "ArrowLeft") moveWithin((cursor ?? -1) + 1);

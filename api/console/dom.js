@@ -134,6 +134,10 @@ function patchElement(element, shape, selected) {
   for (const name of Object.keys({ ...before?.props, ...shape.props })) {
     if (shape.props[name] !== before?.props[name]) setProp(element, name, shape.props[name]);
   }
+  // The user may have chosen a value that did not take effect.
+  if ("value" in shape.props && Reflect.get(element, "value") !== shape.props.value) {
+    setProp(element, "value", shape.props.value);
+  }
   shape.props.onpatched?.(element);
 }
 

@@ -3,6 +3,7 @@
 const whole = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
 const short = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
 const timeOfDay = new Intl.DateTimeFormat("en", { timeStyle: "medium", hourCycle: "h23" });
+const zone = new Intl.DateTimeFormat("en", { timeZoneName: "short" });
 
 export const NONE = "–";
 
@@ -36,15 +37,26 @@ export function span(seconds) {
 
 /** In the browser's zone, with the date if that is not today. @param {string} time */
 export function clock(time) {
-  const date = new Date(time);
+  const [date, now] = [new Date(time), new Date()];
   if (Number.isNaN(date.getTime())) return NONE;
-  const isToday = date.toDateString() === new Date().toDateString();
-  return (isToday ? "" : `${date.toDateString().slice(4, 10)}, `) + timeOfDay.format(date);
+  if (date.toDateString() === now.toDateString()) return timeOfDay.format(date);
+  const day = date.toDateString().slice(4, date.getFullYear() === now.getFullYear() ? 10 : 15);
+  return `${day}, ${timeOfDay.format(date)}`;
+}
+
+/** Always with the year and the browser's zone. @param {Date} date */
+export function dayAndTime(date) {
+  const name = zone.formatToParts(date).find(({ type }) => type === "timeZoneName")?.value;
+  return [date.toDateString().slice(4), `${timeOfDay.format(date)} ${name}`];
 }
 
 /** @param {number} size */
 export function bytes(size) {
-  return size < 1024 ? plural(size, "byte") : `${compact(size / 1024)} KiB`;
+  if (size < 1024) return plural(size, "byte");
+  if (size < 1000 * 1024) return `${compact(size / 1024)} KiB`;
+  return size < 1000 * 2 ** 20
+    ? `${compact(size / 2 ** 20)} MiB`
+    : `${compact(size / 2 ** 30)} GiB`;
 }
 
 /** @param {string} word */

@@ -1,9 +1,21 @@
 // The tabs of a function that only show what the node said of it.
 
-import { charts } from "./chart.js";
+import { charts, reachOf } from "./chart.js";
 import { h } from "./dom.js";
-import { NONE, capitalized, count, milliseconds, plural, span, sum } from "./format.js";
+import {
+  NONE,
+  bytes,
+  capitalized,
+  compact,
+  count,
+  milliseconds,
+  plural,
+  span,
+  sum,
+} from "./format.js";
+import { logAddress } from "./log-lines.js";
 import { callsChart, errorsChart } from "./overview.js";
+import { LISTED_FAILURES, WEEK, rangeChoices, storedRange } from "./ranges.js";
 import { routeTable } from "./routes.js";
 import { triggerTable } from "./triggers.js";
 import { badge, card, code, detail, emptyState, excerpt, facts, figure } from "./widgets.js";
@@ -11,8 +23,9 @@ import { table, tiles, timestamp } from "./widgets.js";
 
 /** @import { Chart } from "./chart.js" */
 /** @import { Page } from "./page.js" */
-/** @import { ColdStart, Failure, FunctionDetail, LoadedWorker, Router } from "./types.js" */
+/** @import { Cause, ColdStart, Failure, FunctionDetail, LoadedWorker, Past, Router } from "./types.js" */
 /** @import { Column, Tone } from "./widgets.js" */
+/** @typedef {FunctionDetail & {past?: Past<FunctionDetail["history"]>}} Detail */
 
 const PHASES = /** @type {const} */ ([
   { label: "Waiting", field: "waitingMs", tone: "warn" },
@@ -21,7 +34,7 @@ const PHASES = /** @type {const} */ ([
 ]);
 
 /** @type {Record<string, Tone>} */
-const WORKER_TONES = { leased: "good", spare: "info", stopping: "warn" };
+const WORKER_TONES = { leased: "good", spare: "info", staged: "info", stopping: "warn" };
 
 /** @type {Column<Failure>[]} */
 const FAILURE_COLUMNS = [
@@ -35,10 +48,18 @@ const FAILURE_COLUMNS = [
   {
     title: "Request",
     class: "wide",
-    cell: (row) => [code(`${row.method} ${row.path}`), detail(code(row.requestId))],
+    cell: (row) => [code(`${row.method} ${row.path}`), detail(callLink(row.requestId))],
   },
-  { title: "Worker", cell: (row) => [code(row.worker), detail(`via ${row.node}`)] },
+  { title: "Worker", class: "wraps", cell: (row) => [code(row.worker), detail(`via ${row.node}`)] },
   { title: "Took", class: "number", cell: (row) => milliseconds(row.tookMs) },
+];
+
+/** @type {Column<Cause>[]} */
+const CAUSE_COLUMNS = [
+  { title: "Cause", class: "wide", cell: (row) => h("div.cause", {}, row.cause) },
+  { title: "Count", class: "number", cell: (row) => figure(row.count, "bad") },
+  { title: "Last", cell: (row) => timestamp(row.lastTime) },
+  { title: "Last request", class: "wraps", cell: (row) => callLink(row.lastRequestId) },
 ];
 
 /** @type {Column<Router>[]} */
@@ -53,9 +74,10 @@ const ROUTER_COLUMNS = [
   { title: "Coalesced", class: "number", cell: (row) => figure(row.coalesced) },
 ];
 
-/** @param {Page} page @param {FunctionDetail} fn */
+/** @param {Page} page @param {Detail} fn */
 export function summaryTab(page, fn) {
-  const { history, recent } = fn;
+  const { past, recent } = fn;
+  const { history } = past ?? fn;
   const wait = recent.meanWaitMs ? `, ${milliseconds(recent.meanWaitMs)} on average` : "";
   return [
     tiles([
@@ -64,20 +86,44 @@ export function summaryTab(page, fn) {
       ["Workers", count(fn.workers), plural(fn.coldStarts, "cold start")],
       ["Lookups", count(fn.lookups), `${plural(fn.coalesced, "call")} coalesced`],
     ]),
-    charts(page, [callsChart(history.calls), latencyChart(fn), errorsChart(history)]),
+    h("div.tools", {}, rangeChoices(page, [["", "1 min"]])),
+    charts(
+      page,
+      [callsChart(history.calls, past), latencyChart(fn), errorsChart(history, past)],
+      past,
+    ),
     h("div.columns", {}, coldStartsCard(fn.recentColdStarts), settingsCard(fn)),
   ];
 }
 
-/** @param {FunctionDetail} fn */
-export function failuresTab({ failures }) {
+/** The stored failures, after the live ones that are too new to be among them. @param {Detail} fn */
+function failuresOf({ failures, past }) {
+  if (!past) return failures;
+  const newest = past.failures[0]?.time ?? past.start;
+  const newer = failures.filter(({ time }) => time > newest);
+  return [...newer, ...past.failures].slice(0, LISTED_FAILURES);
+}
+
+/** @param {Page} page @param {Detail} fn */
+export function failuresTab(page, fn) {
+  const { causes = [] } = fn;
+  const failures = failuresOf(fn);
   const keyOf = (/** @type {Failure} */ row) => `${row.time} ${row.requestId}`;
-  return card(
+  const recent = card(
     "Recent failures",
     failures.length > 0
       ? table("Recent failures", FAILURE_COLUMNS, failures, keyOf)
       : emptyState("No failures", "Calls that fail, or answer 500 or more, appear here."),
+    h(
+      "div.tools",
+      {},
+      failures.length === LISTED_FAILURES && h("span.muted", {}, `Newest ${LISTED_FAILURES}`),
+      rangeChoices(page, [], storedRange() ?? WEEK),
+    ),
   );
+  const byCause = table("Causes", CAUSE_COLUMNS, causes, (row) => row.cause);
+  const reach = h("span.muted", {}, "Since the node started");
+  return [causes.length > 0 && card("Causes", byCause, reach), recent];
 }
 
 /** @param {FunctionDetail} fn */
@@ -91,9 +137,18 @@ export function workersTab(fn) {
     },
     {
       title: "Revision",
-      cell: (row) => [revision(row), row.revision !== fn.revision && detail("outdated", "warn")],
+      cell: (row) => [
+        revision(row),
+        row.revision !== fn.revision && row.phase !== "staged" && detail("outdated", "warn"),
+      ],
     },
     { title: "Leases", class: "wide", cell: (row) => leasesOn(row, fn.routers) },
+    {
+      title: "Memory",
+      class: "number",
+      cell: ({ memoryBytes }) => (memoryBytes === undefined ? NONE : bytes(memoryBytes)),
+    },
+    { title: "CPU", class: "number", cell: cpu },
     { title: "Age", class: "number", cell: (row) => span(row.ageSeconds) },
   ];
   return [
@@ -130,12 +185,27 @@ export function triggersTab({ namespace, name, routes, triggers }) {
   ];
 }
 
-/** @param {FunctionDetail} fn @returns {Chart} */
-function latencyChart({ history, recent }) {
+/** @param {string} requestId */
+function callLink(requestId) {
+  return h(
+    "a",
+    { href: logAddress({ requestId }), title: "Its lines in the log" },
+    code(requestId),
+  );
+}
+
+/** @param {Detail} fn @returns {Chart} */
+function latencyChart({ past, recent, ...live }) {
+  const { history } = past ?? live;
+  const calls = past ? sum(history.calls) : recent.calls;
+  const total = sum(history.meanMs.map((mean, at) => (mean ?? 0) * (history.calls[at] ?? 0)));
+  const note = past
+    ? `mean in ${reachOf(history.calls, past)}`
+    : `mean, at most ${milliseconds(recent.maxMs)}`;
   return {
     title: "Latency",
-    headline: recent.calls ? milliseconds(recent.meanMs) : NONE,
-    note: recent.calls ? `mean, at most ${milliseconds(recent.maxMs)}` : "no calls",
+    headline: calls ? milliseconds(past ? total / calls : recent.meanMs) : NONE,
+    note: calls ? note : "no calls",
     format: milliseconds,
     leastTop: 1,
     series: [{ label: "mean", values: history.meanMs, style: "line", tone: "accent" }],
@@ -180,6 +250,7 @@ function settingsCard(fn) {
   return card(
     "Settings",
     facts([
+      ["Version", fn.version || NONE],
       ["Package", fn.package || NONE],
       ["Entry point", fn.entryPoint ? code(fn.entryPoint) : "default"],
       ["Revision", revision(fn)],
@@ -194,6 +265,14 @@ function settingsCard(fn) {
 /** @param {{revision: string}} owner */
 function revision(owner) {
   return h("code", { title: owner.revision }, owner.revision.slice(0, 12) || NONE);
+}
+
+/** @param {LoadedWorker} worker */
+function cpu({ cpuPercent, cpuSeconds }) {
+  return [
+    cpuPercent === undefined ? NONE : `${compact(cpuPercent)}%`,
+    detail(cpuSeconds !== undefined && `${compact(cpuSeconds)} s in all`),
+  ];
 }
 
 /** @param {{slots: number}[]} leases */

@@ -5,31 +5,46 @@ import { get, path, post } from "./api.js";
 import { h } from "./dom.js";
 import { count, plural, qualified } from "./format.js";
 import { failuresTab, summaryTab, triggersTab, workersTab } from "./function-tabs.js";
+import { chosenFilters } from "./log-lines.js";
 import { LogFollower } from "./logs.js";
+import { onePerNode } from "./overview.js";
 import { currentQuery, functionAddress } from "./page.js";
+import { WEEK, pastLoader, storedRange } from "./ranges.js";
 import { TestCall } from "./test-call.js";
+import { loadVersions, versionsTab } from "./versions.js";
 import { button, callout, emptyState, gapsWarning, objectName } from "./widgets.js";
 import { pageHeader, stateBadge } from "./widgets.js";
 
 /** @import { Child } from "./dom.js" */
+/** @import { Detail } from "./function-tabs.js" */
 /** @import { Page, View } from "./page.js" */
 /** @import { FunctionDetail } from "./types.js" */
+/** @import { Versions } from "./versions.js" */
 /** @import { Tone } from "./widgets.js" */
 /** @typedef {{id: string, label: string, size?: number, render: () => Child}} Tab */
 
 /** The tab that has more on a reason for not being ready. @type {Record<string, string>} */
 const EVIDENCE = { LoadFailed: "logs", PackageBuildFailed: "build", PackageBuildPending: "build" };
 
-/** @param {Page} page @param {string} namespace @param {string} name @returns {View<FunctionDetail>} */
+/** @param {Page} page @param {string} namespace @param {string} name @returns {View<Detail>} */
 export function functionView(page, namespace, name) {
   const log = new LogFollower(page);
   const testCall = new TestCall(page, namespace, name);
+  const loadPast = pastLoader({ namespace, name });
+  /** Loaded only while their tab is shown. @type {Versions | undefined} */
+  let versions;
 
-  /** @param {FunctionDetail} fn @returns {Tab[]} */
+  /** @param {Detail} fn @returns {Tab[]} */
   const tabsOf = (fn) => [
     { id: "", label: "Summary", render: () => summaryTab(page, fn) },
-    { id: "failures", label: "Failures", size: fn.failures.length, render: () => failuresTab(fn) },
+    {
+      id: "failures",
+      label: "Failures",
+      size: fn.failures.length,
+      render: () => failuresTab(page, fn),
+    },
     { id: "logs", label: "Logs", render: () => log.render("Log", NO_OUTPUT) },
+    { id: "versions", label: "Versions", render: () => versionsTab(page, fn, versions) },
     { id: "workers", label: "Workers", size: fn.workers, render: () => workersTab(fn) },
     {
       id: "triggers",
@@ -50,8 +65,11 @@ export function functionView(page, namespace, name) {
     async load() {
       /** @type {FunctionDetail} */
       const fn = await get(path`/admin/functions/${namespace}/${name}`);
-      log.follow(logTarget(fn, currentQuery().tab));
-      return fn;
+      const { tab } = currentQuery();
+      log.follow(logTarget(fn, tab), fn.uid, tab === "logs" ? chosenFilters() : undefined);
+      versions = tab === "versions" ? await loadVersions(fn) : undefined;
+      const past = await loadPast(storedRange() ?? (tab === "failures" ? WEEK : undefined));
+      return { ...fn, past, gaps: onePerNode(past?.gaps, fn.gaps) };
     },
     render(fn) {
       const tabs = tabsOf(fn);
@@ -59,7 +77,11 @@ export function functionView(page, namespace, name) {
       return [
         pageHeader(
           objectName(fn),
-          [stateBadge(fn.state), " ", [fn.environment, fn.executor].filter(Boolean).join(" · ")],
+          [
+            stateBadge(fn.state),
+            " ",
+            [fn.version, fn.environment, fn.executor].filter(Boolean).join(" · "),
+          ],
           button("Recycle workers", () => recycle(page, fn)),
         ),
         gapsWarning(fn.gaps),
@@ -101,10 +123,28 @@ function troubleOf({ state, reason, message: text, recent, failures }) {
   if (state === "building") {
     return { tone: "info", title: "Its package is being built", text, tab: "build" };
   }
-  if (text) return { tone: "warn", title: "Held up", text };
+  if (state === "stuck") {
+    return { tone: "bad", title: "Callers are queued, and no call ends", text, tab: "logs" };
+  }
+  if (state === "outdated") {
+    const tab = reason === "PackageBuildFailed" ? "build" : "versions";
+    return { tone: "warn", title: "An older version serves: the last change failed", text, tab };
+  }
+  if (state === "releasing") {
+    return { tone: "info", title: "A new version is on its way", text, tab: "versions" };
+  }
+  if (state === "untried") {
+    return text ? { tone: "quiet", title: "Its code has never loaded", text } : undefined;
+  }
+  if (text && state !== "failing") return { tone: "warn", title: "Held up", text };
   if (state !== "failing") return undefined;
   const title = `${count(recent.errors)} of ${plural(recent.calls, "call")} failed in the last minute`;
-  return { tone: "warn", title, text: failures[0]?.cause, tab: "logs" };
+  return {
+    tone: "warn",
+    title,
+    text: [failures[0]?.cause, text].filter(Boolean).join("\n"),
+    tab: "logs",
+  };
 }
 
 /** @param {FunctionDetail} fn @param {Tab[]} tabs @param {Tab} shown */
@@ -126,7 +166,10 @@ function tabBar(fn, tabs, shown) {
   const links = tabs.map(({ id, label, size }) =>
     h(
       "a",
-      { href: functionAddress(fn, id), "aria-current": id === shown.id ? "page" : undefined },
+      {
+        href: functionAddress(fn, id, storedRange()),
+        "aria-current": id === shown.id ? "page" : undefined,
+      },
       label,
       Boolean(size) && [" ", h("span.pill", { class: id === "failures" && "bad" }, count(size))],
     ),

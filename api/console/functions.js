@@ -12,11 +12,19 @@ import { stateBadge, table } from "./widgets.js";
 /** @import { FunctionRow } from "./types.js" */
 /** @import { Column } from "./widgets.js" */
 
+/** @type {Record<string, string | undefined>} */
+const TAB_OF_STATE = {
+  failing: "failures",
+  outdated: "versions",
+  building: "build",
+  releasing: "versions",
+};
+
 /** @type {(Column<FunctionRow> & {sortKey?: string})[]} */
 export const FUNCTION_COLUMNS = [
   { title: "Function", sortKey: "name", class: "wide", cell: nameAndCause },
   { title: "State", sortKey: "attention", cell: (row) => stateBadge(row.state) },
-  { title: "Environment", class: "minor", cell: (row) => row.environment || NONE },
+  { title: "Environment", class: "minor wraps", cell: (row) => row.environment || NONE },
   { title: "Workers", class: "number minor", cell: (row) => figure(row.workers) },
   { title: "Waiting", class: "number minor", cell: (row) => figure(row.waiting, "warn") },
   {
@@ -76,8 +84,7 @@ export function firstFunctionAdvice(hasEnvironment) {
 
 /** @param {FunctionRow} row */
 function nameAndCause(row) {
-  const tab = { failing: "failures", building: "build" }[/** @type {string} */ (row.state)];
-  return [functionLink(row, tab), excerpt(row.message || row.reason)];
+  return [functionLink(row, TAB_OF_STATE[row.state]), excerpt(row.message || row.reason)];
 }
 
 /** @param {Page} page @returns {Column<FunctionRow>[]} */

@@ -53,9 +53,9 @@ export function searchBox(page, label) {
 /**
  * Buttons that each set one value of a parameter.
  * @param {Page} page @param {string} parameter @param {[value: string, label: string][]} options
+ * @param {string} [chosen]
  */
-export function choices(page, parameter, options) {
-  const chosen = currentQuery()[parameter] ?? "";
+export function choices(page, parameter, options, chosen = currentQuery()[parameter] ?? "") {
   const buttons = options.map(([value, label]) =>
     button(label, () => changeQuery(page, { [parameter]: value, offset: 0 }), {
       "aria-pressed": value === chosen,

@@ -2,12 +2,13 @@
 
 import { messageOf, streamLines, withQuery } from "./api.js";
 import { h, withValue } from "./dom.js";
-import { clock, count } from "./format.js";
+import { count } from "./format.js";
+import { filterControls, logRow } from "./log-lines.js";
 import { callout, card, emptyState } from "./widgets.js";
 
+/** @import { Query } from "./api.js" */
 /** @import { Child, ElementShape } from "./dom.js" */
 /** @import { Page } from "./page.js" */
-/** @import { LogLine } from "./types.js" */
 
 const KEPT_LINES = 1000;
 // A build's log ends with the build, and is read again in case another has begun.
@@ -15,8 +16,10 @@ const REREAD_MS = 5000;
 
 export class LogFollower {
   #page;
-  /** @type {string | undefined} */
-  #target;
+  /** Tells one log, with its filters, from another. */
+  #identity = "";
+  /** The node applies them. Without any, the lines are filtered here. @type {Query | undefined} */
+  #filters;
   /** @type {AbortController | undefined} */
   #stream;
   /** Each is made once, so that a patch passes over it. @type {{text: string, row: ElementShape}[]} */
@@ -24,6 +27,7 @@ export class LogFollower {
   #notBefore = 0;
   #problem = "";
   #filter = "";
+  #hasAnswer = false;
   #isAtEnd = true;
   #isClosed = false;
   #stopIfHidden = () => document.hidden && this.#stop();
@@ -37,11 +41,16 @@ export class LogFollower {
   /**
    * To be called with each refresh, which is what resumes a stream that has ended.
    * @param {string} [target] Without one, it stops.
+   * @param {string} [owner] The function's uid. One that is made again has a log of its own.
+   * @param {Query} [filters]
    */
-  follow(target) {
-    if (target !== this.#target) {
+  follow(target, owner, filters) {
+    const identity = JSON.stringify([target, owner, filters]);
+    if (identity !== this.#identity) {
       this.#stop();
-      this.#target = target;
+      this.#identity = identity;
+      this.#filters = filters;
+      this.#hasAnswer = false;
       this.#lines = [];
       this.#problem = this.#filter = "";
       this.#notBefore = 0;
@@ -72,15 +81,26 @@ export class LogFollower {
       }),
     });
     const isCut = this.#lines.length === KEPT_LINES;
-    const nothing = this.#lines.length > 0 ? emptyState("No line matches") : whenEmpty;
-    return [
-      this.#problem && callout("warn", "The log cannot be read", h("p", {}, this.#problem)),
-      card(
-        title,
-        rows.length > 0 ? this.#scroller(rows) : nothing,
-        h("div.tools", {}, isCut && h("span.muted", {}, `Last ${count(KEPT_LINES)} lines`), filter),
+    return card(
+      title,
+      [
+        this.#problem && callout("warn", "The log cannot be read", h("p", {}, this.#problem)),
+        rows.length > 0 ? this.#scroller(rows) : !this.#problem && this.#nothing(whenEmpty),
+      ],
+      h(
+        "div.tools",
+        {},
+        isCut && h("span.muted", {}, `Last ${count(KEPT_LINES)} lines`),
+        this.#filters ? filterControls(this.#page) : filter,
       ),
-    ];
+    );
+  }
+
+  /** @param {Child} whenEmpty */
+  #nothing(whenEmpty) {
+    if (!this.#hasAnswer) return emptyState("Reading…");
+    const isFiltered = this.#lines.length > 0 || Object.values(this.#filters ?? {}).some(Boolean);
+    return isFiltered ? emptyState("No line matches") : whenEmpty;
   }
 
   /** It stays at the end, unless the user has scrolled up. @param {Child} rows */
@@ -107,7 +127,7 @@ export class LogFollower {
   /** @param {string} target */
   async #read(target) {
     const { signal } = (this.#stream = new AbortController());
-    const query = { follow: true, tail: KEPT_LINES };
+    const query = { ...this.#filters, follow: true, tail: KEPT_LINES };
     // Every stream starts with the tail, which replaces what the last one left.
     /** @type {{text: string, row: ElementShape}[]} */
     let lines = [];
@@ -115,28 +135,22 @@ export class LogFollower {
     try {
       for await (const batch of streamLines(withQuery(target, query), signal)) {
         if (signal.aborted) return;
-        lines = [...lines, ...batch.map((line) => entry(line, number++))].slice(-KEPT_LINES);
+        const more = batch.slice(-KEPT_LINES).map((line) => ({
+          text: line.text.toLowerCase(),
+          row: logRow(line, number++, Boolean(this.#filters)),
+        }));
+        lines = [...lines, ...more].slice(-KEPT_LINES);
         if (lines.length > 0) this.#lines = lines;
         this.#problem = "";
+        this.#hasAnswer = true;
         this.#page.redraw();
       }
       this.#notBefore = performance.now() + REREAD_MS;
     } catch (error) {
       if (signal.aborted) return;
       this.#problem = messageOf(error);
+      this.#page.redraw();
     }
     if (!signal.aborted) this.#stream = undefined;
   }
-}
-
-/** @param {LogLine} line @param {number} key */
-function entry({ time, worker = "", text }, key) {
-  const row = h(
-    "div.log-line",
-    { key, class: text.startsWith("troupe:") && "from-node" },
-    time && h("time", { title: time }, clock(time)),
-    worker && h("span.log-worker", { title: worker }, worker.slice(-8)),
-    h("span.log-text", {}, text),
-  );
-  return { text: `${worker} ${text}`.toLowerCase(), row };
 }

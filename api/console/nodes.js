@@ -1,8 +1,9 @@
 // The nodes, with their log levels and draining.
 
 import { ask, perform } from "./actions.js";
-import { get, post } from "./api.js";
+import { post } from "./api.js";
 import { h, withValue } from "./dom.js";
+import { drainNode, drainedOwnNode, loadNodes, wasDrained } from "./drains.js";
 import { NONE, span } from "./format.js";
 import { badge, button, detail, pageHeader, table } from "./widgets.js";
 
@@ -16,7 +17,7 @@ const LOG_LEVELS = ["debug", "info", "warn", "error"];
 export function nodesView(page) {
   return {
     title: "Nodes",
-    load: () => get("/admin/nodes"),
+    load: loadNodes,
     render: ({ nodes }) => [
       pageHeader("Nodes", "A log level lasts until its node restarts."),
       h(
@@ -45,26 +46,29 @@ function columns(page, isAlone) {
       title: "Action",
       class: "number",
       cell: (row) =>
-        button("Drain", () => drain(page, row.name, isAlone), {
-          "aria-label": `Drain ${row.name}`,
-        }),
+        row.error
+          ? NONE
+          : button("Drain", () => drain(page, row.name, isAlone), {
+              "aria-label": `Drain ${row.name}`,
+            }),
     },
   ];
 }
 
 /** @param {TroupeNode} node */
 function nameAndTroubles({ name, address, error, links = [] }) {
-  const down = links.filter((link) => !link.up);
+  const down = links.filter((link) => !link.up && !wasDrained(link.node));
   return [
     h("span.name", {}, name),
     detail(address),
-    detail(error, "bad"),
+    detail(error, wasDrained(name) ? undefined : "bad"),
     down.map((link) => detail(`No link to ${link.node}. ${link.error ?? ""}`, "warn")),
   ];
 }
 
 /** @param {TroupeNode} node */
-function state({ error, draining, ready }) {
+function state({ name, error, draining, ready }) {
+  if (wasDrained(name) && (error || name === drainedOwnNode())) return badge("quiet", "Drained");
   if (error) return badge("bad", "Unreachable");
   if (draining) return badge("warn", "Draining");
   return ready ? badge("good", "Ready") : badge("warn", "Not ready");
@@ -96,7 +100,7 @@ async function drain(page, node, isAlone) {
   ];
   if (!(await ask(`Drain ${node}?`, effect, "Drain"))) return;
   await perform(page, async () => {
-    await post("/admin/nodes/drain", { node });
+    await drainNode(node);
     return `${node} is draining.`;
   });
 }

@@ -32,12 +32,16 @@ export function currentQuery() {
 
 /** Changes the query without a step in the history. @param {Page} page @param {Query} changes */
 export function changeQuery(page, changes) {
-  history.replaceState(null, "", withQuery(`#${currentPath()}`, { ...currentQuery(), ...changes }));
+  history.replaceState(
+    history.state,
+    "",
+    withQuery(`#${currentPath()}`, { ...currentQuery(), ...changes }),
+  );
   page.redraw();
   page.reload();
 }
 
-/** @param {{namespace: string, name: string}} fn @param {string} [tab] */
-export function functionAddress({ namespace, name }, tab) {
-  return withQuery(path`#/functions/${namespace}/${name}`, { tab });
+/** @param {{namespace: string, name: string}} fn @param {string} [tab] @param {string} [seconds] */
+export function functionAddress({ namespace, name }, tab, seconds) {
+  return withQuery(path`#/functions/${namespace}/${name}`, { tab, seconds });
 }

@@ -12,7 +12,7 @@ import { badge, detail, emptyState, figure, pageHeader, table } from "./widgets.
 const COLUMNS = [
   { title: "Pool", class: "wide", cell: (row) => [row.name, detail(row.trouble, "bad")] },
   { title: "State", cell: state },
-  { title: "Node", class: "minor", cell: (row) => row.node },
+  { title: "Node", class: "minor wraps", cell: (row) => row.node },
   { title: "Size", class: "number", cell: (row) => figure(row.size) },
   { title: "Ready", class: "number", cell: (row) => figure(row.ready) },
   { title: "Waiting", class: "number", cell: (row) => figure(row.waiting, "warn") },
@@ -33,11 +33,16 @@ export function poolsView(page) {
       results(
         page,
         slice,
-        table("Pools", COLUMNS, slice.pools, (row) => `${row.node} ${row.name}`),
+        poolTable(slice.pools),
         emptyState("No pools yet", "Each environment has one.", command),
       ),
     ],
   };
+}
+
+/** @param {Pool[]} pools */
+export function poolTable(pools) {
+  return table("Pools", COLUMNS, pools, (row) => `${row.node} ${row.name}`);
 }
 
 /** @param {Pool} pool */

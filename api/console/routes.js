@@ -3,13 +3,18 @@
 import { h } from "./dom.js";
 import { qualified, sum } from "./format.js";
 import { getSlice, results, searchBox } from "./listing.js";
+import { loadMatch, routeFinder } from "./route-finder.js";
 import { badge, code, detail, emptyState, functionLink, objectName } from "./widgets.js";
 import { pageHeader, table } from "./widgets.js";
 
 /** @import { Slice } from "./listing.js" */
 /** @import { Page, View } from "./page.js" */
+/** @import { Match } from "./route-finder.js" */
 /** @import { Route } from "./types.js" */
 /** @import { Column } from "./widgets.js" */
+
+const ACCESS = { public: "Public", apiKey: "API key", jwt: "JWT" };
+const DEFAULT_ACCESS = h("span.muted", { title: "The node's rule for all routes" }, "Default");
 
 /** @type {Column<Route>[]} */
 const COLUMNS = [
@@ -23,7 +28,8 @@ const COLUMNS = [
     ],
   },
   { title: "Methods", class: "wraps", cell: (row) => code(row.methods.join(" ")) },
-  { title: "Function", cell: targets },
+  { title: "Function", class: "wraps", cell: targets },
+  { title: "Access", cell: (row) => (row.access ? ACCESS[row.access] : DEFAULT_ACCESS) },
   { title: "Route", class: "minor wraps", cell: objectName },
   {
     title: "State",
@@ -31,18 +37,19 @@ const COLUMNS = [
   },
 ];
 
-/** @param {Page} page @returns {View<Slice & {routes: Route[]}>} */
+/** @param {Page} page @returns {View<Slice & {routes: Route[], match?: Match}>} */
 export function routesView(page) {
   const command = "troupe route create --url /hello --function hello";
   return {
     title: "Routes",
-    load: () => getSlice("/admin/routes"),
+    load: async () => ({ ...(await getSlice("/admin/routes")), match: await loadMatch() }),
     render: (slice) => [
       pageHeader(
         "Routes",
-        "In match order: a request takes the first that fits.",
-        searchBox(page, "Search names and paths"),
+        "A request takes the first served route that fits. Those that are not served come first.",
+        searchBox(page, "Search routes"),
       ),
+      routeFinder(page, slice.match, verdict),
       results(
         page,
         slice,
@@ -55,7 +62,20 @@ export function routesView(page) {
 
 /** @param {Route[]} routes */
 export function routeTable(routes) {
-  return table("Routes", COLUMNS, routes, qualified);
+  return table("Routes", COLUMNS, routes, (row) => `${qualified(row)} ${row.isPrefix}`);
+}
+
+/** @param {Route} route */
+function verdict(route) {
+  const address = code(route.host + route.path);
+  const name = h("span.name", {}, objectName(route));
+  const kind = route.isPrefix ? "prefix " : "";
+  return h(
+    "div.verdict",
+    {},
+    h("span", {}, "The route ", name, ` (${kind}`, address, ") calls"),
+    targets(route),
+  );
 }
 
 /** @param {Route} route */

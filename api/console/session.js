@@ -6,12 +6,17 @@ const KEY = "troupe-session";
 /** Fires `ended`, whose `detail` says why, if the user needs to be told. */
 export const sessionEvents = new EventTarget();
 
-export function hasSession() {
-  return sessionStorage.getItem(KEY) !== null;
+export function sessionToken() {
+  return sessionStorage.getItem(KEY);
+}
+
+/** @param {string} token */
+export function startSession(token) {
+  sessionStorage.setItem(KEY, token);
 }
 
 /** @param {string | null} [token] */
-export function authorization(token = sessionStorage.getItem(KEY)) {
+export function authorization(token = sessionToken()) {
   return { Authorization: `Bearer ${token}` };
 }
 
@@ -20,7 +25,7 @@ export function takeTokenFromAddress() {
   if (!location.hash.startsWith("#token=")) return;
   const token = tokenIn(location.hash);
   history.replaceState(null, "", "#/");
-  if (token) sessionStorage.setItem(KEY, token);
+  if (token) startSession(token);
 }
 
 /**
@@ -37,7 +42,7 @@ export async function signIn(pasted) {
   const isSession = response.status === 403;
   if (response.status === 401) throw new Error("That token is wrong, or has expired.");
   if (!response.ok && !isSession) throw new Error(`The node answered ${response.status}.`);
-  sessionStorage.setItem(KEY, isSession ? token : (await response.json()).token);
+  startSession(isSession ? token : (await response.json()).token);
 }
 
 export function endSession(why = "") {

@@ -2,9 +2,9 @@
 
 import { byId, h } from "./dom.js";
 import { showShortcuts } from "./keyboard.js";
+import { signOutEverywhere } from "./other-tabs.js";
 import { currentPath } from "./page.js";
 import { SECTIONS, sectionOf } from "./sections.js";
-import { endSession } from "./session.js";
 import { button } from "./widgets.js";
 
 /** @import { Child } from "./dom.js" */
@@ -13,6 +13,7 @@ import { button } from "./widgets.js";
 
 const THEME_KEY = "troupe-theme";
 const THEMES = ["auto", "light", "dark"];
+const CONNECTION_TONES = { Live: "good", Waiting: "warn", Offline: "bad", Drained: "quiet" };
 
 export function applyTheme() {
   document.documentElement.dataset.theme = currentTheme();
@@ -22,8 +23,11 @@ export function brand() {
   return h("div.brand", {}, h("img", { src: "icon.svg", alt: "" }), "Troupe");
 }
 
-/** @param {Page} page @param {Poller} poller @param {boolean} isOffline @param {Child} content */
-export function shell(page, poller, isOffline, content) {
+/**
+ * @param {Page} page @param {Poller} poller @param {keyof CONNECTION_TONES} connection
+ * @param {Child} content
+ */
+export function shell(page, poller, connection, content) {
   const togglePause = () => {
     poller.togglePause();
     page.redraw();
@@ -33,8 +37,9 @@ export function shell(page, poller, isOffline, content) {
     applyTheme();
     page.redraw();
   };
-  const running = isOffline ? ["bad", "Offline"] : ["good", "Live"];
-  const [tone, status] = poller.isPaused ? ["warn", "Paused"] : running;
+  const [tone, status] = poller.isPaused
+    ? ["warn", "Paused"]
+    : [CONNECTION_TONES[connection], connection];
   const footer = h(
     "div.sidebar-footer",
     {},
@@ -43,7 +48,7 @@ export function shell(page, poller, isOffline, content) {
     }),
     button(`Theme: ${currentTheme()}`, nextTheme),
     button("Shortcuts", showShortcuts, { class: "minor", "aria-keyshortcuts": "?" }),
-    button("Sign out", () => endSession()),
+    button("Sign out", signOutEverywhere),
   );
   return h(
     "div.shell",

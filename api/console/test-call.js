@@ -1,7 +1,7 @@
 // The form that calls a function, and its answer.
 
 import { messageOf } from "./api.js";
-import { BODY_LIMIT, call, requestFor, takesBody } from "./call.js";
+import { METHODS, call, requestFor, takesBody } from "./call.js";
 import { h, withValue } from "./dom.js";
 import { bytes, milliseconds } from "./format.js";
 import { badge, button, callout, card, emptyState, facts } from "./widgets.js";
@@ -9,8 +9,6 @@ import { badge, button, callout, card, emptyState, facts } from "./widgets.js";
 /** @import { Answer, Draft } from "./call.js" */
 /** @import { Child, Props } from "./dom.js" */
 /** @import { Page } from "./page.js" */
-
-const METHODS = ["GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS"];
 
 export class TestCall {
   #page;
@@ -125,17 +123,23 @@ function outcome({ status, tookMs, size, isCut }) {
 }
 
 /** @param {Answer} answer */
-function content({ status, headers, text, isCut }) {
+function content(answer) {
+  const { status, headers, size, isCut } = answer;
   if (status === 0) {
     const advice = "The console follows none, and a browser hides the rest. Use troupe fn test.";
     return emptyState("The function answered with a redirect", advice);
   }
-  const body = text.includes("\0")
-    ? emptyState("The body is not text")
-    : h("pre.body", { tabindex: 0, role: "group", "aria-label": "Response body" }, text);
   return [
-    text ? body : emptyState("No body"),
-    isCut && h("p.footnote", {}, `Only the first ${bytes(BODY_LIMIT)} were read.`),
+    bodyOf(answer),
+    isCut && h("p.footnote", {}, `Only the first ${bytes(size)} were read.`),
     h("div.headers", { role: "group", "aria-label": "Response headers" }, facts(headers)),
   ];
+}
+
+/** @param {Answer} answer */
+function bodyOf({ body: { text, image }, size, isOver }) {
+  if (size === 0) return emptyState("No body");
+  if (image) return h("div.body", {}, h("img", { src: image, alt: "The image in the response" }));
+  if (text === undefined) return emptyState(isOver ? "The body is not text" : "Reading the body");
+  return h("pre.body", { tabindex: 0, role: "group", "aria-label": "Response body" }, text);
 }

@@ -1,9 +1,10 @@
 // Timers, watches and queue triggers.
 
-import { NONE, count, qualified, sum } from "./format.js";
+import { h } from "./dom.js";
+import { NONE, clock, count, dayAndTime, qualified, sum } from "./format.js";
 import { choices, getSlice, results, searchBox } from "./listing.js";
 import { badge, code, detail, emptyState, figure, functionLink } from "./widgets.js";
-import { objectName, pageHeader, table, timestamp } from "./widgets.js";
+import { objectName, pageHeader, table } from "./widgets.js";
 
 /** @import { Slice } from "./listing.js" */
 /** @import { Page, View } from "./page.js" */
@@ -15,22 +16,19 @@ const COLUMNS = [
   {
     title: "Trigger",
     class: "wide",
-    cell: (row) => [
-      objectName(row),
-      detail(row.trouble, "bad"),
-      detail(row.lastError && `Last error: ${row.lastError}`),
-    ],
+    cell: (row) => [objectName(row), detail(row.trouble, "bad"), lastError(row)],
   },
   { title: "State", cell: state },
   { title: "Source", class: "wraps", cell: (row) => [`${row.kind} `, code(row.source)] },
   {
     title: "Function",
+    class: "wraps",
     cell: (row) => row.function && functionLink({ namespace: row.namespace, name: row.function }),
   },
   {
     title: "Next run",
     cell: ({ next, missed }) => [
-      next ? timestamp(next) : NONE,
+      next ? nextRun(next) : NONE,
       detail(missed && `${count(missed)} missed`, "warn"),
     ],
   },
@@ -73,13 +71,32 @@ export function triggerTable(triggers) {
 }
 
 /** @param {Trigger} trigger */
-function state({ running, trouble }) {
-  if (!running) return badge("bad", "Not running");
-  return trouble ? badge("warn", "In trouble") : badge("good", "Running");
+export function isInTrouble({ running, trouble, ready }) {
+  return !running || Boolean(trouble) || ready === false;
+}
+
+/** @param {Trigger} trigger */
+function state(trigger) {
+  if (!trigger.running) return badge("bad", "Not running");
+  return isInTrouble(trigger) ? badge("warn", "In trouble") : badge("good", "Running");
 }
 
 /** @param {Trigger} trigger */
 function backlog(trigger) {
+  if (trigger.backlog === null) return h("span.muted", {}, "unknown");
   const lag = sum((trigger.lag ?? []).map(({ messages }) => messages));
   return [figure(trigger.backlog), detail(lag && `${count(lag)} at the broker`)];
+}
+
+/** @param {Trigger} trigger */
+function lastError({ lastError: text, lastErrorTime: time }) {
+  return detail(text && `Last error${time ? ` (${clock(time)})` : ""}: ${text}`);
+}
+
+/** A run whose time has passed is under way, or waits for the one before it. */
+function nextRun(/** @type {string} */ next) {
+  const date = new Date(next);
+  const [day, time] = dayAndTime(date);
+  const lines = date.getTime() > Date.now() ? [day, " ", h("div", {}, time)] : "Due now";
+  return h("time", { datetime: next, title: `${day}, ${time}` }, lines);
 }

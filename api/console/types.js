@@ -2,12 +2,17 @@
 
 /** @typedef {{node: string, error: string}} Gap */
 /** @typedef {{total: number, gaps?: Gap[]}} Listing */
-/** @typedef {(number | null)[]} History One value per second, oldest first. */
-/** @typedef {"broken" | "failing" | "building" | "warm" | "idle"} FunctionState */
+/** @typedef {(number | null)[]} History One value per second or longer span, oldest first. */
+/** @typedef {{start?: string, stepSeconds?: number}} Timeline Empty for the last seconds. */
+/**
+ * @typedef {"broken" | "stuck" | "failing" | "outdated" | "building" | "releasing" | "warm" | "idle"
+ *   | "untried"} FunctionState
+ */
 
 /**
  * @typedef {object} Overview
  * @property {Gap[]} gaps
+ * @property {string[]} [problems]
  * @property {number} nodes
  * @property {Record<FunctionState | "total", number>} functions
  * @property {number} workers
@@ -27,6 +32,7 @@
  * @property {string} environment
  * @property {string} executor
  * @property {string} revision
+ * @property {string} [version]
  * @property {FunctionState} state
  * @property {string} reason
  * @property {string} message
@@ -44,6 +50,7 @@
 /**
  * @typedef {object} FunctionExtras
  * @property {Gap[]} gaps
+ * @property {string} uid
  * @property {string} package
  * @property {boolean} hasBuild
  * @property {string} entryPoint
@@ -52,12 +59,33 @@
  * @property {Router[]} routers
  * @property {ColdStart[]} recentColdStarts
  * @property {Failure[]} failures
+ * @property {Cause[]} [causes]
  * @property {Record<"calls" | "errors" | "meanMs", History>} history
  * @property {Route[]} routes
  * @property {Trigger[]} triggers
  */
 
 /** @typedef {FunctionRow & FunctionExtras} FunctionDetail */
+
+/**
+ * @template Series
+ * @typedef {Required<Timeline> & {history: Series, failures: Failure[], gaps: Gap[]}} Past
+ */
+
+/** @typedef {{cause: string, count: number, lastTime: string, lastRequestId: string}} Cause */
+
+/**
+ * @typedef {object} Version
+ * @property {string} name
+ * @property {string} time
+ * @property {string} state
+ * @property {string} message
+ * @property {string[]} changes
+ * @property {string} description
+ * @property {string} rollbackOf
+ * @property {string[]} aliases
+ * @property {boolean} canRollBack
+ */
 
 /**
  * @typedef {object} Limits
@@ -74,6 +102,9 @@
  * @property {string} revision
  * @property {string} phase
  * @property {number} ageSeconds
+ * @property {number} [memoryBytes]
+ * @property {number} [cpuSeconds]
+ * @property {number} [cpuPercent]
  * @property {{router: string, slots: number}[]} leases
  */
 
@@ -122,6 +153,7 @@
  * @property {boolean} isPrefix
  * @property {string[]} methods
  * @property {{name: string, weight: number}[]} functions
+ * @property {"" | "public" | "apiKey" | "jwt"} access
  * @property {boolean} served
  * @property {string} message
  */
@@ -137,8 +169,10 @@
  * @property {string} trouble
  * @property {number} delivered
  * @property {number} failed
- * @property {number} backlog
+ * @property {number | null} backlog Null if it is unknown.
  * @property {string} lastError
+ * @property {string} [lastErrorTime]
+ * @property {boolean} [ready]
  * @property {string} [next]
  * @property {number} [missed]
  * @property {{partition: number, messages: number}[]} [lag]
@@ -185,6 +219,14 @@
  * @property {string} [error]
  */
 
-/** @typedef {{text: string, time?: string, worker?: string}} LogLine */
+/**
+ * @typedef {object} LogLine
+ * @property {string} text
+ * @property {string} [time]
+ * @property {string} [worker]
+ * @property {string} [requestId]
+ * @property {"debug" | "info" | "warn" | "error"} [level]
+ * @property {Record<string, unknown>} [fields]
+ */
 
 export {};

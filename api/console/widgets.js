@@ -20,10 +20,14 @@ import { functionAddress } from "./page.js";
 /** @type {Record<FunctionState, Tone>} */
 export const STATE_TONES = {
   broken: "bad",
+  stuck: "bad",
   failing: "warn",
+  outdated: "warn",
   building: "info",
+  releasing: "info",
   warm: "good",
   idle: "quiet",
+  untried: "quiet",
 };
 
 /** @param {Child} title @param {Child} subtitle @param {...Child} tools */
@@ -53,7 +57,7 @@ export function badge(tone, text) {
 
 /** @param {FunctionState} state */
 export function stateBadge(state) {
-  return badge(STATE_TONES[state], capitalized(state));
+  return badge(STATE_TONES[state] ?? "quiet", capitalized(state));
 }
 
 /** @param {Child} label @param {() => unknown} onclick @param {Props} [props] */
@@ -132,9 +136,13 @@ export function objectName({ namespace, name }) {
   return [namespace !== "default" && h("span.muted", {}, `${namespace}/`), name];
 }
 
-/** @param {{namespace: string, name: string}} fn @param {string} [tab] */
+/**
+ * @param {{namespace: string, name: string}} fn Its name may go on with `:ALIAS` or `:VERSION`.
+ * @param {string} [tab]
+ */
 export function functionLink(fn, tab) {
-  return h("a.name", { href: functionAddress(fn, tab) }, objectName(fn));
+  const href = functionAddress({ ...fn, name: fn.name.split(":")[0] }, tab);
+  return h("a.name", { href }, objectName(fn));
 }
 
 /**

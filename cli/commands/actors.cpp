@@ -1,6 +1,7 @@
+#include "base/text.hpp"
+#include "base/url.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/commands/shared.hpp"
-#include "messages/text.hpp"
 
 namespace troupe::cli {
 
@@ -8,7 +9,7 @@ namespace {
 
 constexpr std::size_t max_summary_bytes = 60;
 
-/// The plain figures of its state, as far as they fit. `-o json` has all.
+/// The simple fields of the actor's state, as far as they fit. `-o json` shows all.
 std::string summary_of(const json::value& actor) {
   if (value_at(actor, {"stuck"}) == true)
     return "STUCK for " + rounded_time(real_at(actor, {"busyMs"}));
@@ -78,7 +79,7 @@ void restart_actor(const arguments& args) {
   const auto kinds = comma_separated(args, "kind");
   if (kinds.size() != 1)
     refuse("give the actor's --kind, such as router or function; 'troupe actors' lists them");
-  if (args.text("node").empty() && node.where() == platform::cluster)
+  if (args.text("node").empty() && node.can().span_nodes)
     refuse("give the actor's --node; 'troupe actors --kind " + kinds.front() + "' lists them");
   (void)node.fetch({"POST", "/admin/actors/restart?kind=" + percent_encode(kinds.front()) +
                                 "&name=" + percent_encode(args.text("name")) +

@@ -1,7 +1,7 @@
 #include "cli/commands/commands.hpp"
 #include "cli/commands/shared.hpp"
 #include "cli/objects/archives.hpp"
-#include "messages/archive_url.hpp"
+#include "resources/archive_url.hpp"
 
 namespace troupe::cli {
 
@@ -34,7 +34,7 @@ void show_url(const arguments& args) {
 void download(const arguments& args) {
   auto response = client{args}.open({.target = target_of(args)});
   const auto file = args.text(args.has("output") ? "output" : "id");
-  save_archive(response, open_output(file), args.text("id"));
+  export_archive(response, file, args.text("id"));
   say("File download complete. File name: " + file);
 }
 

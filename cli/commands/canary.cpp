@@ -24,9 +24,12 @@ void create(const arguments& args) {
   node.check(kind::canary, config);
   if (node.specs() == nullptr) {
     const auto trigger = node.get(kind::http_trigger, args.text("httptrigger"));
+    const auto has_alias = !text_at(trigger, {"spec", "functionref", "alias"}).empty();
     for (const auto* role : {"newfunction", "oldfunction"})
-      if (!members_at(trigger, {"spec", "functionref", "functionweights"})
-               .contains(args.text(role)))
+      if (has_alias)
+        (void)node.get(kind::version, args.text(role));
+      else if (!members_at(trigger, {"spec", "functionref", "functionweights"})
+                    .contains(args.text(role)))
         refuse("the trigger '" + name_of(trigger) + "' has no weight for '" + args.text(role) +
                "'; give it one with 'troupe route update --function … --weight …'");
   }
@@ -57,15 +60,15 @@ command canary_command() {
                        ready_column()};
   const flags subjects{name_flag(noun),
                        {.names = "httptrigger",
-                        .help = "The weighted route",
+                        .help = "The weighted route, or one that calls an alias",
                         .field = "spec.trigger",
                         .required = true},
                        {.names = "newfunction,newfn",
-                        .help = "The function to move to",
+                        .help = "The function, or the alias's version, to move to",
                         .field = "spec.newfunction",
                         .required = true},
                        {.names = "oldfunction,oldfn",
-                        .help = "The function to move from",
+                        .help = "The function or version to move from",
                         .field = "spec.oldfunction",
                         .required = true}};
   return {.names = command_names_of(kind::canary),

@@ -1,12 +1,13 @@
 #include "cli/commands/code.hpp"
 
 #include "cli/commands/shared.hpp"
+#include "cli/files/packing_filter.hpp"
 #include "cli/objects/archives.hpp"
 #include "cli/objects/builds.hpp"
 #include "cli/specs/writer.hpp"
-#include "messages/archive_url.hpp"
-#include "messages/resources.hpp"
 #include "net/blocking/download.hpp"
+#include "resources/archive_url.hpp"
+#include "resources/resources.hpp"
 
 #include <unistd.h>
 
@@ -40,7 +41,20 @@ json::object refer_to_url(const arguments& args, const code_request& request) {
   return archive;
 }
 
-local_archive pack(const code_request& request) {
+/// `--exclude` and `--include`, as the lines of a `.gitignore`.
+std::vector<std::string> exclusions_in(const arguments& args) {
+  auto lines = args.texts("exclude");
+  for (const auto& pattern : args.texts("include"))
+    lines.push_back('!' + pattern);
+  return lines;
+}
+
+void refuse_exclusions(const arguments& args, const std::string& reason) {
+  if (!exclusions_in(args).empty())
+    refuse("--exclude and --include choose among the files of --deploy or --src, but " + reason);
+}
+
+local_archive pack(const arguments& args, const code_request& request) {
   if (const auto& file = request.inputs.front(); request.is_one_file) {
     if (!fs::exists(file))
       refuse("there is no file " + file);
@@ -48,16 +62,24 @@ local_archive pack(const code_request& request) {
       refuse(file + " is not a file; --deploy takes folders");
     return local_archive{fs::path{file}};
   }
+  packing_filter filter{".", exclusions_in(args)};
   std::vector<fs::path> matches;
   for (const auto& pattern : request.inputs) {
     const auto found = matches_of("", pattern);
     if (found.empty())
       refuse("no file matches '" + pattern + "'");
     matches.insert(matches.end(), found.begin(), found.end());
+    filter.note_named(pattern);
   }
-  if (matches.size() == 1 && fs::is_regular_file(matches[0]) && workers::is_zip_file(matches[0]))
+  if (matches.size() == 1 && fs::is_regular_file(matches[0]) && workers::is_zip_file(matches[0])) {
+    refuse_exclusions(args, "a zip is stored as it is");
     return local_archive{matches[0]};
-  return local_archive{workers::members_of(matches)};
+  }
+  const auto members = filter.members_of(matches);
+  filter.report();
+  if (members.empty())
+    refuse("every file is left out; see --exclude and .troupeignore");
+  return local_archive{members};
 }
 
 json::object refer_to(const arguments& args, const client& node, const code_request& request,
@@ -66,14 +88,15 @@ json::object refer_to(const arguments& args, const client& node, const code_requ
   if (std::any_of(inputs.begin(), inputs.end(), is_web_url)) {
     if (inputs.size() > 1)
       refuse("a URL cannot be combined with other files; it must name the whole archive");
+    refuse_exclusions(args, "a URL is stored as it is");
     return refer_to_url(args, request);
   }
-  const auto archive = pack(request);
+  const auto archive = pack(args, request);
   if (const auto& flag_name = request.checksum_flag;
       args.has(flag_name) && !equal_ignoring_case(args.text(flag_name), archive.digest()))
     refuse("the code's SHA-256 is " + archive.digest() + ", not what --" + flag_name + " says");
   if (auto* specs = node.specs())
-    return specs->add_upload(name_after(inputs.front()), inputs);
+    return specs->add_upload(name_after(inputs.front()), inputs, exclusions_in(args));
   archive.store(node);
   file_name = archive.file_name();
   return archive.reference();
@@ -87,8 +110,10 @@ flags code_flags() {
              {"deployarchive,deploy", takes::texts,
               "A zip or a URL, or files, folders and globs to zip"},
              {"sourcearchive,source,src", takes::texts, "The same, for the environment's builder"},
+             {"exclude", takes::texts, "Files to leave out of the zip, as a line of a .gitignore"},
+             {"include", takes::texts, "Files to ship that would be left out, such as .env"},
              {"buildcmd", takes::text, "The build command [the environment's]"},
-             {"wait", takes::nothing, "Follow the build, and fail if it does"},
+             {"wait", takes::nothing, "Follow the build and the load, and fail if either does"},
              {"deploychecksum", takes::text, "The SHA-256 that the code must have"},
              {"srcchecksum", takes::text, "The SHA-256 that the source must have"},
              {"insecure", takes::nothing, "Store a URL without a checksum"}} +
@@ -102,7 +127,21 @@ bool has_code(const arguments& args) {
     refuse("--deploychecksum needs --code or --deploy");
   if (args.has("srcchecksum") && !args.has("sourcearchive"))
     refuse("--srcchecksum needs --src");
+  if (!args.has("deployarchive") && !args.has("sourcearchive"))
+    refuse_exclusions(args, "neither is given");
   return has_deployment || args.has("sourcearchive");
+}
+
+workers::zip_members local_files_of(const arguments& args) {
+  packing_filter filter{".", exclusions_in(args)};
+  std::vector<fs::path> matches;
+  for (const auto& pattern : args.texts(args.has("code")            ? "code"
+                                        : args.has("deployarchive") ? "deployarchive"
+                                                                    : "sourcearchive"))
+    std::ranges::copy_if(matches_of("", pattern), std::back_inserter(matches), [](const auto& one) {
+      return fs::is_regular_file(one) || fs::is_directory(one);
+    });
+  return filter.members_of(matches);
 }
 
 packed_code::packed_code(const arguments& args, const client& node) {
@@ -147,7 +186,7 @@ std::string name_after(const std::string& path) {
   return (name.empty() ? "package-" : name + (name.back() == '-' ? "" : "-")) + random_hex(2);
 }
 
-void attend_build(const arguments& args, const client& node, const std::string& package) {
+void follow_build_if_asked(const arguments& args, const client& node, const std::string& package) {
   if (node.specs() != nullptr)
     return;
   if (args.has("sourcearchive") && !args.has("code") && !args.has("deployarchive") &&
@@ -181,7 +220,7 @@ void guard_shared_package(const arguments& args, const client& node, const std::
 void write_archive(const client& node, const json::object& package, const std::string& part,
                    const std::string& file_name) {
   if (file_name.empty() && isatty(STDOUT_FILENO) == 1) {
-    // Only `std::cout` keeps the code from steering the terminal.
+    // Go through `std::cout`, which escapes the terminal control characters in the code.
     const auto folder = temporary_folder();
     write_archive(node, package, part, folder->get() / part);
     std::cout << read_file(folder->get() / part);
@@ -196,8 +235,8 @@ void write_archive(const client& node, const json::object& package, const std::s
     return write_all(open_output(file_name), base64_decode(literal).value_or(""));
   auto response =
       id ? node.open({.target = std::string{archive_query} + *id}) : net::open_url(url, {});
-  save_archive(response, open_output(file_name),
-               id.value_or(text_at(package, {"spec", part, "checksum", "sum"})));
+  export_archive(response, file_name,
+                 id.value_or(text_at(package, {"spec", part, "checksum", "sum"})));
 }
 
 } // namespace troupe::cli

@@ -1,12 +1,16 @@
 #pragma once
 
 #include "cli/client.hpp"
+#include "workers/zip.hpp"
 
 // Getting code from the user's files into a Package, and back out.
 namespace troupe::cli {
 
 [[nodiscard]] flags code_flags();
 [[nodiscard]] bool has_code(const arguments& args);
+
+/// The files that the flags name on this machine, by their names in the package.
+[[nodiscard]] workers::zip_members local_files_of(const arguments& args);
 
 /// What the flags say of a package's content. Files are uploaded to archive storage, or inline.
 class packed_code {
@@ -25,8 +29,8 @@ private:
 /// `Hello_World.py` gives `hello-world-py-1a2b`.
 [[nodiscard]] std::string name_after(const std::string& path);
 
-/// With `--wait`, follows the package's build. Otherwise says how to, if there is one.
-void attend_build(const arguments& args, const client& node, const std::string& package);
+/// With `--wait`, follows the package's build. Otherwise prints how to follow it, if there is one.
+void follow_build_if_asked(const arguments& args, const client& node, const std::string& package);
 
 /// A package with a name and an environment, ready for its code.
 [[nodiscard]] json::object draft_package(const client& node, const std::string& name,

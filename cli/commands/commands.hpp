@@ -1,10 +1,14 @@
 #pragma once
 
 #include "cli/command.hpp"
-#include "messages/kinds.hpp"
+#include "resources/kinds.hpp"
 
 namespace troupe::cli {
 
+[[nodiscard]] command init_command();
+[[nodiscard]] command dev_command();
+[[nodiscard]] command deploy_command();
+[[nodiscard]] command destroy_command();
 [[nodiscard]] command environment_command();
 [[nodiscard]] command package_command();
 [[nodiscard]] command function_command();
@@ -13,7 +17,10 @@ namespace troupe::cli {
 [[nodiscard]] command watch_command();
 [[nodiscard]] command queue_command();
 [[nodiscard]] command canary_command();
+[[nodiscard]] command alias_command();
 [[nodiscard]] command token_command();
+[[nodiscard]] command api_key_command();
+[[nodiscard]] command api_token_command();
 [[nodiscard]] command archive_command();
 /// For secrets, or for config maps.
 [[nodiscard]] command configuration_command(kind what);
@@ -23,13 +30,14 @@ namespace troupe::cli {
 [[nodiscard]] command version_command();
 [[nodiscard]] command check_command();
 [[nodiscard]] command nodes_command();
+[[nodiscard]] command restart_command();
 [[nodiscard]] command actors_command();
 [[nodiscard]] command top_command();
 [[nodiscard]] command console_command();
 [[nodiscard]] command support_command();
 [[nodiscard]] command wait_for_any_command();
 [[nodiscard]] command serve_command();
-[[nodiscard]] command agent_command();
+[[nodiscard]] command sidecar_command();
 
 /// What is wrong with the nodes of `/admin/nodes`.
 [[nodiscard]] std::vector<std::string> troubles_of_nodes(const json::array& nodes);
@@ -37,8 +45,13 @@ namespace troupe::cli {
 // Parts of `function_command`.
 [[nodiscard]] command test_command();
 [[nodiscard]] command logs_command();
+[[nodiscard]] command tools_command();
 [[nodiscard]] command describe_command();
 [[nodiscard]] command recycle_command();
+[[nodiscard]] command versions_command();
+[[nodiscard]] command publish_command();
+[[nodiscard]] command collect_versions_command();
+[[nodiscard]] command rollback_command();
 [[nodiscard]] command run_container_command();
 [[nodiscard]] command update_container_command();
 

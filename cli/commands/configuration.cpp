@@ -1,11 +1,11 @@
 // `troupe secret` and `troupe configmap`.
 
+#include "base/text.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/commands/shared.hpp"
 #include "cli/files/env_file.hpp"
 #include "cli/objects/references.hpp"
-#include "messages/resources.hpp"
-#include "messages/text.hpp"
+#include "resources/resources.hpp"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -23,8 +23,7 @@ std::string noun_for(kind what) {
 }
 
 std::string read_value(const std::string& path) {
-  const auto file =
-      path == "-" ? net::file_descriptor{dup(STDIN_FILENO)} : open_file(path, O_RDONLY);
+  const auto file = path == "-" ? file_descriptor{dup(STDIN_FILENO)} : open_file(path, O_RDONLY);
   std::string value;
   while (read_piece(file, value))
     if (value.size() > max_value_bytes)
@@ -68,7 +67,7 @@ string_map given_values(const arguments& args) {
 }
 
 string_map values_in(kind what, const json::value& object) {
-  return std::get<file_set>(parse_resource(what, json::serialize(object))).spec.files;
+  return parse_as<file_set>(what, json::serialize(object)).spec.files;
 }
 
 void store_values(kind what, const string_map& values, json::object& object) {
@@ -87,7 +86,7 @@ void create(const arguments& args, kind what) {
   const client node{args};
   auto object = node.draft(what, args.text("name"));
   store_meta(args, object);
-  if (node.where() == platform::cluster)
+  if (node.can().hold_foreign_objects)
     object_at(object, {"metadata", "labels"})[managed_label] = "true";
   store_values(what, values, object);
   create_object(node, what, noun_for(what), object);
@@ -109,7 +108,7 @@ void update(const arguments& args, kind what) {
   say(noun_for(what) + " '" + name + "' updated");
 }
 
-/// A secret's values make way for their sizes.
+/// Replaces a secret's values with their sizes.
 json::value shown(kind what, const json::value& object) {
   if (what != kind::secret)
     return object;

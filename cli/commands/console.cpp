@@ -1,6 +1,6 @@
+#include "base/task_group.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/commands/shared.hpp"
-#include "net/blocking/task_group.hpp"
 #include "net/io/sockets.hpp"
 
 #include <poll.h>
@@ -14,36 +14,29 @@ namespace {
 
 constexpr duration connect_limit = 10s;
 constexpr std::ptrdiff_t max_connections = 64;
-/// A tunnel has no descriptor to wait on, so the two sides take turns.
-constexpr duration turn = 10ms;
-
-/// Returns false at the end.
-bool pass_on(net::byte_stream& from, net::byte_stream& to) {
-  std::array<char, 32'768> buffer{};
-  for (auto patience = turn; from.has_input(patience); patience = 0s) {
-    const auto count = from.read(buffer);
-    if (count == 0)
-      return false;
-    to.write({buffer.data(), count});
-  }
-  return true;
-}
 
 void relay(net::byte_stream& browser, net::byte_stream& node) {
   try {
-    while (pass_on(browser, node) && pass_on(node, browser)) {
+    for (;;) {
+      const auto outward = net::pass_on(browser, node);
+      const auto inward = net::pass_on(node, browser);
+      if (outward == net::flow::ended || inward == net::flow::ended)
+        return;
+      std::array<pollfd, 2> both{
+          {{browser.descriptor(), POLLIN, 0}, {node.descriptor(), POLLIN, 0}}};
+      if (outward == net::flow::idle && inward == net::flow::idle)
+        poll_until(both, never);
     }
   } catch (const error&) { // NOLINT(bugprone-empty-catch): the console says so, and tries again.
   }
 }
 
-/// It adds no credentials, so the port gives other users of this machine nothing.
-[[noreturn]] void forward(const net::file_descriptor& listener, target& cluster) {
-  net::task_group relays;
+/// Relays local connections to the node. Adds no credentials, so other local users gain nothing.
+[[noreturn]] void forward(const file_descriptor& listener, target& cluster) {
+  task_group relays;
   for (pollfd arrivals{listener.get(), POLLIN, 0};;) {
     poll(&arrivals, 1, -1);
-    net::file_descriptor socket{
-        accept4(listener.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC)};
+    file_descriptor socket{accept4(listener.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC)};
     if (!socket || relays.running() >= max_connections)
       continue;
     try {

@@ -4,6 +4,7 @@
 #include "cli/commands/function_settings.hpp"
 #include "cli/commands/route.hpp"
 #include "cli/commands/shared.hpp"
+#include "cli/objects/releases.hpp"
 
 namespace troupe::cli {
 
@@ -23,8 +24,8 @@ flags setting_flags() {
          function_flags();
 }
 
-/// At white space, except in a word that starts with a quote. Any other quote is text, as in
-/// Fission.
+/// Splits the flag's value at white space, except in a word that starts with a quote. Any other
+/// quote is text, as in Fission.
 json::array split_words(const arguments& args, const std::string& flag_name) {
   json::array words;
   std::optional<std::string> word;
@@ -82,7 +83,7 @@ void create(const arguments& args) {
 
   store_settings(args, node, function);
   node.check(kind::function, function);
-  const auto route = draft_function_route(args, node, name);
+  const auto route = draft_function_route(args, node, function);
   create_object(node, kind::function, noun, function);
   if (route)
     create_object(node, kind::http_trigger, "trigger", *route);
@@ -91,11 +92,13 @@ void create(const arguments& args) {
 void update(const arguments& args) {
   const client node{args};
   const auto name = args.text("name");
+  const release_watch release{node, node.get(kind::function, name)};
   node.update(kind::function, name, [&](json::object& function) {
     if (executor_of(function) != "container")
       refuse("function '" + name + "' is no container; use 'troupe fn update'");
     store_settings(args, node, function);
   });
+  release.await();
   say("function '" + name + "' updated");
 }
 

@@ -1,12 +1,16 @@
 // `fn describe` and `fn recycle`.
 
+#include "base/terminal.hpp"
+#include "base/text.hpp"
+#include "base/url.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/commands/shared.hpp"
+#include "cli/commands/usage_columns.hpp"
 #include "cli/objects/builds.hpp"
 #include "cli/objects/environments.hpp"
-#include "cli/terminal.hpp"
-#include "messages/text.hpp"
 
+#include "cli/objects/releases.hpp"
+#include <fmt/core.h>
 #include <fmt/format.h>
 
 namespace troupe::cli {
@@ -18,7 +22,7 @@ constexpr std::size_t max_events_shown = 5;
 std::string view_path(const client& node, const arguments& args) {
   if (args.text("name").empty())
     refuse("--name is empty");
-  return "/admin/functions/" + percent_encode(node.ns()) + '/' + percent_encode(args.text("name"));
+  return admin_path_of(node, args.text("name"));
 }
 
 void print_fact(std::string_view label, const std::string& text) {
@@ -39,17 +43,9 @@ void print_section(const std::string& heading, json::array rows, const columns& 
     say("  " + line);
 }
 
-/// A function that is ready all the same runs the last good code.
-std::string failed_update_of(const client& node, const json::value& view) {
-  if (value_at(view, {"hasBuild"}) != true || value_at(view, {"ready"}) != true)
-    return "";
-  const auto package = node.find(kind::package, text_at(view, {"package"}));
-  return package ? build_failure_of(*package) : "";
-}
-
-std::string next_step(const json::value& view, bool has_failed_update) {
+std::string next_step(const json::value& view) {
   const auto place = " -n " + text_at(view, {"namespace"});
-  if (has_failed_update || text_at(view, {"reason"}).starts_with("PackageBuild"))
+  if (text_at(view, {"reason"}).starts_with("PackageBuild"))
     return "troupe pkg logs --name " + text_at(view, {"package"}) + place;
   if (text_at(view, {"reason"}) == "LoadFailed" || text_at(view, {"state"}) == "failing")
     return "troupe fn logs --name " + text_at(view, {"name"}) + place;
@@ -60,14 +56,17 @@ void print_verdict(const client& node, const json::value& view) {
   const auto reason = text_at(view, {"reason"});
   print_fact("Function:", text_at(view, {"namespace"}) + '/' + text_at(view, {"name"}));
   print_fact("State:", text_at(view, {"state"}));
-  print_fact("Not ready:", reason.empty() ? "" : reason + ": " + text_at(view, {"message"}));
+  print_fact(value_at(view, {"ready"}) == true ? "Because:" : "Not ready:",
+             reason.empty() ? "" : reason + ": " + text_at(view, {"message"}));
   const auto hindrance = reason.empty() ? text_at(view, {"message"}) : "";
   print_fact("Held up:", hindrance.empty()
                              ? trouble_of_environment(node, text_at(view, {"environment"}))
                              : hindrance);
-  const auto failed_update = failed_update_of(node, view);
-  print_fact("Old code:", failed_update);
-  print_fact("See:", next_step(view, !failed_update.empty()));
+  if (const auto name = text_at(view, {"environment"}); !name.empty())
+    if (const auto env = node.find(kind::environment, name))
+      print_fact("Runtime:", remark_on_runtime(node, *env));
+  print_fact("See:", next_step(view));
+  print_fact("Version:", text_at(view, {"version"}));
 }
 
 void print_figures(const json::value& view) {
@@ -116,13 +115,18 @@ std::string address_of(const json::value& route) {
          (value_at(route, {"isPrefix"}) == true ? "*" : "");
 }
 
-/// Over all partitions. Only a queue has one, once its broker has answered.
+/// The lag over all partitions. Only a queue trigger has one, once its broker has answered.
 std::string lag_of(const json::value& trigger) {
   const auto& partitions = items_at(trigger, {"lag"});
   std::int64_t messages = 0;
   for (const auto& partition : partitions)
     messages += number_at(partition, {"messages"});
   return partitions.empty() ? "-" : std::to_string(messages);
+}
+
+std::string last_error_of(const json::value& trigger) {
+  const auto time = text_at(trigger, {"lastErrorTime"});
+  return (time.empty() ? "" : time + ' ') + text_at(trigger, {"lastError"});
 }
 
 void print_parts(const json::value& view) {
@@ -132,7 +136,12 @@ void print_parts(const json::value& view) {
     return rounded_time(1000 * real_at(worker, {"ageSeconds"}));
   };
   print_section("Workers", items_at(view, {"workerList"}),
-                {name, field_column("PHASE", "phase"), {"AGE", age}, {"SLOTS LEASED", leases_of}});
+                with_usage({name,
+                            field_column("VERSION", "version", "-"),
+                            field_column("PHASE", "phase"),
+                            {"AGE", age},
+                            {"SLOTS LEASED", leases_of}},
+                           items_at(view, {"workerList"})));
   print_section("Routes", items_at(view, {"routes"}),
                 {name,
                  {"METHODS", methods_of},
@@ -144,15 +153,19 @@ void print_parts(const json::value& view) {
                  field_column("KIND", "kind"),
                  field_column("SOURCE", "source"),
                  field_column("NEXT", "next", "-"),
-                 field_column("BACKLOG", "backlog"),
+                 field_column("BACKLOG", "backlog", "unknown"),
                  {"LAG", lag_of},
                  field_column("FAILED", "failed"),
+                 field_column("READY", "ready"),
                  field_column("TROUBLE", "trouble"),
-                 field_column("LAST ERROR", "lastError")});
+                 {"LAST ERROR", last_error_of}});
   print_section("Cold starts", items_at(view, {"recentColdStarts"}),
                 {time, time_column("WAITING", "waitingMs"), time_column("FETCHING", "fetchingMs"),
                  time_column("LOADING", "loadingMs"), field_column("ERROR", "error")},
                 max_events_shown);
+  print_section("Causes of failure", items_at(view, {"causes"}),
+                {field_column("COUNT", "count"), field_column("LAST", "lastTime"),
+                 field_column("CAUSE", "cause")});
   print_section("Failures", items_at(view, {"failures"}),
                 {time, field_column("REQUEST", "requestId"), field_column("STATUS", "status"),
                  field_column("METHOD", "method"), field_column("PATH", "path"),
@@ -160,8 +173,31 @@ void print_parts(const json::value& view) {
                 max_events_shown);
 }
 
+void describe_version(const arguments& args, const client& node, const std::string& name) {
+  const auto all = node.fetch({.target = view_path(node, args) + "/versions"});
+  for (const auto& version : items_at(all, {"versions"})) {
+    if (text_at(version, {"name"}) != name)
+      continue;
+    if (print_document(args, version))
+      return;
+    print_fact("Version:", node.ns() + '/' + name);
+    print_fact("State:", text_at(version, {"state"}));
+    print_fact("Because:", text_at(version, {"message"}));
+    print_fact("Published:", text_at(version, {"time"}));
+    print_fact("Description:", text_at(version, {"description"}));
+    print_fact("Changes:", listed(items_at(version, {"changes"})));
+    print_fact("Rollback to:", text_at(version, {"rollbackOf"}));
+    print_fact("Code:", text_at(version, {"packageDigest"}));
+    print_fact("Aliases:", listed(items_at(version, {"aliases"})));
+    return;
+  }
+  refuse(name + " belongs to an earlier function of that name");
+}
+
 void describe(const arguments& args) {
   const client node{args};
+  if (const auto version = chosen_version(args, node, args.text("name")); !version.empty())
+    return describe_version(args, node, version);
   const auto view = node.fetch({.target = view_path(node, args)});
   if (!print_document(args, view)) {
     print_verdict(node, view);
@@ -181,9 +217,8 @@ void recycle(const arguments& args) {
 } // namespace
 
 command describe_command() {
-  return {"describe",
-          "Show how a function is doing, and why it is not ready",
-          {name_flag("function"), output_flag()},
+  return {"describe", "Show how a function is doing, and why it is not ready",
+          flags{name_flag("function"), output_flag()} + qualifier_flags("alias", "version"),
           describe};
 }
 

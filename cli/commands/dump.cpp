@@ -3,37 +3,48 @@
 #include "cli/objects/references.hpp"
 #include "cli/objects/rollout.hpp"
 #include "cli/output.hpp"
-#include "messages/archive_url.hpp"
-#include "messages/resources.hpp"
+#include "cli/redactor.hpp"
+#include "resources/archive_url.hpp"
+#include "resources/resources.hpp"
+#include "resources/versions.hpp"
 
+#include "resources/credentials.hpp"
 #include <algorithm>
 
 namespace troupe::cli {
 
 namespace {
 
-json::array list_for_dump(const arguments& args, const client& node, kind what,
-                          const std::string& labels = {}) {
+json::array list_for_dump(const arguments& args, const client& node, kind what) {
   const auto is_everywhere = !args.has("namespace");
   try {
-    return node.list(what, is_everywhere, labels);
+    auto objects = node.list(what, is_everywhere);
+    // The older of two routes wins, and a dump holds no times, so its order must show their age.
+    if (what == kind::http_trigger)
+      std::ranges::sort(objects, {}, [](const json::value& one) {
+        return std::pair{text_at(one, {"metadata", "creationTimestamp"}), key_of(one.as_object())};
+      });
+    return objects;
   } catch (const error& problem) {
-    if (problem.code() == errc::unsupported && what > kind::http_trigger)
-      return {}; // An older Fission has no CRD for it.
+    if (problem.code() == errc::unsupported && info_of(what).role == kind_role::trigger &&
+        what != kind::http_trigger)
+      return {}; // An older Fission has no CRD for this kind.
     if (problem.code() == errc::forbidden && is_everywhere)
       refuse(std::string{problem.what()} + "; dump one namespace with --namespace");
     throw;
   }
 }
 
-/// A cluster has many secrets and config maps that are none of our business.
+/// On a cluster, takes only the secrets or config maps that are in use or have `managed_label`.
 void read_configuration(const arguments& args, const client& node, kind what, snapshot& result) {
   std::map<object_key, json::object> found;
   const auto labels =
-      node.where() == platform::cluster ? std::string{managed_label}.append("=true") : "";
+      node.can().hold_foreign_objects ? std::string{managed_label}.append("=true") : "";
   try {
     for (const auto& object : node.list(what, !args.has("namespace"), labels))
-      found[key_of(object.as_object())] = object.as_object();
+      // A restore must not bring back an API token that has been revoked since.
+      if (const auto key = key_of(object.as_object()); key.ns != system_namespace)
+        found[key] = object.as_object();
   } catch (const error& problem) {
     if (problem.code() != errc::forbidden)
       throw;
@@ -51,17 +62,32 @@ void read_configuration(const arguments& args, const client& node, kind what, sn
     result.objects.emplace_back(what, as_authored(what, object));
 }
 
+json::object as_dumped(kind what, const json::object& stored) {
+  auto object = as_authored(what, stored);
+  // A restored function has another uid, and adopts the versions that name none.
+  if (members_at(object, {"metadata", "labels"}).contains(function_uid_label) &&
+      is_version(what, object))
+    object_at(object, {"metadata", "labels"}).erase(function_uid_label);
+  if (has_uid_as_consumer_group(what, stored))
+    object_at(object, {"metadata"})["uid"] = text_at(stored, {"metadata", "uid"});
+  return object;
+}
+
 void read_installation(const arguments& args, const client& node, snapshot& result) {
-  for (const auto& info : all_kinds)
-    if (info.has_status())
+  for (const auto& info : all_kinds())
+    if (info.has_status() && node.knows(info.id))
       for (const auto& object : list_for_dump(args, node, info.id))
         if (info.id != kind::canary ||
-            !std::get<canary>(parse_resource(info.id, json::serialize(object))).spec.has_ended)
-          result.objects.emplace_back(info.id, as_authored(info.id, object.as_object()));
+            !parse_as<canary>(info.id, json::serialize(object)).spec.has_ended)
+          result.objects.emplace_back(info.id, as_dumped(info.id, object.as_object()));
   for (const auto& [what, object] : result.objects)
     for (const auto* part : {"ingressconfig", "routeConfig"})
       if (const auto name = text_at(object, {"spec", part, "tls"}); !name.empty())
         report_loss("the TLS secret '" + name + "', which is in the installation's own namespace");
+  for (const auto& [what, object] : result.objects)
+    for (const auto& one : items_at(object, {"spec", "volumes"}))
+      report_loss("the content of the volume " + key_of(object).ns + '/' + text_at(one, {"name"}) +
+                  ", which needs a backup of its own");
   read_configuration(args, node, kind::config_map, result);
   if (!args.is_on("no-secrets"))
     read_configuration(args, node, kind::secret, result);
@@ -74,7 +100,28 @@ void report_unread_configuration(const snapshot& result) {
         report_loss(noun_of(what) + " '" + name + "', which a controller does not show");
 }
 
-/// Archives at other URLs stay where they are.
+/// Removes the credentials that are written in a trigger or a package, and not kept in a Secret.
+void leave_out_credentials(kind what, json::object& object) {
+  const auto strip = [&](json::object& holder, const std::string& key) {
+    const auto text = text_at(holder, {key});
+    if (is_credential(key))
+      holder.erase(key);
+    else if (without_logins(text) != text)
+      holder[key] = without_logins(text);
+    else
+      return;
+    report_loss("the credentials in '" + key + "' of " + noun_of(what) + ' ' +
+                key_of(object).text());
+  };
+  if (what == kind::queue_trigger)
+    for (const auto settings = members_at(object, {"spec", "metadata"}); const auto& one : settings)
+      strip(object_at(object, {"spec", "metadata"}), one.key());
+  for (const auto& part : archive_fields_of(what))
+    if (value_at(object, {"spec", part}).is_object())
+      strip(object_at(object, {"spec", part}), "url");
+}
+
+/// Copies an archive from Troupe's or Fission's storage. Archives at other URLs are not copied.
 void fetch_archive(json::object& archive, const storage_reader& ours,
                    const storage_reader& fissions, snapshot& result) {
   const auto url = text_at(archive, {"url"});
@@ -111,21 +158,24 @@ void dump(const arguments& args) {
 
   std::vector<std::string> missing;
   for (auto& [what, object] : result.objects) {
-    for (const std::string part : {"source", "deployment"}) {
+    for (const auto& part : archive_fields_of(what)) {
       try {
-        if (what == kind::package && value_at(object, {"spec", part}).is_object())
+        if (value_at(object, {"spec", part}).is_object())
           fetch_archive(object_at(object, {"spec", part}), ours, fissions, result);
       } catch (const error& problem) {
-        missing.push_back("the " + part + " of package " + key_of(object).text() + ": " +
-                          problem.what());
+        missing.push_back("the " + part + " of " + std::string{info_of(what).noun} + ' ' +
+                          key_of(object).text() + ": " + problem.what());
       }
     }
+    if (args.is_on("no-secrets"))
+      leave_out_credentials(what, object);
   }
-  std::stable_sort(result.objects.begin(), result.objects.end(),
-                   [](const auto& a, const auto& b) { return a.first < b.first; });
+  // In the order of the table of kinds.
+  std::ranges::stable_sort(result.objects, {}, [](const auto& one) { return &info_of(one.first); });
+
   auto file = args.text("file");
   if (!missing.empty() && fs::exists(file))
-    file += ".incomplete"; // It must not replace a good backup.
+    file += ".incomplete"; // Must not replace a good backup.
   result.write(file);
   say("Saved " + std::to_string(result.objects.size()) + " objects and " +
       std::to_string(result.archive_ids().size()) + " archives to '" + file + "'");

@@ -1,6 +1,6 @@
+#include "base/text.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/commands/shared.hpp"
-#include "messages/text.hpp"
 
 #include <algorithm>
 
@@ -13,7 +13,7 @@ constexpr const char* noun = "environment";
 flags setting_flags() {
   return flags{name_flag(noun),
                {"image", takes::text,
-                "The runtime; on one machine python-env, node-env or binary-env", "",
+                "The runtime; on one machine python-env, node-env, go-env or binary-env", "",
                 "spec.runtime.image"},
                {"command", takes::text, "A shell line that starts your own runtime on $PORT"},
                {"poolsize", takes::number, "Generic workers to keep ready", "3", "spec.poolsize"},
@@ -23,8 +23,9 @@ flags setting_flags() {
                 "Seconds that a worker gets to stop (on one machine at most 5)", "360",
                 "spec.terminationGracePeriod"},
                {"builder", takes::text,
-                "The builder; on one machine python-builder, node-builder or binary-builder", "",
-                "spec.builder.image"},
+                "The builder; on one machine python-builder, node-builder, go-builder or "
+                "binary-builder",
+                "", "spec.builder.image"},
                {"buildcmd", takes::text, "The build command [build]", "", "spec.builder.command"},
                {"builder-env", takes::texts, "A variable for builds, as KEY=VALUE"},
                {"externalnetwork", takes::nothing, "Keep Istio's proxy out of its pods", "",
@@ -34,19 +35,25 @@ flags setting_flags() {
          resource_flags() + meta_flags();
 }
 
-void store_variables(const arguments& args, const std::string& flag_name, json::object& container) {
+/// The kubelet expands an environment's variables and command, and one machine does not.
+std::string as_stored(const client& node, const std::string& value) {
+  return node.specs() == nullptr && node.can().run_pods ? with_dollars_kept(value) : value;
+}
+
+void store_variables(const arguments& args, const client& node, const std::string& flag_name,
+                     json::object& container) {
   auto variables = items_at(container, {"env"});
   for (const auto& pair : args.pairs(flag_name)) {
     auto* known = std::find_if(variables.begin(), variables.end(), [&](const auto& one) {
       return text_at(one, {"name"}) == pair.first;
     });
     (known != variables.end() ? *known : variables.emplace_back(nullptr)) =
-        json::object{{"name", pair.first}, {"value", pair.second}};
+        json::object{{"name", pair.first}, {"value", as_stored(node, pair.second)}};
   }
   container["env"] = std::move(variables);
 }
 
-void store_settings(const arguments& args, json::object& env) {
+void store_settings(const arguments& args, const client& node, json::object& env) {
   args.store_flags(env);
   store_resources(args, env);
   store_meta(args, env);
@@ -56,15 +63,15 @@ void store_settings(const arguments& args, json::object& env) {
     return found;
   };
   if (args.has("runtime-env"))
-    store_variables(args, "runtime-env", container("runtime", args.text("name")));
+    store_variables(args, node, "runtime-env", container("runtime", args.text("name")));
   if (args.has("builder-env"))
-    store_variables(args, "builder-env", container("builder", "builder"));
+    store_variables(args, node, "builder-env", container("builder", "builder"));
   if (args.has("command")) {
     auto& runtime = container("runtime", args.text("name"));
     runtime.erase("args");
     runtime["command"] = args.text("command").empty()
                              ? json::array{}
-                             : json::array{"/bin/sh", "-c", args.text("command")};
+                             : json::array{"/bin/sh", "-c", as_stored(node, args.text("command"))};
   }
   if (args.has("builder"))
     object_at(env, {"spec", "builder"}).emplace("command", "build");
@@ -78,13 +85,14 @@ void create(const arguments& args) {
     refuse("--image is required, unless --command starts a runtime of your own");
   const client node{args};
   auto env = node.draft(kind::environment, args.text("name"));
-  store_settings(args, env);
+  store_settings(args, node, env);
   create_object(node, kind::environment, noun, env);
 }
 
 void update(const arguments& args) {
-  client{args}.update(kind::environment, args.text("name"),
-                      [&](json::object& env) { store_settings(args, env); });
+  const client node{args};
+  node.update(kind::environment, args.text("name"),
+              [&](json::object& env) { store_settings(args, node, env); });
   say("environment '" + args.text("name") + "' updated");
 }
 

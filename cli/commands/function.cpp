@@ -1,13 +1,17 @@
+#include "base/digest.hpp"
+#include "base/text.hpp"
+#include "cli/commands/app_settings.hpp"
 #include "cli/commands/code.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/commands/function_settings.hpp"
 #include "cli/commands/route.hpp"
 #include "cli/commands/shared.hpp"
+#include "cli/commands/tools.hpp"
 #include "cli/objects/archives.hpp"
 #include "cli/objects/builds.hpp"
-#include "messages/digest.hpp"
-#include "messages/names.hpp"
-#include "messages/text.hpp"
+#include "cli/objects/functions.hpp"
+#include "cli/objects/releases.hpp"
+#include "resources/names.hpp"
 
 namespace troupe::cli {
 
@@ -38,10 +42,7 @@ flags setting_flags() {
                 "", "spec.streaming.idleTimeoutSeconds"},
                {"streamingmaxduration", takes::number, "Seconds that a stream may last [unlimited]",
                 "", "spec.streaming.maxDurationSeconds"}} +
-         function_flags() + old_namespace_flag("envNamespace,envns") +
-         unsupported("there are no MCP tools", takes::nothing, {"expose-as-mcp"}) +
-         unsupported("there are no MCP tools", takes::text,
-                     {"tool-description", "tool-input-schema", "tool-name"});
+         app_flags() + function_flags() + old_namespace_flag("envNamespace,envns") + tool_flags();
 }
 
 void store_settings(const arguments& args, const client& node, json::object& function) {
@@ -54,8 +55,11 @@ void store_settings(const arguments& args, const client& node, json::object& fun
        {"streamingprotocol", "streamingidletimeout", "streamingmaxduration"})
     if (args.has(flag_name) && !streams)
       refuse("--" + flag_name + " needs --streaming");
+  args.store_flags(function); // For the entry point.
+  store_app_settings(args, function);
   store_function_settings(args, node, function);
   auto& spec = object_at(function, {"spec"});
+  store_tool(args, spec);
   if (streams)
     object_at(spec, {"streaming"}).emplace("protocol", "auto");
   else
@@ -83,10 +87,17 @@ std::string new_package_name(const std::string& function) {
   return (is_dns_label(function) ? function.substr(0, 26) : "function") + '-' + random_uuid();
 }
 
+/// A package in a spec folder belongs to the specs.
+void mark_as_made_for(const arguments& args, const client& node, json::object& package) {
+  if (node.specs() == nullptr)
+    object_at(package, {"metadata", "annotations"})[made_for_annotation] = args.text("name");
+}
+
 void create_package(const arguments& args, const client& node, const std::string& name,
                     const std::string& environment) {
   auto package = draft_package(node, name, environment);
   packed_code{args, node}.store_in(package);
+  mark_as_made_for(args, node, package);
   create_object(node, kind::package, "Package", package);
 }
 
@@ -95,7 +106,8 @@ void create(const arguments& args) {
     refuse("give the function's code with one of --code, --deploy, --src and --pkg");
   if (args.has("buildcmd") && !has_code(args))
     refuse("--buildcmd belongs to the package; set it with 'troupe pkg update'");
-  if (has_code(args) && !args.has("env"))
+  if (has_code(args) && !args.has("env") &&
+      (args.text("handler") != "static" || args.has("sourcearchive")))
     refuse("--env is required");
   const client node{args};
   const auto name = args.text("name");
@@ -108,17 +120,19 @@ void create(const arguments& args) {
 
   // Everything is checked before anything is written, so that a refusal leaves nothing behind.
   node.check(kind::function, function);
-  const auto route = draft_function_route(args, node, name);
+  const auto route = draft_function_route(args, node, function);
 
   if (has_code(args))
     create_package(args, node, package, environment);
   create_object(node, kind::function, noun, function);
   if (route)
     create_object(node, kind::http_trigger, "trigger", *route);
-  attend_build(args, node, package);
+  follow_build_if_asked(args, node, package);
+  if (args.is_on("wait") && node.specs() == nullptr)
+    await_load(node, name, "function '" + name + "'");
 }
 
-/// Until it is built, the function's calls would fail.
+/// Creates the package and waits for its build, since calls to an unbuilt package would fail.
 void prepare_package(const arguments& args, const client& node, const std::string& name,
                      const std::string& environment,
                      const std::optional<json::object>& predecessor) {
@@ -127,6 +141,7 @@ void prepare_package(const arguments& args, const client& node, const std::strin
       !text_at(*predecessor, {"spec", "buildcmd"}).empty())
     object_at(package, {"spec"})["buildcmd"] = text_at(*predecessor, {"spec", "buildcmd"});
   packed_code{args, node}.store_in(package);
+  mark_as_made_for(args, node, package);
   create_object(node, kind::package, "Package", package);
   try {
     if (args.has("sourcearchive"))
@@ -137,12 +152,14 @@ void prepare_package(const arguments& args, const client& node, const std::strin
 }
 
 void update(const arguments& args) {
-  const client node{args};
+  const auto waits = !args.has("wait") || args.is_on("wait");
+  const auto node = waits ? client{args} : client{args}.without_waiting();
   const auto name = args.text("name");
   const auto before = node.get(kind::function, name);
   if (executor_of(before) == "container" &&
       (has_code(args) || args.has("pkgname") || args.has("env")))
     refuse("function '" + name + "' is a container; use 'troupe fn update-container'");
+  const release_watch release{node, before};
   const auto old_package = text_at(before, {"spec", "package", "packageref", "name"});
   const auto old_environment = text_at(before, {"spec", "environment", "name"});
   auto package = args.has("pkgname") ? args.text("pkgname") : old_package;
@@ -150,16 +167,27 @@ void update(const arguments& args) {
   if (args.has("pkgname"))
     environment = environment_of_package(args, node);
 
+  auto after = before;
+  args.store_flags(after);
+  store_app_settings(args, after);
+
   // New code that needs the function's other changes must arrive together with them, or the calls
   // in between would fail. Only a new package makes that one write.
   const auto changes_how_it_runs =
       environment != old_environment || changes_configuration(args) ||
+      value_at(after, {"spec", "handler"}) != value_at(before, {"spec", "handler"}) ||
+      args.has("run") || args.has("volume") ||
       (args.has("entrypoint") &&
        args.text("entrypoint") != text_at(before, {"spec", "package", "functionName"}));
+  // Other settings could arrive apart, but one command should make one version.
+  const auto stored_package = has_code(args) ? node.find(kind::package, package) : std::nullopt;
+  const auto is_one_change =
+      stored_package && value_at(after, {"spec"}) != value_at(before, {"spec"}) &&
+      members_at(*stored_package, {"metadata", "annotations"}).contains(made_for_annotation);
   const auto needs_new_package =
       has_code(args) && !args.has("pkgname") &&
-      (!node.find(kind::package, package) ||
-       (changes_how_it_runs && functions_using(node, kind::package, package).size() == 1));
+      (!stored_package || ((changes_how_it_runs || is_one_change) &&
+                           functions_using(node, kind::package, package).size() == 1));
   if (needs_new_package)
     package = new_package_name(name);
 
@@ -185,9 +213,14 @@ void update(const arguments& args) {
     node.update(kind::package, package, [&](json::object& stored) {
       object_at(stored, {"spec", "environment"})["name"] = environment;
     });
+  if (!package.empty() && !needs_new_package) {
+    follow_build_if_asked(args, node, package);
+    if (!args.has("wait") && (args.has("sourcearchive") || args.has("buildcmd")))
+      await_build(node, package);
+  }
+  if (waits)
+    release.await();
   say("function '" + name + "' updated");
-  if (!package.empty() && !needs_new_package)
-    attend_build(args, node, package);
 }
 
 void print_code(const arguments& args) {
@@ -195,8 +228,19 @@ void print_code(const arguments& args) {
   const auto function = node.get(kind::function, args.text("name"));
   if (executor_of(function) == "container")
     refuse("function '" + name_of(function) + "' is a container, and has no package");
+  if (const auto version = chosen_version(args, node, name_of(function)); !version.empty())
+    return write_archive(node, node.get(kind::version, version), "code", "");
   const auto package = text_at(function, {"spec", "package", "packageref", "name"});
   write_archive(node, node.get(kind::package, package), "deployment", "");
+}
+
+/// The reason of the condition that matters most.
+std::string state_of(const json::value& function) {
+  const auto& ready = condition_of(function, "Ready");
+  const auto& released = condition_of(function, "Released");
+  if (text_at(ready, {"status"}) != "True" || text_at(released, {"status"}) == "True")
+    return text_at(ready, {"reason"});
+  return text_at(released, {"status"}) == "False" ? "Outdated" : text_at(released, {"reason"});
 }
 
 column names_column(std::string heading, const char* list) {
@@ -212,53 +256,60 @@ column names_column(std::string heading, const char* list) {
 
 command function_command() {
   const std::string strategy = "spec.InvokeStrategy.ExecutionStrategy.";
-  const auto layout =
-      columns{name_column(), field_column("ENV", "spec.environment.name"),
-              field_column("EXECUTORTYPE", strategy + "ExecutorType", "poolmgr"),
-              field_column("MINSCALE", strategy + "MinScale", "0"),
-              field_column("MAXSCALE", strategy + "MaxScale", "0")} +
-      resource_columns() +
-      columns{names_column("SECRETS", "secrets"), names_column("CONFIGMAPS", "configmaps"),
-              ready_column(), namespace_column()};
-  return {
-      .names = command_names_of(kind::function),
-      .help = "Manage, call and observe functions",
-      .options = old_namespace_flag("fnNamespace,fns"),
-      .children = {
-          {"create",
-           "Create a function, and with --url or --prefix a route to it",
-           setting_flags() + path_flags() + spec_flags(),
-           create,
-           {},
-           "troupe fn create --name hello --env python --code hello.py"},
-          {"update",
-           "Change a function without a failed call",
-           without_defaults(setting_flags()) +
-               unsupported("edit the function's file, and run 'troupe spec apply'", takes::nothing,
-                           {"spec"}) +
-               flags{{"force,f", takes::nothing, "Even if other functions share its package"}},
-           update,
-           {},
-           "troupe fn update --name hello --code hello.py"},
-          {"get", "Print a function's code", {name_flag(noun)}, print_code},
-          show_command("getmeta", kind::function, noun, layout),
-          list_command(kind::function, noun, layout),
-          {"delete",
-           "Delete a function; its package stays",
-           {name_flag(noun), ignore_not_found_flag()},
-           [](const arguments& args) {
-             delete_object(args, client{args}, kind::function, noun, args.text("name"));
-           }},
-          test_command(),
-          logs_command(),
-          pods_command(kind::function, noun),
-          wait_command(kind::function, noun),
-          describe_command(),
-          recycle_command(),
-          unsupported_command("tools", "there are no MCP tools"),
-          run_container_command(),
-          update_container_command(),
-          unsupported_command("run-local,runl", "'troupe serve' already runs functions locally")}};
+  const auto layout = columns{name_column(), field_column("ENV", "spec.environment.name"),
+                              field_column("EXECUTORTYPE", strategy + "ExecutorType", "poolmgr"),
+                              field_column("MINSCALE", strategy + "MinScale", "0"),
+                              field_column("MAXSCALE", strategy + "MaxScale", "0")} +
+                      resource_columns() +
+                      columns{names_column("SECRETS", "secrets"),
+                              names_column("CONFIGMAPS", "configmaps"),
+                              ready_column(),
+                              namespace_column(),
+                              {"STATE", state_of}};
+  return {.names = command_names_of(kind::function),
+          .help = "Manage, call and observe functions",
+          .options = old_namespace_flag("fnNamespace,fns"),
+          .children = {
+              {"create",
+               "Create a function, and with --url or --prefix a route to it",
+               setting_flags() + path_flags() + spec_flags(),
+               create,
+               {},
+               "troupe fn create --name hello --env python --code hello.py"},
+              {"update",
+               "Change a function without a failed call",
+               without_defaults(setting_flags()) +
+                   unsupported("edit the function's file, and run 'troupe spec apply'",
+                               takes::nothing, {"spec"}) +
+                   flags{{"force,f", takes::nothing, "Even if other functions share its package"}},
+               update,
+               {},
+               "troupe fn update --name hello --code hello.py"},
+              {"get", "Print a function's code",
+               flags{name_flag(noun)} + qualifier_flags("alias", "version"), print_code},
+              show_command("getmeta", kind::function, noun, layout),
+              list_command(kind::function, noun, layout),
+              {"delete",
+               "Delete a function, with its versions and the package that was made for it",
+               {name_flag(noun), ignore_not_found_flag()},
+               [](const arguments& args) {
+                 delete_object(args, client{args}, kind::function, noun, args.text("name"));
+               }},
+              test_command(),
+              logs_command(),
+              pods_command(kind::function, noun),
+              wait_command(kind::function, noun),
+              describe_command(),
+              recycle_command(),
+              versions_command(),
+              rollback_command(),
+              publish_command(),
+              collect_versions_command(),
+              tools_command(),
+              run_container_command(),
+              update_container_command(),
+              unsupported_command("run-local,runl",
+                                  "'troupe dev' and 'troupe serve' run functions locally")}};
 }
 
 } // namespace troupe::cli

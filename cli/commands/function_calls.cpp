@@ -1,11 +1,16 @@
 // `fn test` and `fn logs`.
 
+#include "base/text.hpp"
+#include "base/url.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/commands/shared.hpp"
 #include "cli/objects/environments.hpp"
-#include "messages/methods.hpp"
-#include "messages/names.hpp"
-#include "messages/text.hpp"
+#include "cli/objects/functions.hpp"
+#include "cli/objects/releases.hpp"
+#include "resources/methods.hpp"
+#include "resources/names.hpp"
+
+#include <fmt/core.h>
 
 #include <algorithm>
 #include <iostream>
@@ -25,25 +30,37 @@ void check_log_source(const arguments& args) {
     refuse("--dbtype " + args.text("dbtype") + " is not supported: the node keeps the logs itself");
 }
 
-net::http_stream open_log(const client& node, const std::string& name, const std::string& query) {
-  return node.open({.target = "/admin/logs/" + percent_encode(node.ns()) + '/' +
-                              percent_encode(name) + '?' + query});
-}
-
 void show_logs(const arguments& args) {
   if (args.is_on("follow") && args.is_on("reverse"))
     refuse("--reverse cannot be combined with --follow");
   check_log_source(args);
+  const auto as_json = args.choice("output", {"text", "json"}) == "json";
   const client node{args};
-  auto query = "tail=" + std::to_string(args.number("recordcount"));
-  query += "&worker=" + percent_encode(args.text("pod"));
+  std::string query;
+  for (const auto& [flag_name, parameter] : {std::pair{"since", "since"},
+                                             {"grep", "grep"},
+                                             {"request-id", "requestId"},
+                                             {"level", "level"}}) {
+    if (!args.has(flag_name))
+      continue;
+    if (args.text(flag_name).empty()) // As from a shell's variable that is not set.
+      refuse(fmt::format("--{} is empty", flag_name));
+    query += fmt::format("{}={}&", parameter, percent_encode(args.text(flag_name)));
+  }
+  // A search that showed only its last matches would seem to have found no others.
+  const auto shows_all = !query.empty() && !args.has("recordcount");
+  query += fmt::format("tail={}&worker={}", shows_all ? 0 : args.number("recordcount"),
+                       percent_encode(args.text("pod")));
   auto log =
       open_log(node, args.text("name"), query + (args.is_on("follow") ? "&follow=true" : ""));
   std::vector<std::string> held_back;
   for_each_line(log, [&](const json::value& line) {
     auto text = text_at(line, {"text"});
-    if (args.is_on("detail"))
-      text = text_at(line, {"time"}) + ' ' + text_at(line, {"worker"}) + ' ' + text;
+    if (as_json)
+      text = to_compact_json(line);
+    else if (const auto id = text_at(line, {"requestId"}); args.is_on("detail"))
+      text = fmt::format("{} {} {}{}", text_at(line, {"time"}), text_at(line, {"worker"}),
+                         id.empty() ? "" : "requestId=" + id + ' ', text);
     if (args.is_on("reverse"))
       held_back.push_back(std::move(text));
     else
@@ -61,31 +78,19 @@ std::string escaped_path(const std::string& path) {
   return escaped;
 }
 
-/// The namespace `default` is left out of the path, so the router reads `/shop/cart` as the
-/// function `cart` of the namespace `shop`, if there is one.
-void refuse_other_functions_path(const arguments& args, const client& node) {
+std::string callee_of(const arguments& args, const client& node) {
   const auto name = args.text("name");
-  const auto path = escaped_path(args.text("subpath"));
-  if (node.ns() != "default" || name == "default" || path.empty())
-    return;
-  const auto other = percent_decode(path.substr(1, path.find_first_of("/?", 1) - 1)).value_or("");
-  if (!is_dns_subdomain(other))
-    return;
-  auto view = node.send({.target = "/admin/functions/" + percent_encode(name) + '/' + other},
-                        steady_clock::now() + 1min);
-  if (view.head().status == 200)
-    refuse("with this --subpath the call would reach function '" + other + "' of namespace " +
-           name + "; call '" + name + "' through a route instead");
+  const auto version = chosen_version(args, node, name);
+  return qualified(name, args.has("alias") ? args.text("alias") : version);
 }
 
 net::client_request test_request(const arguments& args, const client& node) {
-  net::client_request request{.method = args.text("method"), .target = "/fission-function/"};
+  net::client_request request{.method = args.text("method"), .target = "/admin/call/"};
   if (method_bit(request.method) == 0)
     refuse("'" + request.method + "' is not an HTTP method");
   std::transform(request.method.begin(), request.method.end(), request.method.begin(), to_upper);
-  if (node.ns() != "default")
-    request.target += node.ns() + '/';
-  request.target += args.text("name") + escaped_path(args.text("subpath"));
+  request.target += percent_encode(node.ns()) + '/' + percent_encode(callee_of(args, node)) +
+                    escaped_path(args.text("subpath"));
   for (const auto& [key, value] : args.pairs("query")) {
     request.target += request.target.find('?') == std::string::npos ? '?' : '&';
     request.target += percent_encode(key) + '=' + percent_encode(value);
@@ -102,7 +107,7 @@ net::client_request test_request(const arguments& args, const client& node) {
 }
 
 [[noreturn]] void explain_failure(const client& node, const std::string& name,
-                                  net::http_stream& response) {
+                                  net::http_response& response) {
   std::string body;
   while (body.size() < max_error_bytes && response.read_some(body)) {
   }
@@ -126,10 +131,10 @@ net::client_request test_request(const arguments& args, const client& node) {
 }
 
 void call_and_print(const arguments& args, const client& node, const std::string& name) {
-  // The node enforces the function's own limits, so only a shorter one is ours to keep.
-  const auto patience = args.has("timeout") ? args.length_of_time("timeout") : 0s;
+  // The node enforces the function's own limits, so the CLI needs only `--timeout`.
+  const auto max_wait = args.has("timeout") ? args.length_of_time("timeout") : 0s;
   auto response =
-      node.send(test_request(args, node), patience > 0s ? steady_clock::now() + patience : never);
+      node.send(test_request(args, node), max_wait > 0s ? steady_clock::now() + max_wait : never);
   if (const auto id = response.head().find("X-Fission-Request-ID");
       !id.empty() && args.number("verbosity") > 0)
     std::cerr << "Request ID: " << id << '\n';
@@ -139,9 +144,9 @@ void call_and_print(const arguments& args, const client& node, const std::string
     std::cout << piece << std::flush;
 }
 
-/// A call waits for a pool that may yet recover, and its timeout would not say why.
+/// A call waits for a broken pool to recover, and its timeout would not name the cause.
 void warn_of_environment(const client& node, const json::object& function) {
-  if (node.where() != platform::cluster)
+  if (!node.can().run_pods)
     return;
   if (const auto trouble =
           trouble_of_environment(node, text_at(function, {"spec", "environment", "name"}));
@@ -153,7 +158,6 @@ void call_function(const arguments& args) {
   check_log_source(args);
   const client node{args};
   const auto function = node.get(kind::function, args.text("name"));
-  refuse_other_functions_path(args, node);
   warn_of_environment(node, function);
   try {
     call_and_print(args, node, name_of(function));
@@ -176,7 +180,8 @@ command test_command() {
             {"query,q", takes::texts, "A query parameter, as KEY=VALUE"},
             {"subpath", takes::text, "The path that the function sees"},
             {"timeout,t", takes::text, "Give up sooner than the function's own limits, as in 5s"},
-            log_source_flag()},
+            log_source_flag()} +
+          qualifier_flags("alias", "version"),
       call_function,
       {},
       "troupe fn test --name hello -q name=world"};
@@ -185,16 +190,25 @@ command test_command() {
 command logs_command() {
   return {
       "logs,log", "Show what a function's workers printed",
-      flags{name_flag("function"),
-            {"follow,f", takes::nothing, "Go on showing new lines"},
-            {"recordcount", takes::number, "How many of the newest lines; 0 is all", "20"},
-            {"reverse,r", takes::nothing, "Newest first"},
-            {"detail,d", takes::nothing, "With each line's time and worker"},
-            {"pod", takes::text, "Only this worker's lines"},
-            {"all-pods", takes::nothing, "Every worker's lines, which is the default"},
-            log_source_flag()} +
-          unsupported("log lines are plain text", takes::text,
-                      {"request-id", "trace-id", "level"}) +
+      flags{
+          name_flag("function"),
+          {"follow,f", takes::nothing, "Go on showing new lines"},
+          {"recordcount", takes::number, "How many of the newest lines; 0, or any filter, is all",
+           "20"},
+          {"reverse,r", takes::nothing, "Newest first"},
+          {"detail,d", takes::nothing, "With each line's time, worker and request id"},
+          {"since", takes::text, "Only lines younger than this, as in 2h, or since that time"},
+          {"grep", takes::text, "Only lines that match this regular expression"},
+          {"request-id", takes::text, "Only that call's lines"},
+          {"level", takes::text, "Only JSON lines from this level up: debug, info, warn or error"},
+          {"output,o", takes::text, "text, or json for an object per line", "text"},
+          {"pod", takes::text, "Only this worker's lines"},
+          {"all-pods", takes::nothing, "Every worker's lines, which is the default"},
+          log_source_flag()} +
+          unsupported("use --request-id, which is the span's troupe.request_id", takes::text,
+                      {"trace-id"}) +
+          unsupported("one log has all versions; see 'fn pods --version', and use --pod",
+                      takes::text, {"alias", "version"}) +
           unsupported("workers are in their function's namespace", takes::text, {"pod-namespace"}),
       show_logs};
 }

@@ -1,7 +1,8 @@
 #include "cli/commands/function_settings.hpp"
 
+#include "cli/commands/app_settings.hpp"
 #include "cli/commands/shared.hpp"
-#include "messages/resources.hpp"
+#include "resources/resources.hpp"
 
 #include <algorithm>
 
@@ -19,7 +20,7 @@ void store_references(const arguments& args, const client& node, kind what, json
   spec[flag_name + 's'] = std::move(references);
 }
 
-/// Without `entry`, it is removed.
+/// Without `entry`, removes the variable.
 void set_variable(json::object& spec, const std::string& name, std::optional<json::object> entry) {
   auto variables = items_at(spec, {"env"});
   auto* place = std::find_if(variables.begin(), variables.end(),
@@ -49,7 +50,9 @@ void store_variables(const arguments& args, const client& node, json::object& sp
     const auto equals = given.find('=');
     const auto name = given.substr(0, equals);
     if (equals != std::string::npos)
-      set_variable(spec, name, json::object{{"name", name}, {"value", given.substr(equals + 1)}});
+      set_variable(
+          spec, name,
+          json::object{{"name", name}, {"value", with_dollars_kept(given.substr(equals + 1))}});
     else if (given.ends_with('-'))
       set_variable(spec, given.substr(0, given.size() - 1), std::nullopt);
     else
@@ -59,17 +62,20 @@ void store_variables(const arguments& args, const client& node, json::object& sp
 
 void store_scale(const arguments& args, json::object& function) {
   const auto is_pooled = executor_of(function) == "poolmgr";
-  auto& strategy = object_at(function, {"spec", "InvokeStrategy", "ExecutionStrategy"});
+  const json_path place{"spec", "InvokeStrategy", "ExecutionStrategy"};
   if (is_pooled) {
     for (const std::string flag_name : {"minscale", "maxscale", "targetcpu"})
       if (args.has(flag_name))
         refuse("--" + flag_name +
                " needs --executortype newdeploy; a pooled function has --concurrency and "
                "--retainpods");
-    strategy.erase("MinScale");
-    strategy.erase("MaxScale");
+    // Even an empty strategy would be a change, and so a version.
+    for (const auto* key : {"MinScale", "MaxScale"})
+      if (members_at(function, place).contains(key))
+        object_at(function, place).erase(key);
     return;
   }
+  auto& strategy = object_at(function, place);
   if (args.has("concurrency"))
     warn("--concurrency has an effect only on pooled functions; see --maxscale");
   if (args.has("targetcpu"))
@@ -84,40 +90,52 @@ void store_scale(const arguments& args, json::object& function) {
                                : std::max<std::int64_t>(number_at(strategy, {"MinScale"}), 1);
   if (number_at(strategy, {"MaxScale"}) < number_at(strategy, {"MinScale"}))
     refuse("--maxscale must not be below --minscale");
-  if (args.has("requestsperpod") && args.number("requestsperpod") == 1)
-    object_at(function, {"metadata", "annotations"})[enforcement_annotation] = "strict";
 }
 
 } // namespace
 
-flags function_flags() {
+flags pooled_function_flags() {
   const std::string strategy = "spec.InvokeStrategy.ExecutionStrategy.";
-  return flags{{"secret", takes::texts,
-                "A Secret to read under /secrets; for a container, as variables"},
-               {"configmap", takes::texts, "A ConfigMap to read under /configs; the same"},
-               {"env-var,e", takes::texts, "A variable, as KEY=VALUE; KEY- removes it"},
-               {"env-from-secret", takes::texts, "A variable from a Secret, as KEY=NAME/ITS_KEY"},
-               {"env-from-configmap", takes::texts, "The same from a ConfigMap"},
-               {"fntimeout,ft", takes::number, "Seconds that a call may run", "60",
-                "spec.functionTimeout"},
-               {"specializationtimeout,st", takes::number,
-                "Seconds that a call may wait for a worker", "120",
-                strategy + "SpecializationTimeout"},
-               {"idletimeout", takes::number, "Seconds before an idle worker stops", "120",
-                "spec.idletimeout"},
-               {"requestsperpod,rpp", takes::number, "The most calls at once in one worker", "1",
-                "spec.requestsPerPod"},
-               {"minscale", takes::number, "Workers of its own that always run [1]"},
+  return flags{
+      {"secret", takes::texts, "A Secret to read under /secrets; for a container, as variables"},
+      {"configmap", takes::texts, "A ConfigMap to read under /configs; the same"},
+      {"env-var,e", takes::texts, "A variable, as KEY=VALUE; KEY- removes it"},
+      {"env-from-secret", takes::texts, "A variable from a Secret, as KEY=NAME/ITS_KEY"},
+      {"env-from-configmap", takes::texts, "The same from a ConfigMap"},
+      {"fntimeout,ft", takes::number, "Seconds that a call may run", "60", "spec.functionTimeout"},
+      {"specializationtimeout,st", takes::number, "Seconds that a call may wait for a worker",
+       "120", strategy + "SpecializationTimeout"},
+      {"idletimeout", takes::number, "Seconds before an idle worker stops", "120",
+       "spec.idletimeout"},
+      {"requestsperpod,rpp", takes::number,
+       "The most calls at once in one worker; an app takes more by default", "1",
+       "spec.requestsPerPod"}};
+}
+
+flags function_flags() {
+  return pooled_function_flags() +
+         flags{{"minscale", takes::number, "Workers of its own that always run [1]"},
                {"maxscale", takes::number, "The most of them [minscale]"},
+               {"versioning", takes::text, "auto, or manual to keep only published versions", "",
+                "spec.versioning.mode"},
+               {"retain-versions", takes::number, "How many versions to keep [10]", "",
+                "spec.versioning.retain"},
                {.names = "targetcpu", .hidden = true}} +
          resource_flags() + meta_flags();
 }
 
 void store_function_settings(const arguments& args, const client& node, json::object& function) {
+  if (args.text("versioning") == "off")
+    refuse("--versioning off is not supported: the live version is what outlasts a bad update; "
+           "--retain-versions 1 keeps no other");
   args.store_flags(function);
   store_resources(args, function);
   store_meta(args, function);
   store_scale(args, function);
+  // Elsewhere 1 is the default anyway.
+  if (args.has("requestsperpod") && args.number("requestsperpod") == 1 &&
+      (executor_of(function) != "poolmgr" || is_app(function)))
+    object_at(function, {"metadata", "annotations"})[enforcement_annotation] = "strict";
   auto& spec = object_at(function, {"spec"});
   store_references(args, node, kind::secret, spec);
   store_references(args, node, kind::config_map, spec);

@@ -7,6 +7,8 @@
 namespace troupe::cli {
 
 [[nodiscard]] flags function_flags();
+/// Those of them that have an effect on a pooled function.
+[[nodiscard]] flags pooled_function_flags();
 
 /// Stores every flag that has a field, and those of `function_flags`.
 void store_function_settings(const arguments& args, const client& node, json::object& function);

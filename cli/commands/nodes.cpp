@@ -1,7 +1,9 @@
+#include "base/text.hpp"
+#include "base/url.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/commands/shared.hpp"
-#include "messages/text.hpp"
 
+#include "local/data_dir.hpp"
 #include <set>
 
 namespace troupe::cli {
@@ -44,11 +46,28 @@ void list_nodes(const arguments& args) {
 
 void drain(const arguments& args) {
   const client node{args};
-  if (args.text("name").empty() && node.where() == platform::cluster)
+  if (args.text("name").empty() && node.can().span_nodes)
     refuse("give the node's --name; 'troupe nodes' lists them");
   const auto answer =
       node.fetch({"POST", "/admin/nodes/drain?node=" + percent_encode(args.text("name"))});
   say("node '" + text_at(answer, {"node"}) + "' finishes its calls, and then exits");
+}
+
+void restart(const arguments& args) {
+  const client node{args};
+  // Not through the API, whose token must not be enough to run a program outside the sandbox.
+  std::optional<scratch_path> variables;
+  if (args.is_on("with-environment")) {
+    const auto root = node.chosen_target().data_dir();
+    if (root.empty())
+      refuse("--with-environment needs the node's data folder, as with --data-dir");
+    replace_file(variables.emplace(local::data_dir::next_environment(root)).get(),
+                 read_file("/proc/self/environ"));
+  }
+  // The node keeps a limit of its own.
+  const auto answer = node.fetch({"POST", "/admin/nodes/restart"}, 10min);
+  say("the node has restarted, and serves as process " +
+      std::to_string(number_at(answer, {"pid"})));
 }
 
 void set_log_level(const arguments& args) {
@@ -88,6 +107,14 @@ std::vector<std::string> troubles_of_nodes(const json::array& nodes) {
   if (!has_pool_manager)
     troubles.emplace_back("no node holds the pool role, so only warm functions answer");
   return troubles;
+}
+
+command restart_command() {
+  return {"restart",
+          "Restart the node, or move it to an upgraded program, and lose no call",
+          {{"with-environment", takes::nothing,
+            "Give it this command's variables in place of its own"}},
+          restart};
 }
 
 command nodes_command() {

@@ -1,9 +1,11 @@
+#include "base/text.hpp"
 #include "cli/commands/code.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/commands/shared.hpp"
 #include "cli/objects/archives.hpp"
 #include "cli/objects/builds.hpp"
-#include "messages/text.hpp"
+#include "cli/objects/references.hpp"
+#include "cli/objects/releases.hpp"
 
 #include <iostream>
 #include <set>
@@ -20,7 +22,8 @@ std::function<bool(const json::value&)> orphan_test(const client& node, bool all
     used.insert({text_at(function, {"metadata", "namespace"}),
                  text_at(function, {"spec", "package", "packageref", "name"})});
   return [used = std::move(used)](const json::value& package) {
-    return !used.contains({text_at(package, {"metadata", "namespace"}), name_of(package)});
+    return !used.contains({text_at(package, {"metadata", "namespace"}), name_of(package)}) &&
+           !is_version(kind::package, package.as_object());
   };
 }
 
@@ -36,7 +39,7 @@ void create(const arguments& args) {
   node.check(kind::package, package);
   packed_code{args, node}.store_in(package);
   create_object(node, kind::package, "Package", package);
-  attend_build(args, node, name);
+  follow_build_if_asked(args, node, name);
 }
 
 void update(const arguments& args) {
@@ -45,6 +48,9 @@ void update(const arguments& args) {
   guard_shared_package(args, node, name);
   (void)has_code(args);
   const packed_code code{args, node};
+  std::vector<release_watch> releases;
+  for (const auto& user : functions_using(node, kind::package, name))
+    releases.emplace_back(node, node.get(kind::function, user));
   node.update(kind::package, name, [&](json::object& package) {
     code.store_in(package);
     if (args.has("env"))
@@ -52,7 +58,9 @@ void update(const arguments& args) {
           reference_to(node, kind::environment, args.text("env"));
   });
   say("Package '" + name + "' updated");
-  attend_build(args, node, name);
+  follow_build_if_asked(args, node, name);
+  for (const auto& release : releases)
+    release.await();
 }
 
 void rebuild(const arguments& args) {
@@ -63,7 +71,7 @@ void rebuild(const arguments& args) {
     refuse("Package '" + name +
            "' has no source to build; give it one with 'troupe pkg update --src'");
   request_build(node, name);
-  attend_build(args, node, name);
+  follow_build_if_asked(args, node, name);
 }
 
 void show_info(const arguments& args, const columns& layout) {

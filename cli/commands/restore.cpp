@@ -1,10 +1,11 @@
 #include "cli/commands/commands.hpp"
 #include "cli/dumps/snapshot.hpp"
 #include "cli/objects/references.hpp"
-#include "cli/objects/rollout.hpp"
+#include "cli/objects/routes.hpp"
 #include "cli/output.hpp"
-#include "messages/archive_url.hpp"
-#include "messages/resources.hpp"
+#include "resources/archive_url.hpp"
+#include "resources/resources.hpp"
+#include "resources/versions.hpp"
 
 namespace troupe::cli {
 
@@ -16,9 +17,18 @@ public:
       : args_{args}, node_{args}, dump_{snapshot::read(args.text("file"))}, changes_{node_} {}
 
   void run() {
-    for (const auto& [what, dumped] : dump_.objects)
-      plan(what, prepared(what, dumped));
+    const auto has_version_kind = node_.knows(kind::version);
+    for (const auto& [what, dumped] : dump_.objects) {
+      if (what == kind::version && !has_version_kind)
+        plan(kind::package, carrier_of(prepared(what, dumped)), dumped);
+      else
+        plan(what, prepared(what, dumped), dumped);
+    }
     refuse_if_any(problems_, "nothing was restored");
+    warn_of_missing_configuration();
+    for (const auto& [key, message] : conflicts_in(node_, changes_.steps()))
+      warn("one of two routes will not be called: for " + key.text() + ", " + message);
+    changes_.keep_order_of_routes();
 
     const auto is_dry_run = args_.is_on("dry-run");
     if (!is_dry_run) {
@@ -39,12 +49,31 @@ private:
       object_at(object, {"metadata"})["namespace"] = node_.ns();
       place_in(node_.ns(), placement::if_set, what, object);
     }
-    if (!info_of(what).has_status() && node_.where() == platform::cluster)
+    if (!info_of(what).has_status() && node_.can().hold_foreign_objects)
       object_at(object, {"metadata", "labels"})[managed_label] = "true";
     return object;
   }
 
-  void plan(kind what, json::object object) {
+  /// In another namespace the trigger is a copy, which must not take the original's messages.
+  void keep_consumer_group(kind what, json::object& object, const json::object& dumped) {
+    const auto uid = text_at(dumped, {"metadata", "uid"});
+    if (uid.empty() || key_of(object) != key_of(dumped) || !has_uid_as_consumer_group(what, object))
+      return;
+    const auto* stored = changes_.existing(what, key_of(object));
+    if (stored == nullptr || text_at(*stored, {"metadata", "uid"}) != uid)
+      object_at(object, {"spec", "metadata"})["consumerGroup"] = uid;
+  }
+
+  /// A function that exists here keeps its own history.
+  bool takes_version(kind what, const json::object& version) {
+    const auto key = key_of(version);
+    return changes_.existing(kind::function, {key.ns, text_at(version, {"metadata", "labels",
+                                                                        function_name_label})}) ==
+               nullptr &&
+           changes_.existing(what, key) == nullptr;
+  }
+
+  void plan(kind what, json::object object, const json::object& dumped) {
     const auto key = key_of(object);
     const auto subject = noun_of(what) + ' ' + key.text();
     if (!seen_.emplace(what, key).second) {
@@ -52,17 +81,19 @@ private:
       return;
     }
     try {
-      // Our own label is no difference.
+      if (is_version(what, object) && !takes_version(what, object))
+        return;
+      // `managed_label` alone must not make the objects differ.
       if (const auto* stored = changes_.existing(what, key);
           stored != nullptr && !info_of(what).has_status())
         copy_label(*stored, object);
+      keep_consumer_group(what, object, dumped);
       check(what, object, subject);
       auto step = changes_.compare(what, std::move(object));
       if (step.does == rollout::action::update && !args_.is_on("overwrite"))
         problems_.push_back(subject +
                             " already exists, and differs; pass --overwrite to replace it");
-      if (what == kind::package)
-        note_archives(step.object, subject);
+      note_archives(what, step.object, subject);
       changes_.add(std::move(step));
     } catch (const error& problem) {
       if (problem.code() == errc::unavailable)
@@ -80,6 +111,26 @@ private:
     }
   }
 
+  bool is_here(kind what, const object_key& key) {
+    try {
+      return changes_.existing(what, key) != nullptr;
+    } catch (const error&) {
+      return false; // As far as we can tell: this user may not read secrets.
+    }
+  }
+
+  void warn_of_missing_configuration() {
+    std::map<std::pair<kind, object_key>, std::vector<std::string>> users;
+    for (const auto& step : changes_.steps())
+      for (const auto& [what, name] : references_of(step.what, step.object))
+        if (const object_key key{key_of(step.object).ns, name};
+            !info_of(what).has_status() && !seen_.contains({what, key}) && !is_here(what, key))
+          users[{what, key}].push_back(noun_of(step.what) + ' ' + name_of(step.object));
+    for (const auto& [missing, names] : users)
+      warn(noun_of(missing.first) + ' ' + missing.second.text() +
+           " is not in the dump, and was not found here; create it for " + join(names, ", "));
+  }
+
   static void copy_label(const json::object& stored, json::object& object) {
     auto labels = members_at(object, {"metadata", "labels"});
     labels.erase(managed_label);
@@ -89,8 +140,8 @@ private:
   }
 
   void check(kind what, const json::object& object, const std::string& subject) const {
-    const auto read = parse_resource(what, json::serialize(object), node_.where());
-    for (const auto& found : base_of(read).findings) {
+    const auto read = parse_resource(what, json::serialize(object), node_.can());
+    for (const auto& found : read->findings) {
       if (found.level == finding::severity::invalid)
         refuse(found.text());
       warn(subject + ": " + found.text());
@@ -98,8 +149,8 @@ private:
     }
   }
 
-  void note_archives(const json::object& package, const std::string& subject) {
-    for (const std::string part : {"source", "deployment"}) {
+  void note_archives(kind what, const json::object& package, const std::string& subject) {
+    for (const auto& part : archive_fields_of(what)) {
       const auto url = text_at(package, {"spec", part, "url"});
       const auto id = archive_id_in(url);
       if (id && dump_.archive_ids().contains(*id))

@@ -1,10 +1,14 @@
 #include "cli/commands/route.hpp"
 
+#include "base/digest.hpp"
+#include "cli/commands/app_settings.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/commands/shared.hpp"
-#include "messages/digest.hpp"
-#include "messages/methods.hpp"
+#include "cli/objects/releases.hpp"
+#include "cli/objects/routes.hpp"
+#include "resources/methods.hpp"
 
+#include "cli/commands/access.hpp"
 #include <algorithm>
 
 namespace troupe::cli {
@@ -53,14 +57,14 @@ std::string functions_of(const json::value& trigger) {
   std::vector<std::string> weighted;
   for (const auto& one : members_at(trigger, {"spec", "functionref", "functionweights"}))
     weighted.push_back(std::string{one.key()} + ':' + json::serialize(one.value()));
-  return weighted.empty() ? text_at(trigger, {"spec", "functionref", "name"}) : join(weighted, ",");
+  return weighted.empty() ? callee_of(trigger) : join(weighted, ",");
 }
 
 json::object function_reference(const arguments& args, const client& node) {
   const auto names = comma_separated(args, "function");
   const auto weights = comma_separated(args, "weight");
   for (const auto& name : names)
-    (void)reference_to(node, kind::function, name);
+    (void)reference_to(node, kind::function, split_qualified(name).first);
   if (names.size() == 1 && weights.empty())
     return {{"type", "name"}, {"name", names.front()}};
   json::object shares;
@@ -90,6 +94,7 @@ void store_settings(const arguments& args, json::object& trigger) {
     spec[args.has("url") ? "relativeurl" : "prefix"] = path.starts_with('/') ? path : '/' + path;
   }
   store_ingress(args, spec);
+  store_access(args, spec);
   json::array methods;
   for (auto method : comma_separated(args, "method")) {
     if (method_bit(method) == 0)
@@ -104,27 +109,13 @@ void store_settings(const arguments& args, json::object& trigger) {
   }
 }
 
-/// All namespaces share one table, so a duplicate in any of them would never be called.
-void refuse_duplicate(const client& node, const json::value& trigger) {
-  const auto methods = methods_of(trigger);
-  const auto address = [](const json::value& one) {
-    return std::tuple{text_at(one, {"spec", "host"}), text_at(one, {"spec", "prefix"}),
-                      path_of(one)};
-  };
-  for (const auto& other : node.list_visible(kind::http_trigger)) {
-    const auto ns = text_at(other, {"metadata", "namespace"});
-    if (address(other) != address(trigger) ||
-        (ns == node.ns() && name_of(other) == name_of(trigger)))
-      continue;
-    const auto theirs = methods_of(other);
-    if (std::find_first_of(methods.begin(), methods.end(), theirs.begin(), theirs.end()) !=
-        methods.end())
-      refuse("trigger '" + name_of(other) + "' in namespace " + ns +
-             " already has this host, path and method");
-  }
+void refuse_duplicate(const client& node, const json::object& trigger) {
+  for (const auto& [key, message] :
+       conflicts_in(node, {{rollout::action::update, kind::http_trigger, trigger}}))
+    refuse(message);
 }
 
-/// The router also finds templates that differ only in their variables' names.
+/// Reports the router's verdict, which also covers namespaces that this user may not list.
 void warn_of_conflict(const client& node, const std::string& name) {
   const json::value trigger = node.get(kind::http_trigger, name);
   if (const auto& ready = condition_of(trigger, "Ready");
@@ -133,10 +124,13 @@ void warn_of_conflict(const client& node, const std::string& name) {
 }
 
 json::object draft_route(const arguments& args, const client& node, const std::string& name,
-                         json::object function_reference) {
+                         json::object function_reference, bool calls_app) {
   auto trigger = node.draft(kind::http_trigger, name);
   store_settings(args, trigger);
+  if (calls_app && !args.has("method"))
+    object_at(trigger, {"spec"})["methods"] = methods_of_apps();
   object_at(trigger, {"spec"})["functionref"] = std::move(function_reference);
+  store_callee(args, node, trigger);
   node.check(kind::http_trigger, trigger);
   refuse_duplicate(node, trigger);
   return trigger;
@@ -146,8 +140,9 @@ flags setting_flags() {
   return path_flags() +
          flags{{"weight", takes::texts, "A function's share of the calls, in percent"},
                {"keepprefix", takes::nothing, "Pass the path on with its prefix"},
-               {"host", takes::text, "Only requests with this Host header"}} +
-         ingress_flags();
+               {"host", takes::text,
+                "Only requests for this host, on any port unless it names one"}} +
+         callee_flags() + ingress_flags();
 }
 
 void create(const arguments& args) {
@@ -155,8 +150,10 @@ void create(const arguments& args) {
     refuse("--url or --prefix is required");
   const client node{args};
   const auto name = args.has("name") ? args.text("name") : random_uuid();
+  auto reference = function_reference(args, node);
+  const auto function = node.find(kind::function, comma_separated(args, "function").front());
   create_object(node, kind::http_trigger, noun,
-                draft_route(args, node, name, function_reference(args, node)));
+                draft_route(args, node, name, std::move(reference), function && is_app(*function)));
   if (node.specs() == nullptr)
     warn_of_conflict(node, name);
 }
@@ -167,6 +164,7 @@ void update(const arguments& args) {
     store_settings(args, trigger);
     if (args.has("function") || args.has("weight"))
       object_at(trigger, {"spec"})["functionref"] = function_reference(args, node);
+    store_callee(args, node, trigger);
     if (args.has("url") || args.has("prefix") || args.has("method") || args.has("host"))
       refuse_duplicate(node, trigger);
   });
@@ -177,17 +175,20 @@ void update(const arguments& args) {
 } // namespace
 
 flags path_flags() {
-  return {{"url", takes::text, "A path, which may hold {name} and {name:regex}"},
-          {"prefix", takes::text, "A path, and everything below it"},
-          {"method", takes::texts, "An HTTP method", "GET"}};
+  return flags{{"url", takes::text, "A path, which may hold {name} and {name:regex}"},
+               {"prefix", takes::text, "A path, and everything below it"},
+               {"method", takes::texts, "An HTTP method; an app gets all by default", "GET"}} +
+         access_flags();
 }
 
 std::optional<json::object> draft_function_route(const arguments& args, const client& node,
-                                                 const std::string& function) {
+                                                 const json::object& function) {
   if (args.has("url") || args.has("prefix"))
-    return draft_route(args, node, random_uuid(), {{"type", "name"}, {"name", function}});
-  if (args.has("method"))
-    refuse("--method needs --url or --prefix");
+    return draft_route(args, node, random_uuid(), {{"type", "name"}, {"name", name_of(function)}},
+                       is_app(function));
+  for (const auto& one : path_flags())
+    if (args.has(one.name()))
+      refuse("--" + one.name() + " needs --url or --prefix");
   return std::nullopt;
 }
 
@@ -203,7 +204,8 @@ command route_command() {
       {"TLS", [](const auto& one) { return ingress_text(one, "tls", ""); }},
       {"ANNOTATIONS", [](const auto& one) { return ingress_text(one, "annotations", ""); }},
       ready_column(),
-      namespace_column()};
+      namespace_column(),
+      field_column("ACCESS", "spec.access.type", "default")};
   flag function{"function", takes::texts, "The function to call; several need a --weight each"};
   const auto update_flags = without_defaults(flags{name_flag(noun), function} + setting_flags());
   function.required = true;

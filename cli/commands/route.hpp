@@ -14,6 +14,6 @@ void store_ingress(const arguments& args, json::object& spec);
 
 /// The checked trigger that `path_flags` ask for beside a new function, if they do.
 [[nodiscard]] std::optional<json::object>
-draft_function_route(const arguments& args, const client& node, const std::string& function);
+draft_function_route(const arguments& args, const client& node, const json::object& function);
 
 } // namespace troupe::cli

@@ -1,13 +1,14 @@
+#include "base/text.hpp"
+#include "base/url.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/commands/serve_edge.hpp"
 #include "cli/commands/shared.hpp"
-#include "cli/node.hpp"
-#include "k8s/agent/agent.hpp"
+#include "k8s/sidecar/sidecar.hpp"
 #include "local/data_dir.hpp"
 #include "local/launcher/cpu_probe.hpp"
-#include "messages/names.hpp"
-#include "messages/text.hpp"
-#include "messages/triggers/brokers.hpp"
+#include "node/node.hpp"
+#include "resources/brokers/brokers.hpp"
+#include "resources/names.hpp"
 
 #include <algorithm>
 #include <cstdlib>
@@ -19,6 +20,7 @@ namespace {
 
 /// More threads than this only help a machine that does nothing but route.
 constexpr std::size_t max_default_io_threads = 4;
+constexpr std::int64_t min_log_bytes = 1 << 20;
 
 net::io_backend io_backend_of(const arguments& args) {
   const auto wanted = args.choice("io-backend", {"auto", "io_uring", "epoll"});
@@ -47,7 +49,10 @@ flags cluster_flags() {
       {"image-pull-policy", takes::text, "For the pods of functions", "IfNotPresent"},
       {"advertise-url", takes::text, "Where pods reach the admin listener [its address]"},
       {"router-service", takes::text, "The Service that Ingresses lead to", "router"},
-      {"ingress-class", takes::text, "Their class [the cluster's default]"},
+      {"ingress-class", takes::text, "The class of Ingresses [the cluster's default]"},
+      {"ingress-listen", takes::text, "The address behind port 81 of --router-service [none]"},
+      {"worker-policy", takes::text,
+       "The spec of a NetworkPolicy for workers' pods, in JSON [none]"},
       {"objects-api", takes::text, "Serve the cluster's objects on the admin listener: on or off",
        "on"},
       {"archives-dir", takes::text,
@@ -58,7 +63,7 @@ flags cluster_flags() {
 }
 
 flags serve_flags() {
-  const node_settings defaults;
+  const node::node_settings defaults;
   const auto text = [](auto value) {
     if constexpr (std::is_same_v<decltype(value), duration>)
       return format_duration(value);
@@ -74,7 +79,8 @@ flags serve_flags() {
           {"io-threads", takes::number, "Threads that proxy calls [half the cores, at most 4]"},
           {"io-backend", takes::text, "How they reach the kernel: io_uring, epoll or auto", "auto"},
           {"runtimes-dir", takes::text, "The installed runtimes [runtimes, beside this program]"},
-          {"sandbox", takes::text, "Isolate workers: on, off, or auto for where possible", "auto"},
+          {"sandbox", takes::text, "Isolate workers: on, off, or auto to accept Landlock too",
+           "auto"},
           {"sandbox-mount", takes::texts, "A folder that workers may also read"},
           {"max-workers", takes::number, "Loaded workers in all", text(defaults.max_workers)},
           {"max-starts", takes::number, "Workers starting at once [the cores]"},
@@ -93,6 +99,12 @@ flags serve_flags() {
            "0s"},
           {"drain-timeout", takes::text, "Time for calls to finish after that",
            text(defaults.drain_timeout)},
+          {"restart-timeout", takes::text, "Time for calls to finish after 'troupe restart'",
+           text(defaults.restart_timeout)},
+          {"max-log-bytes", takes::number, "The logs of all functions",
+           text(defaults.function_logs.max_bytes)},
+          {"max-log-age", takes::text, "Time that a line of them is kept", "7d"},
+          {"secrets-key-file", takes::text, "The key that encrypts secrets [in the data folder]"},
           {"max-archive-bytes", takes::number, "One uploaded archive",
            text(defaults.unpacking.max_archive_bytes)},
           {"prune-after", takes::text, "Time that an archive is kept unused; 0 is for ever",
@@ -126,16 +138,20 @@ std::string label(const std::string& flag_name, std::string value) {
   return value;
 }
 
+json::object json_flag(const arguments& args, const std::string& name) {
+  const auto value = json_or_null(args.text(name));
+  if (!value.is_object())
+    refuse("--" + name + " must be a JSON object");
+  return value.get_object();
+}
+
 k8s::pod_settings read_pod_settings(const arguments& args) {
   if (args.text("agent-image").empty())
     refuse("a node of a cluster needs --agent-image, the image of Troupe that pods run as their "
            "sidecar; for a node without Kubernetes, pass --platform machine");
-  const auto resources = json_or_null(args.text("agent-resources"));
-  if (!resources.is_object())
-    refuse("--agent-resources must be a JSON object, as in a container's resources");
   k8s::pod_settings pods{label("installation", args.text("installation")),
                          args.text("agent-image"),
-                         resources.get_object(),
+                         json_flag(args, "agent-resources"),
                          args.texts("agent-pull-secret"),
                          args.choice("image-pull-policy", {"IfNotPresent", "Always", "Never"}),
                          {}};
@@ -148,7 +164,7 @@ k8s::pod_settings read_pod_settings(const arguments& args) {
   return pods;
 }
 
-std::optional<cluster_settings> read_cluster_settings(const arguments& args) {
+std::optional<node::cluster_settings> read_cluster_settings(const arguments& args) {
   const auto chosen = args.choice("platform", {"auto", "machine", "cluster"});
   if (chosen == "machine" || (chosen == "auto" && !args.has("kubeconfig") && !k8s::is_in_pod())) {
     // TROUPE_KUBE_CONTEXT may be set for the sake of other commands.
@@ -159,19 +175,23 @@ std::optional<cluster_settings> read_cluster_settings(const arguments& args) {
                " is for a cluster, which takes --kubeconfig and no '--platform machine'");
     return std::nullopt;
   }
-  for (const std::string name : {"runtimes-dir", "sandbox", "sandbox-mount", "max-starts"})
+  for (const std::string name :
+       {"runtimes-dir", "sandbox", "sandbox-mount", "max-starts", "restart-timeout",
+        "max-log-bytes", "max-log-age", "secrets-key-file"})
     if (args.has(name))
       refuse("--" + name + " is for one machine, and has no effect on pods");
-  cluster_settings cluster{args.text("kubeconfig"),
-                           args.text("kube-context"),
-                           {},
-                           read_pod_settings(args),
-                           args.text("advertise-url"),
-                           label("router-service", args.text("router-service")),
-                           args.text("ingress-class"),
-                           args.choice("objects-api", {"on", "off"}) == "on",
-                           args.text("archives-dir")};
-  if (net::server_url{cluster.advertised_url}.is_tls)
+  node::cluster_settings cluster{args.text("kubeconfig"),
+                                 args.text("kube-context"),
+                                 {},
+                                 read_pod_settings(args),
+                                 args.text("advertise-url"),
+                                 label("router-service", args.text("router-service")),
+                                 args.text("ingress-class"),
+                                 args.has("worker-policy") ? json_flag(args, "worker-policy")
+                                                           : json::object{},
+                                 args.choice("objects-api", {"on", "off"}) == "on",
+                                 args.text("archives-dir")};
+  if (!cluster.advertised_url.empty() && server_url{cluster.advertised_url}.is_tls)
     refuse("--advertise-url must be an http URL, like the admin listener's");
   std::set<std::string> namespaces;
   for (const auto& name : comma_separated(args, "namespaces"))
@@ -196,11 +216,11 @@ role_set read_roles(const arguments& args) {
   return roles == role_set{} ? role_set::all() : roles;
 }
 
-std::optional<link_settings> read_link_settings(const arguments& args, role_set roles) {
+std::optional<node::link_settings> read_link_settings(const arguments& args, role_set roles) {
   if (args.has("link-keys")) {
     if (!args.has("node-name"))
       refuse("--link-keys needs --node-name, the name of this node's pod");
-    return link_settings{args.text("link-keys"), args.text("link-listen")};
+    return node::link_settings{args.text("link-keys"), args.text("link-listen")};
   }
   if (roles != role_set::all())
     refuse("a node with only some --roles needs others: run it on a cluster, with --link-keys");
@@ -209,7 +229,7 @@ std::optional<link_settings> read_link_settings(const arguments& args, role_set 
   return std::nullopt;
 }
 
-void read_own_broker(const arguments& args, node_settings& settings) {
+void read_own_broker(const arguments& args, node::node_settings& settings) {
   const auto given = [&](const std::string& name, const char* fissions_variable) {
     return args.has(name) ? args.text(name) : variable(fissions_variable);
   };
@@ -234,14 +254,14 @@ void read_own_broker(const arguments& args, node_settings& settings) {
                            {"tls", variable("TLS_ENABLED")},
                            {"unsafeSsl", variable("INSECURE_SKIP_VERIFY")}};
   for (const auto& source : {flagged, files})
-    if (const auto complaint = add_settings(*broker, source, settings.queue_settings);
-        !complaint.empty())
-      refuse("for the node's own broker, " + complaint);
+    if (const auto error_text = add_settings(*broker, source, settings.queue_settings);
+        !error_text.empty())
+      refuse("for the node's own broker, " + error_text);
   if (!settings.queue_settings.contains(canonical_setting(broker->server_setting)))
     refuse("--queue-secrets needs --queue-url");
 }
 
-node_settings read_settings(const arguments& args) {
+node::node_settings read_settings(const arguments& args) {
   const auto count = [&](const std::string& name,
                          std::size_t most = std::numeric_limits<std::int64_t>::max()) {
     const auto value = static_cast<std::size_t>(args.number(name, 1));
@@ -254,7 +274,7 @@ node_settings read_settings(const arguments& args) {
       refuse("--" + name + " must be above zero");
     return args.length_of_time(name);
   };
-  node_settings settings;
+  node::node_settings settings;
   settings.cluster = read_cluster_settings(args);
   settings.roles = read_roles(args);
   settings.links = read_link_settings(args, settings.roles);
@@ -266,6 +286,7 @@ node_settings read_settings(const arguments& args) {
       args.has("data-dir") ? fs::path{args.text("data-dir")} : local::data_dir::default_root();
   settings.listen = args.text("listen");
   settings.admin_listen = args.text("admin-listen");
+  settings.ingress_listen = args.text("ingress-listen");
   settings.io_threads = args.has("io-threads") ? count("io-threads", 1024)
                                                : std::clamp<std::size_t>(settings.cores / 2, 1,
                                                                          max_default_io_threads);
@@ -287,6 +308,10 @@ node_settings read_settings(const arguments& args) {
                       timeout("keep-alive-timeout"), count("max-waiting")};
   settings.drain_delay = args.length_of_time("drain-delay");
   settings.drain_timeout = args.length_of_time("drain-timeout");
+  settings.restart_timeout = args.length_of_time("restart-timeout");
+  settings.function_logs = {static_cast<std::uint64_t>(args.number("max-log-bytes", min_log_bytes)),
+                            timeout("max-log-age")};
+  settings.secrets_key_file = args.text("secrets-key-file");
   settings.unpacking = {count("max-unpacked-bytes"), count("max-unpacked-files"),
                         count("max-archive-bytes")};
   settings.prune_after = args.length_of_time("prune-after");
@@ -299,6 +324,7 @@ node_settings read_settings(const arguments& args) {
   read_edge_settings(args, settings);
   settings.log_level = args.choice("log-level", {"debug", "info", "warn", "error"});
   settings.router = net::read_router_settings([](const char* name) { return std::getenv(name); });
+  settings.traces = net::read_trace_settings([](const char* name) { return std::getenv(name); });
   settings.log_format = args.choice("log-format", {"text", "json"});
   settings.access_log = args.text("access-log");
   if (settings.access_log.empty() && settings.router.displays_access_log)
@@ -312,11 +338,11 @@ command serve_command() {
   return {.names = "serve",
           .help = "Run a node. Each flag is also a variable, as in TROUPE_DATA_DIR",
           .options = serve_flags(),
-          .run = [](const arguments& args) { run_node(read_settings(args)); },
+          .run = [](const arguments& args) { node::run_node([&] { return read_settings(args); }); },
           .inherits_flags = false};
 }
 
-command agent_command() {
+command sidecar_command() {
   return {.names = "agent",
           .help = "Be the sidecar of a function's pod; a node arranges this",
           .options = {{.names = "public-key", .help = "The node's, in base64", .required = true},
@@ -324,11 +350,14 @@ command agent_command() {
                        .help = "This pod's",
                        .variable = "TROUPE_POD_UID",
                        .required = true},
-                      {"runtime-port", takes::number, "Of the other container", "8888"}},
+                      {"runtime-port", takes::number, "Of the other container", "8888"},
+                      {"own-server", takes::nothing,
+                       "The other container listens only once it has its code"}},
           .run =
               [](const arguments& args) {
-                k8s::run_agent(args.text("public-key"), args.text("pod-uid"),
-                               static_cast<std::uint16_t>(args.number("runtime-port")));
+                k8s::run_sidecar(args.text("public-key"), args.text("pod-uid"),
+                                 static_cast<std::uint16_t>(args.number("runtime-port")),
+                                 args.is_on("own-server"));
               },
           .inherits_flags = false};
 }

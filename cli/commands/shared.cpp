@@ -1,10 +1,13 @@
 #include "cli/commands/shared.hpp"
 
+#include "base/text.hpp"
 #include "cli/objects/references.hpp"
-#include "messages/quantity.hpp"
-#include "messages/text.hpp"
+#include "resources/quantity.hpp"
+#include "resources/versions.hpp"
 
+#include <fmt/core.h>
 #include <fmt/format.h>
+#include <re2/re2.h>
 
 namespace troupe::cli {
 
@@ -19,18 +22,53 @@ double amount_of(const json::value& quantity) {
   return parse_quantity(quantity_text(quantity)).value_or(0);
 }
 
+std::vector<std::string> names_using(const client& node, kind user, kind what,
+                                     const std::string& name) {
+  std::vector<std::string> names;
+  for (const auto& object : node.list(user))
+    if (references_of(user, members_at(object, {})).contains({what, name}))
+      names.push_back(name_of(object));
+  return names;
+}
+
+bool has_version_using(const client& node, const std::string& function, kind what,
+                       const std::string& name) {
+  if (!node.knows(kind::version))
+    return false;
+  return std::ranges::any_of(
+      node.list(kind::version, false, std::string{function_name_label} + '=' + function),
+      [&](const json::value& version) {
+        return references_of(kind::function, {{"spec", value_at(version, {"spec", "snapshot"})}})
+            .contains({what, name});
+      });
+}
+
+/// The objects that refer to `name`: functions by name alone, and others with their kind.
+std::vector<std::string> users_of(const client& node, kind what, const std::string& name) {
+  auto users = names_using(node, kind::function, what, name);
+  // A function whose update has failed still runs with what its live version names.
+  // A version has its own code, so it needs no package.
+  for (const auto& function : what == kind::package ? json::array{} : node.list(kind::function))
+    if (const auto name_of_user = name_of(function);
+        text_at(condition_of(function, "Released"), {"status"}) != "True" &&
+        std::ranges::count(users, name_of_user) == 0 &&
+        has_version_using(node, name_of_user, what, name))
+      users.push_back(name_of_user);
+  if (!info_of(what).has_status())
+    for (const auto user : {kind::environment, kind::queue_trigger})
+      for (const auto& found : names_using(node, user, what, name))
+        users.push_back(noun_of(user) + ' ' + found);
+  return users;
+}
+
 } // namespace
 
 std::string command_names_of(kind what) {
-  constexpr std::array<const char*, all_kinds.size()> names{
-      "environment,env", "package,pkg",          "secret,secrets", "configmap,cm",
-      "function,fn",     "httptrigger,ht,route", "watch,w",        "timetrigger,tt,timer",
-      "mqtrigger,mqt",   "canary,canary-config"};
-  return names.at(static_cast<std::size_t>(what));
+  return std::string{info_of(what).commands};
 }
 
 std::optional<kind> kind_of_command(std::string_view name) {
-  for (const auto& info : all_kinds)
+  for (const auto& info : all_kinds())
     if (is_one_of(command_names_of(info.id), name))
       return info.id;
   return std::nullopt;
@@ -178,9 +216,9 @@ command delete_trigger_command(kind what) {
 }
 
 json::object reference_to(const client& node, kind what, const std::string& name) {
-  if (node.specs() == nullptr && !node.find(what, name))
+  if (node.specs() == nullptr && !name.empty() && !node.find(what, name))
     warn(std::string{info_of(what).name} + " '" + name + "' does not exist in namespace " +
-         node.ns() + "; calls will fail until it does");
+         node.ns() + "; this version of the function cannot run until it does");
   return {{"namespace", node.ns()}, {"name", name}};
 }
 
@@ -206,18 +244,14 @@ void delete_unless_used(const arguments& args, const client& node, kind what,
                         const std::string& noun, const std::string& remedy) {
   const auto name = args.text("name");
   if (!args.is_on("force") && node.find(what, name))
-    if (const auto users = functions_using(node, what, name); !users.empty())
+    if (const auto users = users_of(node, what, name); !users.empty())
       refuse(noun + " '" + name + "' is used by " + join(users, ", ") + "; " + remedy +
-             " those functions first, or pass --force");
+             " those first, or pass --force");
   delete_object(args, node, what, noun, name);
 }
 
 std::vector<std::string> functions_using(const client& node, kind what, const std::string& name) {
-  std::vector<std::string> users;
-  for (const auto& function : node.list(kind::function))
-    if (references_of(kind::function, members_at(function, {})).contains({what, name}))
-      users.push_back(name_of(function));
-  return users;
+  return names_using(node, kind::function, what, name);
 }
 
 std::vector<std::string> comma_separated(const arguments& args, const std::string& name) {
@@ -227,6 +261,12 @@ std::vector<std::string> comma_separated(const arguments& args, const std::strin
       if (!trim(value).empty())
         values.emplace_back(trim(value));
   return values;
+}
+
+std::string with_dollars_kept(std::string value) {
+  static const RE2 dollars{R"((\${2,})([^($]|$))"};
+  RE2::GlobalReplace(&value, dollars, R"(\1\1\2)");
+  return value;
 }
 
 } // namespace troupe::cli

@@ -6,7 +6,7 @@
 // The flags and commands that several kinds have alike.
 namespace troupe::cli {
 
-/// As in `command::names`.
+/// The kind's command and its aliases, in the format of `command::names`.
 [[nodiscard]] std::string command_names_of(kind what);
 [[nodiscard]] std::optional<kind> kind_of_command(std::string_view name);
 
@@ -17,10 +17,10 @@ namespace troupe::cli {
 /// `--labels` and `--annotation`.
 [[nodiscard]] flags meta_flags();
 void store_meta(const arguments& args, json::object& object);
-/// From a flag that takes `a=b,c=d`.
+/// Stores the labels of the flag `name`, which takes `a=b,c=d`.
 void store_labels(const arguments& args, const std::string& name, json::object& labels);
 
-/// `--mincpu` and its three siblings.
+/// `--mincpu`, `--maxcpu`, `--minmemory` and `--maxmemory`.
 [[nodiscard]] flags resource_flags();
 void store_resources(const arguments& args, json::object& object);
 [[nodiscard]] columns resource_columns();
@@ -42,6 +42,12 @@ void list_objects_as_asked(const arguments& args, const client& node, kind what,
                                    const columns& layout);
 [[nodiscard]] command wait_command(kind what, const std::string& noun);
 
+/// Waits for `--for`, or else for the condition `type`, until `--timeout`.
+void await_condition(const arguments& args, kind what, const std::string& name,
+                     const std::string& type);
+/// Says if an alias is not where it was sent, or with `--wait` waits until it is.
+void confirm_alias(const arguments& args, const client& node, const std::string& name);
+
 // For any kind of trigger.
 [[nodiscard]] flag by_function_flag();
 [[nodiscard]] bool calls(const json::value& trigger, const std::string& function);
@@ -53,15 +59,15 @@ void list_objects_as_asked(const arguments& args, const client& node, kind what,
 /// A `{namespace, name}` reference. Warns if there is no such object.
 [[nodiscard]] json::object reference_to(const client& node, kind what, const std::string& name);
 
-/// Creates and says so.
+/// Creates the object and prints a confirmation.
 void create_object(const client& node, kind what, const std::string& noun,
                    const json::object& object);
 
-/// Deletes and says so, honouring `--ignorenotfound`.
+/// Deletes the object and prints a confirmation. Honours `--ignorenotfound`.
 void delete_object(const arguments& args, const client& node, kind what, const std::string& noun,
                    const std::string& name);
 
-/// Deletes `--name`. Without `--force`, it refuses if functions use it, and tells to `remedy` them.
+/// Deletes `--name`. Without `--force`, refuses if it is in use; `remedy` is the advice's verb.
 void delete_unless_used(const arguments& args, const client& node, kind what,
                         const std::string& noun, const std::string& remedy);
 
@@ -73,5 +79,8 @@ void delete_unless_used(const arguments& args, const client& node, kind what,
 /// A repeatable flag's values, where one value may also hold several between commas.
 [[nodiscard]] std::vector<std::string> comma_separated(const arguments& args,
                                                        const std::string& name);
+
+/// Doubles each `$$` that no `(` follows, since a function or a pod would read it as `$`.
+[[nodiscard]] std::string with_dollars_kept(std::string value);
 
 } // namespace troupe::cli

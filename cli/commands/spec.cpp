@@ -1,8 +1,8 @@
+#include "base/digest.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/commands/shared.hpp"
 #include "cli/objects/references.hpp"
 #include "cli/specs/apply.hpp"
-#include "messages/digest.hpp"
 
 #include <thread>
 
@@ -49,22 +49,25 @@ void validate(const arguments& args) {
   const auto count = specs.objects.size();
   if (args.is_on("offline")) {
     const auto ns = given_namespace(args);
-    check_specs(args, specs, ns.empty() ? "default" : ns, std::nullopt);
+    check_specs(apply_options::from(args), specs, ns.empty() ? "default" : ns, std::nullopt);
     refuse_if_any(specs.problems, "the specs have errors");
   } else {
-    const spec_application checked{args, client{args}, std::move(specs)};
+    const spec_application checked{apply_options::from(args), client{args}, std::move(specs)};
   }
   say("Validation successful: " + std::to_string(count) + (count == 1 ? " object" : " objects"));
 }
 
 void apply_once(const arguments& args, const client& node, const interruption& check = {}) {
-  spec_application application{args, node, spec_folder{args}};
-  application.carry_out();
-  if ((args.is_on("wait") || args.is_on("watch")) && !args.is_on("dry-run"))
+  spec_application application{apply_options::from(args), node, spec_folder{args}};
+  application.carry_out(check);
+  if ((args.is_on("wait") || args.is_on("watch")) && !args.is_on("dry-run")) {
     application.await_builds(check);
+    application.warn_of_unready(kind::function);
+    application.warn_of_unready(kind::http_trigger);
+  }
 }
 
-/// Changes with any spec, and with any file that one includes.
+/// Its fingerprint changes with any spec file, and with any file that a spec includes.
 class file_watch {
 public:
   explicit file_watch(const arguments& args) : args_{args} {}
@@ -109,7 +112,7 @@ void apply(const arguments& args) {
   file_watch files{args};
   for (std::string applied, previous = files.fingerprint();;
        std::this_thread::sleep_for(watch_interval)) {
-    // An editor or a checkout takes several writes, so two looks must agree.
+    // An editor or a checkout takes several writes, so wait until two polls agree.
     const auto current = files.fingerprint();
     if (std::exchange(previous, current) != current || std::exchange(applied, current) == current)
       continue;
@@ -138,8 +141,7 @@ spec_folder readable_specs(const arguments& args, const client& node) {
   spec_folder specs{args};
   refuse_if_any(specs.problems, "the specs cannot be read");
   for (auto& [what, source] : specs.objects)
-    place_in(node.ns(), args.is_on("force-namespace") ? placement::forced : placement::if_unset,
-             what, source.object);
+    place_in(node.ns(), apply_options::from(args).namespaces, what, source.object);
   return specs;
 }
 

@@ -1,17 +1,19 @@
+#include "base/build_info.hpp"
+#include "base/digest.hpp"
+#include "base/text.hpp"
+#include "base/url.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/commands/shared.hpp"
 #include "cli/objects/archives.hpp"
 #include "cli/objects/references.hpp"
 #include "cli/redactor.hpp"
-#include "messages/build_info.hpp"
-#include "messages/digest.hpp"
-#include "messages/text.hpp"
+#include "k8s/client/api_client.hpp"
 
 namespace troupe::cli {
 
 namespace {
 
-/// Those that most need attention.
+/// Details and logs are saved for this many functions, those in trouble first.
 constexpr std::size_t max_detailed_functions = 200;
 
 /// Gathers whatever can still be had from an installation that may be in trouble.
@@ -22,7 +24,7 @@ public:
   void gather() {
     attempt("the admin token", [&] { secrets_.learn(node_.chosen_target().admin_token()); });
     gather_objects();
-    if (objects_.size() < all_kinds.size())
+    if (objects_.size() < all_kinds().size())
       secrets_.hide_messages();
     for (const auto& [what, objects] : objects_)
       keep("objects/" + std::string{info_of(what).plural} + ".json", objects);
@@ -33,7 +35,7 @@ public:
       gather_view(view + ".json", "/admin/" + view + "?limit=0");
     gather_view("actors.json", "/admin/actors?node=all");
     attempt("metrics.txt",
-            [&] { keep_text("metrics.txt", node_.chosen_target().finish(open("/metrics"))); });
+            [&] { keep_text("metrics.txt", open("/metrics").read_body(k8s::max_response_bytes)); });
     attempt("the functions' logs", [&] { gather_functions(); });
     if (!missing_.empty())
       keep_text("missing.txt", missing_);
@@ -50,7 +52,7 @@ private:
     }
   }
 
-  [[nodiscard]] net::http_stream open(const std::string& path) const {
+  [[nodiscard]] net::http_response open(const std::string& path) const {
     return node_.open({.target = path}, steady_clock::now() + 1min);
   }
 
@@ -71,9 +73,9 @@ private:
     attempt(name, [&] { keep(name, node_.fetch({.target = path})); });
   }
 
-  /// A cluster has many secrets and config maps that are none of our business.
+  /// On a cluster, reads only the secrets and config maps that Troupe's objects refer to.
   [[nodiscard]] json::array read_objects(kind what) const {
-    if (info_of(what).has_status() || node_.where() == platform::machine)
+    if (info_of(what).has_status() || !node_.can().hold_foreign_objects)
       return node_.list_visible(what);
     std::set<object_key> used;
     for (const auto& [user_kind, users] : objects_)
@@ -90,10 +92,10 @@ private:
 
   void gather_objects() {
     for (const auto has_status : {true, false})
-      for (const auto& info : all_kinds)
+      for (const auto& info : all_kinds())
         if (info.has_status() == has_status)
           attempt(std::string{info.plural}, [&] {
-            auto objects = read_objects(info.id);
+            auto objects = node_.knows(info.id) ? read_objects(info.id) : json::array{};
             for (auto& object : objects)
               object = secrets_.strip(info.id, std::move(object));
             objects_[info.id] = std::move(objects);

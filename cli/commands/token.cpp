@@ -1,6 +1,6 @@
+#include "base/text.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/commands/shared.hpp"
-#include "messages/text.hpp"
 
 namespace troupe::cli {
 

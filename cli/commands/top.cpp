@@ -1,11 +1,13 @@
+#include "base/terminal.hpp"
+#include "base/text.hpp"
+#include "base/url.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/commands/shared.hpp"
 #include "cli/full_screen.hpp"
-#include "cli/terminal.hpp"
-#include "messages/text.hpp"
 
 #include <fmt/format.h>
 
+#include <fmt/core.h>
 #include <thread>
 
 namespace troupe::cli {
@@ -16,7 +18,7 @@ using lines = std::vector<std::string>;
 
 constexpr std::int64_t lines_above_functions = 4;
 
-/// Longer than a node waits for a silent one. No key is read meanwhile.
+/// Longer than a node waits for a silent node. No key press is read meanwhile.
 constexpr duration answer_limit = 6s;
 
 lines summary_of(const json::value& overview) {
@@ -80,7 +82,7 @@ public:
   }
 
   void show_live() const {
-    // Before the screen is taken, so that a wrong target is a plain error.
+    // Fetched before entering full screen, so that a wrong target gives a plain error.
     auto shown = frame(fitting());
     for (const full_screen screen;;) {
       full_screen::draw(shown);

@@ -1,8 +1,11 @@
+#include "base/digest.hpp"
+#include "base/text.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/commands/shared.hpp"
-#include "messages/digest.hpp"
-#include "messages/text.hpp"
-#include "messages/triggers/schedule.hpp"
+#include "cli/objects/releases.hpp"
+#include "cli/objects/timers.hpp"
+#include "resources/brokers/brokers.hpp"
+#include "resources/schedule.hpp"
 
 #include <algorithm>
 
@@ -23,7 +26,7 @@ flags namespace_flags() {
 }
 
 column function_column() {
-  return field_column("FUNCTION_NAME", "spec.functionref.name");
+  return {"FUNCTION_NAME", callee_of};
 }
 
 void store_settings(const arguments& args, const client& node, json::object& trigger) {
@@ -33,6 +36,7 @@ void store_settings(const arguments& args, const client& node, json::object& tri
     (void)reference_to(node, kind::function, args.text("function"));
     spec["functionref"] = {{"type", "name"}, {"name", args.text("function")}};
   }
+  store_callee(args, node, trigger);
   if (args.has("secret") && !args.text("secret").empty())
     (void)reference_to(node, kind::secret, args.text("secret"));
   if (args.has("method")) {
@@ -53,7 +57,11 @@ void create(const arguments& args, kind what) {
   store_settings(args, node, trigger);
   if (what == kind::watch_trigger)
     object_at(trigger, {"spec"})["namespace"] = node.ns();
+  if (!split_qualified(callee_of(trigger)).second.empty())
+    node.check(what, trigger); // An older CRD would drop the alias or the version.
   create_object(node, what, noun, trigger);
+  if (what == kind::time_trigger && !args.is_on("dry"))
+    say_next_times(node, trigger);
 }
 
 command create_command(kind what, const flags& settings, std::string example) {
@@ -61,7 +69,7 @@ command create_command(kind what, const flags& settings, std::string example) {
           "Create a trigger",
           flags{{"name", takes::text, "The trigger's name [a UUID]"},
                 required({"function", takes::text, "The function to call"})} +
-              settings + spec_flags(),
+              callee_flags() + settings + spec_flags(),
           [what](const arguments& args) { create(args, what); },
           {},
           std::move(example)};
@@ -70,23 +78,26 @@ command create_command(kind what, const flags& settings, std::string example) {
 command update_command(kind what, flags settings) {
   for (auto& one : settings)
     one.required = false;
-  settings.insert(settings.begin(), {"function", takes::text, "The function to call"});
+  settings = flags{{"function", takes::text, "The function to call"}} + callee_flags() + settings;
   return {
       "update", "Change a trigger", flags{name_flag(noun)} + without_defaults(settings),
       [what, settings](const arguments& args) {
         if (std::ranges::none_of(settings, [&](const flag& one) { return args.has(one.name()); }))
           refuse("there is nothing to update; see --help for what can be changed");
         const client node{args};
-        node.update(what, args.text("name"),
-                    [&](json::object& trigger) { store_settings(args, node, trigger); });
+        const auto updated = node.update(what, args.text("name"), [&](json::object& trigger) {
+          store_settings(args, node, trigger);
+        });
         say("trigger '" + args.text("name") + "' updated");
+        if (what == kind::time_trigger)
+          say_next_times(node, updated);
       }};
 }
 
 std::string zone_of_node(const arguments& args) {
   try {
-    return text_at(client{args}.fetch({.target = "/_version"}), {"ServerTime", "Timezone"});
-  } catch (const error&) {
+    return default_zone(client{args});
+  } catch (const error&) { // There is no node to ask.
     return local_zone();
   }
 }
@@ -98,7 +109,7 @@ void show_schedule(const arguments& args) {
   auto time = args.has("from") ? parse_timestamp(args.text("from")) : wall_now();
   if (!time)
     refuse("--from must be a time such as 2030-01-02T03:04:05Z, not '" + args.text("from") + "'");
-  const auto slots = [&] {
+  const auto ticks = [&] {
     const auto zone = zone_of_node(args);
     try {
       return schedule{args.text("cron"), zone};
@@ -106,11 +117,11 @@ void show_schedule(const arguments& args) {
       refuse(std::string{"--cron: "} + refusal.what());
     }
   }();
-  say("Time zone:    " + slots.zone_name());
-  say("From:         " + slots.format(*time));
+  say("Time zone:    " + ticks.zone_name());
+  say("From:         " + ticks.format(*time));
   for (std::int64_t round = 1; round <= rounds; ++round) {
-    time = slots.next_after(*time);
-    say("Invocation " + std::to_string(round) + ": " + slots.format(*time));
+    time = ticks.next_after(*time);
+    say("Invocation " + std::to_string(round) + ": " + ticks.format(*time));
   }
 }
 
@@ -189,8 +200,7 @@ command queue_command() {
       {"minreplicacount", takes::number, for_keda, "0", "spec.minReplicaCount"},
       {"pollinginterval", takes::number, for_keda, "30", "spec.pollingInterval"},
       {"cooldownperiod", takes::number, for_keda, "300", "spec.cooldownPeriod"}};
-  const flag type{"mqtype", takes::text, "kafka or nats-jetstream", "kafka",
-                  "spec.messageQueueType"};
+  const flag type{"mqtype", takes::text, supported_brokers(), "kafka", "spec.messageQueueType"};
   return {.names = command_names_of(what),
           .help = "Manage the message queues that call functions",
           .options = namespace_flags(),

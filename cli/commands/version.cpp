@@ -1,7 +1,7 @@
+#include "base/build_info.hpp"
 #include "cli/client.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/output.hpp"
-#include "messages/build_info.hpp"
 
 namespace troupe::cli {
 

@@ -1,8 +1,9 @@
+#include "base/text.hpp"
+#include "base/url.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/commands/shared.hpp"
 #include "cli/objects/builds.hpp"
-#include "messages/resources.hpp"
-#include "messages/text.hpp"
+#include "resources/resources.hpp"
 
 namespace troupe::cli {
 
@@ -30,8 +31,10 @@ awaited_object object_named(const std::string& operand) {
 /// Waits for one object after another, within one `--timeout`.
 class waiter {
 public:
-  explicit waiter(const arguments& args) : patience_{args.length_of_time("timeout")}, node_{args} {
-    const auto text = args.text("for");
+  explicit waiter(const arguments& args, const std::string& usual = {})
+      : max_wait_{args.text("timeout").empty() ? 60s : args.length_of_time("timeout")},
+        node_{args} {
+    const auto text = args.text("for").empty() ? usual : args.text("for");
     if (text == "delete")
       return;
     const auto parts = split(text, '=');
@@ -52,7 +55,7 @@ public:
     } catch (const error&) {
       if (steady_clock::now() < deadline_ || latest_.is_null())
         throw;
-      refuse("timed out after " + format_duration(patience_) + " waiting for " +
+      refuse("timed out after " + format_duration(max_wait_) + " waiting for " +
              what_is_missing(object));
     }
     say(object.title() + (type_.empty() ? " is gone" : " condition met"));
@@ -60,7 +63,7 @@ public:
   }
 
 private:
-  [[nodiscard]] net::http_stream watch(const awaited_object& object) const {
+  [[nodiscard]] net::http_response watch(const awaited_object& object) const {
     return node_.open({.target = node_.path_of(object.what) + "?watch=true&fieldSelector=" +
                                  percent_encode("metadata.name=" + object.name)},
                       deadline_);
@@ -95,12 +98,15 @@ private:
 
   [[nodiscard]] bool is_settled(const awaited_object& object) const {
     const auto& condition = condition_of(latest_, type_);
+    // Whoever waits after an update means the new code.
+    if (text_at(condition_of(latest_, "Released"), {"reason"}) == "Loading" && type_ == "Ready")
+      return false;
     if (equal_ignoring_case(text_at(condition, {"status"}), status_) &&
         number_at(condition, {"observedGeneration"}) >=
             number_at(latest_, {"metadata", "generation"}))
       return true;
     if (object.what == kind::canary &&
-        std::get<canary>(parse_resource(object.what, json::serialize(latest_))).spec.has_ended)
+        parse_as<canary>(object.what, json::serialize(latest_)).spec.has_ended)
       refuse(object.title() + " has ended as " + text_at(latest_, {"status", "status"}) + ": " +
              text_at(condition_of(latest_, "Ready"), {"message"}));
     if (equal_ignoring_case(status_, "True") &&
@@ -109,7 +115,7 @@ private:
     return false;
   }
 
-  /// The package decides, since a condition may still speak of the build before.
+  /// Asks the package, since a condition may still describe the previous build.
   void refuse_if_build_failed(const awaited_object& object) const {
     const auto name = object.what == kind::package
                           ? object.name
@@ -131,10 +137,10 @@ private:
                            : text_at(last, {"reason"}) + (message.empty() ? "" : ": " + message));
   }
 
-  duration patience_;
-  time_point deadline_ = steady_clock::now() + patience_;
+  duration max_wait_;
+  time_point deadline_ = steady_clock::now() + max_wait_;
   client node_;
-  std::string type_; ///< Of the condition. Empty for a deletion.
+  std::string type_; ///< The condition's type. Empty when waiting for a deletion.
   std::string status_;
   json::value latest_;
 };
@@ -157,6 +163,11 @@ void wait_for_all(const arguments& args) {
 }
 
 } // namespace
+
+void await_condition(const arguments& args, kind what, const std::string& name,
+                     const std::string& type) {
+  waiter{args, "condition=" + type}.await({what, name, noun_of(what)});
+}
 
 command wait_command(kind what, const std::string& noun) {
   return {"wait", "Wait until a condition of the " + noun + " holds",

@@ -1,12 +1,13 @@
 #include "cli/dumps/fission.hpp"
 
+#include "base/url.hpp"
 #include "cli/dumps/legacy.hpp"
 #include "k8s/client/port_forward.hpp"
 #include "k8s/installation.hpp"
 #include "k8s/node_pods.hpp"
-#include "messages/archive_url.hpp"
-#include "messages/fission_signature.hpp"
+#include "net/auth/fission_signature.hpp"
 #include "net/blocking/download.hpp"
+#include "resources/archive_url.hpp"
 
 #include <re2/re2.h>
 
@@ -27,7 +28,7 @@ class controller {
 public:
   explicit controller(const std::string& url) : url_{base_of(url)} {}
 
-  /// Nothing if it has no such path.
+  /// Nothing if the controller has no such path.
   [[nodiscard]] std::optional<json::value> get(const std::string& path) const {
     try {
       auto response = net::request_url(url_ + path, {}, steady_clock::now() + answer_limit);
@@ -39,7 +40,7 @@ public:
                valid_utf8(trim(body).substr(0, 200)));
       return path == "/" ? json_or_null(body) : parse_json_cut_at(body, max_json_depth + 1);
     } catch (const error& problem) {
-      refuse("cannot read " + net::shown_url(url_ + path) + ": " + problem.what());
+      refuse("cannot read " + shown_url(url_ + path) + ": " + problem.what());
     }
   }
 
@@ -92,7 +93,7 @@ void read_v1(const controller& api, snapshot& result) {
                           text_at(object, {"function", "uid"}));
   }
 
-  // A list leaves the code out. The current revision is the one that has no uid afterwards.
+  // A list omits the code, so get each revision. The current one is stored with an empty uid.
   json::array functions;
   std::set<std::pair<std::string, std::string>> current;
   for (const auto& [name, uid] : revisions) {
@@ -117,7 +118,7 @@ void read_v1(const controller& api, snapshot& result) {
   add_v1_state(state, result);
 }
 
-/// Its name, and the port behind its Service.
+/// The name of Fission's storage pod, and the port behind its Service.
 std::pair<object_key, std::uint16_t> find_storage_pod(const k8s::api_client& api) {
   const k8s::collection pods{"/api/v1", "pods", variable("FISSION_NAMESPACE"),
                              k8s::label_selector("application=fission-storage,!troupe/group")};
@@ -146,9 +147,9 @@ std::string signing_key(const k8s::api_client& api, const std::string& ns) {
 net::client_request signed_get(const std::string& target, const std::string& key) {
   net::client_request request{.target = target};
   if (const auto now = std::time(nullptr); !key.empty())
-    request.headers = {{std::string{fission_timestamp_header}, std::to_string(now)},
-                       {std::string{fission_signature_header},
-                        fission_signature(key, {"GET", target, sha256{}.hex(), now})}};
+    request.headers = {{std::string{net::fission_timestamp_header}, std::to_string(now)},
+                       {std::string{net::fission_signature_header},
+                        net::fission_signature(key, {"GET", target, sha256{}.hex(), now})}};
   return request;
 }
 
@@ -169,12 +170,13 @@ storage_reader fission_storage(const arguments& args) {
       return net::request_url(base_of(direct) + target, signed_get(target, key),
                               steady_clock::now() + answer_limit);
     }
-    if (client{args}.where() != platform::cluster)
+    if (!client{args}.can().hold_foreign_objects)
       refuse("it is in a Fission's storage; set FISSION_STORAGESVC_URL");
     const auto api = cluster();
     const auto [pod, port] = find_storage_pod(api);
-    return net::send_request(k8s::forward_port(api, pod, port, never), "localhost",
-                             signed_get(target, key.empty() ? signing_key(api, pod.ns) : key));
+    return net::send_through(k8s::forward_port(api, pod, port, never),
+                             signed_get(target, key.empty() ? signing_key(api, pod.ns) : key),
+                             never);
   };
 }
 
@@ -197,7 +199,7 @@ void read_controller(const std::string& url, snapshot& result) {
   else if (has_list("/v1/environments"))
     read_v1(api, result);
   else
-    refuse(net::shown_url(base_of(url)) +
+    refuse(shown_url(base_of(url)) +
            " is not a Fission controller; for Fission 1.20 or newer, use --kube-context");
 }
 

@@ -9,9 +9,9 @@
 namespace troupe::cli {
 
 /// Takes `/v1/archive?id=...`. The response may have any status.
-using storage_reader = std::function<net::http_stream(const std::string& target)>;
+using storage_reader = std::function<net::http_response(const std::string& target)>;
 
-/// `FISSION_STORAGESVC_URL`, or else the storage service in the cluster that the flags name.
+/// Reads from `FISSION_STORAGESVC_URL`, or else the storage service of the flags' cluster.
 [[nodiscard]] storage_reader fission_storage(const arguments& args);
 
 [[nodiscard]] storage_reader storage_behind(const std::string& controller_url);

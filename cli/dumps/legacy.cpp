@@ -1,9 +1,9 @@
 #include "cli/dumps/legacy.hpp"
 
+#include "base/text.hpp"
 #include "cli/objects/references.hpp"
 #include "cli/objects/rollout.hpp"
-#include "messages/resources.hpp"
-#include "messages/text.hpp"
+#include "resources/resources.hpp"
 
 #include <algorithm>
 #include <iterator>

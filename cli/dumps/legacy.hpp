@@ -23,7 +23,7 @@ inline constexpr std::array legacy_collections{
     legacy_collection{kind::queue_trigger, "mqtriggers", "triggers/messagequeue"},
     legacy_collection{kind::canary, "canaryconfigs", "canaryconfigs"}};
 
-/// Up to Fission 1.17, five fields began with the second, and left out the day of the week.
+/// Up to Fission 1.17, a five-field schedule began with seconds and had no day of the week.
 enum class cron_dialect : std::uint8_t { seconds_first, minutes_first };
 
 /// Adds an object that has a `spec`, as today's CRDs want it.
@@ -32,7 +32,7 @@ void add_modernized(kind what, const json::object& object, cron_dialect dialect,
 /// Adds the objects of the v1 API, which had no packages and no namespaces.
 void add_v1_state(const json::value& state, snapshot& result);
 
-/// Returns false if it is neither `upgrade dump`'s file nor `tpr2crd dump`'s.
+/// Returns false if `content` comes from neither `upgrade dump` nor `tpr2crd dump`.
 [[nodiscard]] bool read_legacy_file(const json::value& content, snapshot& result);
 
 } // namespace troupe::cli

@@ -1,11 +1,11 @@
 #include "cli/dumps/snapshot.hpp"
 
+#include "base/digest.hpp"
+#include "base/text.hpp"
 #include "cli/dumps/legacy.hpp"
 #include "cli/files/text_file.hpp"
 #include "cli/output.hpp"
-#include "messages/digest.hpp"
-#include "messages/resources.hpp"
-#include "messages/text.hpp"
+#include "resources/resources.hpp"
 
 #include <fcntl.h>
 
@@ -57,10 +57,8 @@ void snapshot::unpack(const fs::path& file) {
            "; restore it with the release that made it, or a newer one");
 
   for (const auto& object : items_at(index, {"objects"})) {
-    const auto* info = std::find_if(all_kinds.begin(), all_kinds.end(), [&](const kind_info& one) {
-      return one.name == text_at(object, {"kind"});
-    });
-    if (info == all_kinds.end())
+    const auto* info = find_kind(&kind_info::name, text_at(object, {"kind"}));
+    if (info == nullptr)
       report_loss(text_at(object, {"kind"}) + " '" + name_of(object) +
                   "', whose kind this release lacks");
     else
@@ -99,7 +97,7 @@ json::object snapshot::add_code(std::string_view content) {
   return keep(draft, sha256{}.add(content).hex());
 }
 
-json::object snapshot::add_archive(net::http_stream& response, const std::string& checksum) {
+json::object snapshot::add_archive(net::http_response& response, const std::string& checksum) {
   const auto draft = folder_->get() / "draft";
   return keep(draft, save_archive(response, open_output(draft), checksum));
 }

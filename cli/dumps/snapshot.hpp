@@ -17,12 +17,12 @@ public:
   /// Also reads the files of Fission's `upgrade dump` and `tpr2crd dump`.
   [[nodiscard]] static snapshot read(const fs::path& file);
 
-  /// All of it or nothing, and readable by its owner alone.
+  /// Writes the file atomically, and readable by its owner alone.
   void write(const fs::path& file) const;
 
-  /// Each returns what a package refers to it by.
+  /// Each returns the value for a package's `source` or `deployment`.
   json::object add_code(std::string_view content);
-  json::object add_archive(net::http_stream& response, const std::string& checksum);
+  json::object add_archive(net::http_response& response, const std::string& checksum);
 
   [[nodiscard]] const std::set<std::string>& archive_ids() const { return archive_ids_; }
   [[nodiscard]] fs::path path_of(const std::string& id) const { return root() / "archives" / id; }

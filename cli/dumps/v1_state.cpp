@@ -1,10 +1,10 @@
 // Converts the objects of Fission's first API.
 
+#include "base/digest.hpp"
+#include "base/text.hpp"
 #include "cli/dumps/legacy.hpp"
 #include "cli/output.hpp"
-#include "messages/digest.hpp"
-#include "messages/names.hpp"
-#include "messages/text.hpp"
+#include "resources/names.hpp"
 
 #include <algorithm>
 
@@ -12,12 +12,12 @@ namespace troupe::cli {
 
 namespace {
 
-/// The same for the same input, so that a restore can be run again.
+/// Deterministic, so that a restore can be run again.
 std::string with_suffix(const std::string& name, std::string_view seed) {
   return name.substr(0, 56) + '-' + sha256{}.add_parts({name, seed}).hex().substr(0, 6);
 }
 
-/// As Fission's own upgrade did it.
+/// Makes a DNS label of a name, in the same way as `fission upgrade`.
 std::string label_from(std::string name) {
   for (auto& c : name)
     c = is_alphanumeric(c) ? to_lower(c) : '-';
@@ -83,7 +83,7 @@ private:
                    cron_dialect::seconds_first, result_);
   }
 
-  /// A name has its current revision, and any that a trigger pins, in no order.
+  /// The state lists a function's current revision, and any that a trigger pins, in no order.
   void add_functions() {
     std::map<std::string, std::map<std::string, const json::value*>> revisions;
     for (const auto& function : items_at(state_, {"functions"}))
@@ -150,10 +150,10 @@ private:
 
   const json::value& state_;
   snapshot& result_;
-  std::map<std::string, std::string> names_; ///< One table serves all kinds.
+  std::map<std::string, std::string> names_; ///< Old name to new, for all kinds.
   std::set<std::string> taken_;
   std::set<std::pair<std::string, std::string>> pinned_; ///< A function's name and uid.
-  std::map<std::pair<std::string, std::string>, std::string> functions_; ///< The new name of each.
+  std::map<std::pair<std::string, std::string>, std::string> functions_; ///< Revision to name.
 };
 
 } // namespace

@@ -1,9 +1,9 @@
 #include "cli/files/document.hpp"
 
+#include "base/text.hpp"
 #include "cli/files/schemas.hpp"
 #include "cli/files/text_file.hpp"
 #include "cli/output.hpp"
-#include "messages/text.hpp"
 
 #include <algorithm>
 
@@ -16,13 +16,19 @@ using form = yaml_node::form;
 constexpr std::uint64_t max_file_mebibytes = 16;
 constexpr std::size_t max_path_bytes = 1024; ///< Each value's path is kept, for errors.
 
-/// Findings write a map's key in brackets or after a dot.
+/// Writes `a[b]` as `a.b`, since findings use both forms.
 std::string plain_path(std::string_view field) {
   std::string path;
   for (const char c : field)
     if (c != ']')
       path += c == '[' ? '.' : c;
   return path;
+}
+
+/// A field that may also be a number lists `string` first if it is to be read as it was written.
+bool wants_text(const json::value& schema) {
+  const auto& types = items_at(schema, {"type"});
+  return (types.empty() ? value_at(schema, {"type"}) : types.front()) == "string";
 }
 
 const yaml_node* member_of(const yaml_node& map, std::string_view key) {
@@ -59,14 +65,24 @@ document::document(const yaml_node::child& root, std::string file)
     object["kind"] = name;
 }
 
-std::string document::locate(std::string_view field, std::string_view message) const {
+document::document(const yaml_node::child& root, std::string file, const json::value& schema)
+    : file_{std::move(file)}, lines_{{"", root.line}} {
+  if (root.value->shape != form::map)
+    refuse(locate("", "must be a map of fields"));
+  object = convert_map(*root.value, schema, "");
+}
+
+std::string document::origin_of(std::string_view field) const {
+  if (lines_.empty())
+    return file_;
   auto path = plain_path(field);
   while (!lines_.contains(path))
     path.erase(path.rfind('.') == std::string::npos ? 0 : path.rfind('.'));
-  return (file_ + ':' + std::to_string(lines_.at(path)) + ": ")
-      .append(field)
-      .append(field.empty() ? "" : ": ")
-      .append(message);
+  return file_ + ':' + std::to_string(lines_.at(path));
+}
+
+std::string document::locate(std::string_view field, std::string_view message) const {
+  return (origin_of(field) + ": ").append(field).append(field.empty() ? "" : ": ").append(message);
 }
 
 json::value document::convert(const yaml_node& node, const json::value& schema,
@@ -74,9 +90,8 @@ json::value document::convert(const yaml_node& node, const json::value& schema,
   if (node.shape == form::map)
     return convert_map(node, schema, path);
   if (node.shape != form::list)
-    return text_at(schema, {"type"}) == "string" && node.shape != form::null
-               ? json::value(node.text)
-               : typed_scalar(node);
+    return wants_text(schema) && node.shape != form::null ? json::value(node.text)
+                                                          : typed_scalar(node);
   json::array items;
   for (const auto& item : node.children) {
     const auto inner = path + '[' + std::to_string(items.size()) + ']';
@@ -104,11 +119,16 @@ json::object document::convert_map(const yaml_node& node, const json::value& sch
     lines_[plain_path(inner)] = child.line;
     if (members.contains(key))
       refuse(locate(inner, "duplicate key, in another case; remove one"));
-    // A key that starts so is the usual home of anchors.
+    // Keys that start with `x-` or a dot usually just hold YAML anchors.
     if (match == known.end() && !known.empty() && value_at(schema, {"open"}) != true &&
-        !key.starts_with("x-") && !key.starts_with('.'))
+        value_at(schema, {"additionalProperties"}) != false && !key.starts_with("x-") &&
+        !key.starts_with('.'))
       warn(locate(inner, "unknown field, which has no effect"));
-    if (child.value->shape != form::null && inner != "status")
+    // In a map by names, such as that of a project's functions, a name alone still counts.
+    if (child.value->shape == form::null &&
+        value_at(schema, {"additionalProperties", "additionalProperties"}) == false)
+      members[key] = json::object{};
+    else if (child.value->shape != form::null && inner != "status")
       members[key] = convert(*child.value,
                              match != known.end() ? match->value()
                                                   : value_at(schema, {"additionalProperties"}),

@@ -1,8 +1,9 @@
 #include "cli/files/env_file.hpp"
 
+#include "base/text.hpp"
 #include "cli/command.hpp"
 #include "cli/files/text_file.hpp"
-#include "messages/text.hpp"
+#include "cli/output.hpp"
 
 #include <re2/re2.h>
 
@@ -12,13 +13,13 @@ namespace troupe::cli {
 
 namespace {
 
+/// Only a quote needs an escape. Any other backslash may be part of a path or a password.
 std::string unescaped(std::string_view text) {
   std::string value;
-  for (; !text.empty(); text.remove_prefix(1)) {
-    const auto is_escape =
-        text.starts_with("\\n") || text.starts_with("\\\"") || text.starts_with("\\\\");
-    text.remove_prefix(is_escape ? 1 : 0);
-    value += is_escape && text.front() == 'n' ? '\n' : text.front();
+  while (!text.empty()) {
+    const auto piece = text.substr(0, text.starts_with('\\') ? 2 : 1);
+    value += piece == "\\\"" ? "\"" : piece;
+    text.remove_prefix(piece.size());
   }
   return value;
 }
@@ -37,24 +38,28 @@ string_map read_env_file(const fs::path& path) {
   string_map values;
   for (re2::StringPiece rest{text}; !rest.empty();) {
     const auto* const start = rest.data();
-    const auto refuse_line = [&](const std::string& why) {
-      refuse(path.string() + ':' + std::to_string(1 + std::count(text.data(), start, '\n')) + ": " +
-             why);
+    const auto place = [&] {
+      return path.string() + ':' + std::to_string(1 + std::count(text.data(), start, '\n')) + ": ";
     };
     std::string key;
     std::string value;
     if (RE2::Consume(&rest, blank))
       continue;
     if (!RE2::Consume(&rest, assignment, &key))
-      refuse_line("expected KEY=VALUE");
-    if (RE2::Consume(&rest, in_double_quotes, &value))
+      refuse(place() + "expected KEY=VALUE");
+    if (RE2::Consume(&rest, in_double_quotes, &value)) {
       values[key] = unescaped(value);
-    else if (RE2::Consume(&rest, in_single_quotes, &value))
+      if (value.find("\\n") != std::string::npos || value.find("\\\\") != std::string::npos)
+        warn(place() + "the backslashes in " + key + " stay as they are; for a line break, " +
+             "break the line inside the quotes, or use single quotes to silence this");
+    } else if (RE2::Consume(&rest, in_single_quotes, &value)) {
       values[key] = value;
-    else if (RE2::Consume(&rest, bare, &value))
+    } else if (RE2::Consume(&rest, bare, &value)) {
       values[key] = trim(value);
-    else
-      refuse_line("the value of " + key + " has a quote that is never closed, or text after it");
+    } else {
+      refuse(place() + "the value of " + key +
+             " has a quote that is never closed, or text after it");
+    }
   }
   return values;
 }

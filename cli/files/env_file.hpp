@@ -1,7 +1,7 @@
 #pragma once
 
-#include "messages/kinds.hpp"
-#include "net/io/files.hpp"
+#include "base/files.hpp"
+#include "resources/kinds.hpp"
 
 namespace troupe::cli {
 

@@ -1,6 +1,7 @@
 #include "cli/files/path_patterns.hpp"
 
-#include "messages/text.hpp"
+#include "base/text.hpp"
+#include "cli/files/text_file.hpp"
 
 #include <fnmatch.h>
 
@@ -12,7 +13,7 @@ namespace troupe::cli {
 namespace {
 
 bool matches(std::span<const std::string> pattern, std::span<const std::string> path) {
-  // Whether the pattern so far can stand for that many of the path's segments.
+  // `reaches[n]` is whether the pattern so far can match the path's first n segments.
   std::vector<bool> reaches(path.size() + 1);
   reaches.front() = true;
   for (const auto& segment : pattern) {
@@ -44,19 +45,33 @@ path_patterns::path_patterns(const std::vector<std::string>& lines) {
   }
 }
 
-bool path_patterns::cover(const fs::path& relative, bool is_folder) const {
+path_patterns path_patterns::read(const fs::path& file) {
+  std::error_code is_unreadable;
+  const auto text = fs::is_regular_file(file, is_unreadable) ? read_text_file(file, 1) : "";
+  const auto lines = split(text, '\n');
+  return path_patterns{std::vector<std::string>(lines.begin(), lines.end())};
+}
+
+std::optional<bool> path_patterns::verdict_on(const fs::path& relative, bool is_folder) const {
+  if (patterns_.empty())
+    return std::nullopt;
   std::vector<std::string> path;
   for (const auto& segment : relative.lexically_normal())
     if (!segment.empty() && segment != ".")
       path.push_back(segment);
-  for (std::size_t depth = 1; depth <= path.size(); ++depth) {
-    const auto last = std::find_if(patterns_.rbegin(), patterns_.rend(), [&](const pattern& one) {
-      return (!one.is_for_folders || is_folder || depth < path.size()) &&
-             matches(one.segments, std::span{path}.first(depth));
-    });
-    if (last != patterns_.rend() && !last->is_negated)
+  if (path.empty() || path.back() == "..")
+    return std::nullopt;
+  const auto last = std::find_if(patterns_.rbegin(), patterns_.rend(), [&](const pattern& one) {
+    return (!one.is_for_folders || is_folder) && matches(one.segments, path);
+  });
+  return last == patterns_.rend() ? std::nullopt : std::optional{!last->is_negated};
+}
+
+bool path_patterns::cover(const fs::path& relative, bool is_folder) const {
+  for (auto path = relative.lexically_normal(); path.has_relative_path();
+       path = path.parent_path(), is_folder = true)
+    if (verdict_on(path, is_folder) == true)
       return true;
-  }
   return false;
 }
 

@@ -1,7 +1,8 @@
 #pragma once
 
-#include "net/io/files.hpp"
+#include "base/files.hpp"
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -12,7 +13,13 @@ class path_patterns {
 public:
   explicit path_patterns(const std::vector<std::string>& lines);
 
-  /// Whether they cover the path, or a folder above it.
+  /// Has no lines if there is no such file.
+  [[nodiscard]] static path_patterns read(const fs::path& file);
+
+  /// Whether the last line that matches this very path covers it. Nothing if none matches.
+  [[nodiscard]] std::optional<bool> verdict_on(const fs::path& relative, bool is_folder) const;
+
+  /// Whether the patterns cover the path, or a folder above it.
   [[nodiscard]] bool cover(const fs::path& relative, bool is_folder) const;
 
 private:

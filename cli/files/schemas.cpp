@@ -1,7 +1,7 @@
 #include "cli/files/schemas.hpp"
 
+#include "base/text.hpp"
 #include "cli/files/yaml.hpp"
-#include "messages/text.hpp"
 
 namespace troupe::cli {
 

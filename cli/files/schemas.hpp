@@ -1,6 +1,6 @@
 #pragma once
 
-#include "messages/json.hpp"
+#include "base/json.hpp"
 
 #include <string>
 #include <string_view>
@@ -14,7 +14,7 @@ struct kind_schema {
   const json::value& schema;
 };
 
-/// From our CRDs, which are built into the program.
+/// The kind's schema from our CRDs, which are built into the program.
 [[nodiscard]] kind_schema schema_of(std::string_view kind_name);
 
 } // namespace troupe::cli

@@ -1,12 +1,12 @@
 #pragma once
 
-#include "net/io/files.hpp"
+#include "base/files.hpp"
 
 #include <string>
 
 namespace troupe::cli {
 
-/// As UTF-8 with no byte order mark and with plain line feeds, however an editor saved it.
+/// Returns UTF-8 with no byte order mark and with plain line feeds, however the file was saved.
 [[nodiscard]] std::string read_text_file(const fs::path& path, std::uint64_t max_mebibytes);
 
 } // namespace troupe::cli

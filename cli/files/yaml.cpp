@@ -1,7 +1,7 @@
 #include "cli/files/yaml.hpp"
 
+#include "base/text.hpp"
 #include "cli/command.hpp"
-#include "messages/text.hpp"
 
 #include <boost/json/parse.hpp>
 #include <boost/json/serialize.hpp>
@@ -73,7 +73,7 @@ public:
   void OnMapEnd() override { close(); }
 
 private:
-  /// With every alias written out.
+  /// A node's size with every alias expanded.
   struct extent {
     std::size_t nodes = 1;
     std::size_t bytes = 0;
@@ -181,7 +181,7 @@ private:
 };
 
 std::vector<yaml_node::child> read_documents(const std::string& text) {
-  // Without an end marker, yaml-cpp takes a quote that is never closed.
+  // Without an end marker, yaml-cpp accepts a quote that is never closed.
   std::istringstream input{text + (text.ends_with('\n') ? "...\n" : "\n...\n")};
   tree_builder tree;
   for (YAML::Parser parser{input}; parser.HandleNextDocument(tree);) {

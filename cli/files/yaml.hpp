@@ -1,7 +1,7 @@
 #pragma once
 
-#include "messages/json.hpp"
-#include "net/io/files.hpp"
+#include "base/files.hpp"
+#include "base/json.hpp"
 
 #include <memory>
 #include <string>
@@ -16,7 +16,7 @@ struct yaml_node {
   struct child {
     std::string key; ///< Empty in a list.
     int line = 0;
-    std::shared_ptr<const yaml_node> value; ///< An alias shares its anchor's.
+    std::shared_ptr<const yaml_node> value; ///< An alias shares its anchor's node.
   };
 
   form shape = form::null;
@@ -24,7 +24,7 @@ struct yaml_node {
   std::vector<child> children;
 };
 
-/// By YAML 1.1, as Kubernetes' tools read it: `yes` is true, and `010` is 8.
+/// Types a scalar by YAML 1.1, as Kubernetes' tools do: `yes` is true, and `010` is 8.
 [[nodiscard]] json::value typed_scalar(const yaml_node& scalar);
 
 /// The documents that are not empty, with merge keys applied. Throws, as `FILE:LINE: cause`, for

@@ -1,8 +1,9 @@
 #include "cli/objects/archives.hpp"
 
-#include "messages/archive_url.hpp"
-#include "messages/resources.hpp"
+#include "base/url.hpp"
 #include "net/blocking/download.hpp"
+#include "resources/archive_url.hpp"
+#include "resources/resources.hpp"
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -43,7 +44,7 @@ private:
   std::optional<std::uint64_t> shown_;
 };
 
-/// Not `glob`, which takes hidden files only together with `.` and `..`.
+/// Avoids `glob`, which matches hidden files only if it also matches `.` and `..`.
 void add_matches(const fs::path& folder, const fs::path& segment, std::vector<fs::path>& found) {
   std::error_code unreadable;
   if (fs::exists(fs::symlink_status(folder / segment, unreadable)))
@@ -145,17 +146,28 @@ std::string upload(const client& node, const fs::path& file) {
                  {"id"});
 }
 
-net::file_descriptor open_output(const std::string& file_name) {
-  return file_name.empty() ? net::file_descriptor{dup(STDOUT_FILENO)}
+file_descriptor open_output(const std::string& file_name) {
+  return file_name.empty() ? file_descriptor{dup(STDOUT_FILENO)}
                            : open_file(file_name, O_WRONLY | O_CREAT | O_TRUNC, 0666);
 }
 
-std::string save_archive(net::http_stream& response, const net::file_descriptor& file,
+std::string save_archive(net::http_response& response, const file_descriptor& file,
                          const std::string& expected) {
   auto digest = net::save_body(response, file, unlimited, {});
   if (!expected.empty() && !equal_ignoring_case(digest, expected))
     refuse("the archive fails its checksum: its SHA-256 is " + digest + ", not " + expected);
   return digest;
+}
+
+void export_archive(net::http_response& response, const std::string& file_name,
+                    const std::string& expected) {
+  const auto folder = temporary_folder();
+  const auto draft = open_file(folder->get() / "archive", O_RDWR | O_CREAT);
+  save_archive(response, draft, expected);
+  lseek(draft.get(), 0, SEEK_SET);
+  const auto output = open_output(file_name);
+  for (std::string piece; read_piece(draft, piece); piece.clear())
+    write_all(output, piece);
 }
 
 } // namespace troupe::cli

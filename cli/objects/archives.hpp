@@ -11,13 +11,13 @@ namespace troupe::cli {
 
 [[nodiscard]] std::shared_ptr<scratch_path> temporary_folder();
 
-/// A path that exists is no pattern. As in Fission, `*` matches hidden files too.
+/// Expands a glob. An existing path is taken literally. As in Fission, `*` matches hidden files.
 [[nodiscard]] std::vector<fs::path> matches_of(const fs::path& root, const std::string& pattern);
 
 /// A file that a Package is about to hold, inline if it is small.
 class local_archive {
 public:
-  /// Throws if it is empty, or a zip that no worker would take.
+  /// Throws if the file is empty, or is a zip that no worker would accept.
   explicit local_archive(const fs::path& file, std::shared_ptr<scratch_path> owner = {});
   explicit local_archive(const workers::zip_members& members);
 
@@ -25,7 +25,7 @@ public:
   /// Empty for a zip.
   [[nodiscard]] const std::string& file_name() const { return file_name_; }
 
-  /// For a Package's `source` or `deployment`. It holds once the archive is stored.
+  /// The value for a Package's `source` or `deployment`. Valid once the archive is stored.
   [[nodiscard]] json::object reference() const;
   void store(const client& node) const;
 
@@ -48,11 +48,15 @@ private:
 /// Shows its progress on a terminal. Returns the id.
 std::string upload(const client& node, const fs::path& file);
 
-/// A file, or with no name standard output.
-[[nodiscard]] net::file_descriptor open_output(const std::string& file_name);
+/// Opens the file for writing, or standard output if the name is empty.
+[[nodiscard]] file_descriptor open_output(const std::string& file_name);
 
 /// Writes the response's body. Throws unless its SHA-256 is `expected`, if that is given.
-std::string save_archive(net::http_stream& response, const net::file_descriptor& file,
+std::string save_archive(net::http_response& response, const file_descriptor& file,
                          const std::string& expected);
+
+/// As `save_archive`, to `open_output`, which is touched only once the whole archive has passed.
+void export_archive(net::http_response& response, const std::string& file_name,
+                    const std::string& expected);
 
 } // namespace troupe::cli

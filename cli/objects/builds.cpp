@@ -1,9 +1,10 @@
 #include "cli/objects/builds.hpp"
 
+#include "base/text.hpp"
+#include "base/url.hpp"
 #include "cli/output.hpp"
 #include "k8s/client/api_client.hpp"
-#include "messages/builds.hpp"
-#include "messages/text.hpp"
+#include "resources/builds.hpp"
 
 #include <thread>
 
@@ -15,7 +16,7 @@ namespace {
 constexpr duration outage_limit = 1min;
 
 package read_package(const json::object& object) {
-  return std::get<package>(parse_resource(kind::package, json::serialize(object)));
+  return parse_as<package>(kind::package, json::serialize(object));
 }
 
 } // namespace

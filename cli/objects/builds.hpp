@@ -17,10 +17,10 @@ void print_build_log(const client& node, const std::string& name, bool follow,
 /// Has the package built again, though its content is the same.
 void request_build(const client& node, const std::string& name);
 
-/// Why the build of its present content failed. Empty if it has not, or another is due.
+/// Why the package's current content failed to build. Empty if it did not, or a new build is due.
 [[nodiscard]] std::string build_failure_of(const json::object& stored);
 
-/// Whether it runs code that was given beside its source, such as a hotfix, and no build is due.
+/// Whether the package runs code given beside its source, such as a hotfix, and no build is due.
 [[nodiscard]] bool is_source_bypassed(const json::object& stored);
 
 /// Follows the build if one is due, and returns the package once every router has the result.

@@ -1,4 +1,6 @@
 #include "cli/objects/references.hpp"
+#include "resources/brokers/brokers.hpp"
+#include "resources/versions.hpp"
 
 #include <vector>
 
@@ -51,12 +53,16 @@ json::value* find_at(json::object& root, json_path path) {
   return found;
 }
 
-/// Each `{namespace, name}`.
+/// The object's `{namespace, name}` references.
 std::vector<json::object*> reference_fields(json::object& object) {
-  std::vector places{find_at(object, {"spec", "environment"}),
-                     find_at(object, {"spec", "package", "packageref"})};
+  auto* holder = find_at(object, {"spec", "snapshot"});
+  holder = holder != nullptr ? holder : find_at(object, {"spec"});
+  if (holder == nullptr || !holder->is_object())
+    return {};
+  auto& spec = holder->get_object();
+  std::vector places{find_at(spec, {"environment"}), find_at(spec, {"package", "packageref"})};
   for (const auto* list : {"secrets", "configmaps"})
-    if (auto* items = find_at(object, {"spec", list}); items != nullptr && items->is_array())
+    if (auto* items = find_at(spec, {list}); items != nullptr && items->is_array())
       for (auto& reference : items->get_array())
         places.push_back(&reference);
   std::vector<json::object*> references;
@@ -72,7 +78,9 @@ std::vector<std::pair<std::string, std::string>> functions_named(kind what,
                                                                  const json::object& object) {
   const auto& spec = value_at(object, {"spec"});
   std::vector<std::pair<std::string, std::string>> named;
-  if (what == kind::canary)
+  if (what == kind::alias)
+    named.emplace_back("spec.functionName", text_at(spec, {"functionName"}));
+  else if (what == kind::canary)
     for (const std::string key : {"newfunction", "oldfunction"})
       named.emplace_back("spec." + key, text_at(spec, {key}));
   else if (text_at(spec, {"functionref", "type"}) != "function-weights")
@@ -80,9 +88,20 @@ std::vector<std::pair<std::string, std::string>> functions_named(kind what,
   else
     for (const auto& weight : members_at(spec, {"functionref", "functionweights"}))
       named.emplace_back("spec.functionref.functionweights." + std::string{weight.key()},
-                         weight.key());
+                         split_qualified(weight.key()).first);
   std::erase_if(named, [](const auto& entry) { return entry.second.empty(); });
   return named;
+}
+
+std::vector<std::string> archive_fields_of(kind what) {
+  if (what == kind::package)
+    return {"source", "deployment"};
+  return what == kind::version ? std::vector<std::string>{"code"} : std::vector<std::string>{};
+}
+
+bool is_version(kind what, const json::object& object) {
+  return what == kind::version ||
+         members_at(object, {"metadata", "annotations"}).contains(carried_version_annotation);
 }
 
 json::object with_blanks(kind what, json::object object) {
@@ -144,6 +163,16 @@ json::object as_authored(kind what, const json::object& object) {
     if (info_of(what).has_status() ? member.key() == "spec" : !result.contains(member.key()))
       result[member.key()] = member.value();
   return result;
+}
+
+bool has_uid_as_consumer_group(kind what, const json::object& object) {
+  if (what != kind::queue_trigger)
+    return false;
+  const auto trigger = parse_as<event_trigger>(what, json::serialize(object));
+  const auto* queue = std::get_if<queue_spec>(&trigger.spec.source);
+  const auto* broker = queue != nullptr ? find_broker(queue->broker) : nullptr;
+  return broker != nullptr && broker->has_setting("consumergroup") &&
+         !queue->settings.contains("consumergroup");
 }
 
 } // namespace troupe::cli

@@ -2,12 +2,15 @@
 
 #include "cli/objects/archives.hpp"
 #include "cli/objects/builds.hpp"
+#include "cli/objects/functions.hpp"
 #include "cli/objects/references.hpp"
+#include "cli/objects/routes.hpp"
 #include "cli/output.hpp"
-#include "messages/archive_url.hpp"
+#include "resources/archive_url.hpp"
 
 #include <algorithm>
 #include <ranges>
+#include <thread>
 
 namespace troupe::cli {
 
@@ -48,7 +51,7 @@ bool has_failed(const json::object& package) {
   return has_archive(package, "source") && text_at(package, {"status", "buildstatus"}) == "failed";
 }
 
-/// What the namespace's functions refer to, each with one of them.
+/// Each object that the namespace's functions refer to, with the name of one such function.
 std::map<std::pair<kind, std::string>, std::string> in_use(const client& node) {
   std::map<std::pair<kind, std::string>, std::string> used;
   for (const auto& function : node.list(kind::function))
@@ -64,7 +67,7 @@ bool is_same(kind what, const json::object& left, const json::object& right) {
 } // namespace
 
 const json::object* rollout::existing(kind what, const object_key& key) {
-  // A cluster has many secrets that are none of our business.
+  // Get secrets and config maps one by one, since a cluster has many unrelated ones.
   if (!info_of(what).has_status()) {
     if (looked_up_.emplace(what, key).second)
       if (auto found = node_.in(key.ns).find(what, key.name))
@@ -115,22 +118,37 @@ void rollout::write(kind what, const json::object& object) {
       if (problem.code() != errc::conflict || attempt == max_write_attempts)
         throw error{problem.code(), "cannot write " + noun_of(what) + ' ' + key.text() + ": " +
                                         problem.what() + "; run the command again to go on"};
-      existing_[{what, key}] = node.get(what, key.name); // As after a write to its status.
+      existing_[{what, key}] = node.get(what, key.name); // Its status may have been written.
     }
   }
 }
 
 void rollout::write_all(kind what, const std::set<const step*>& except) {
-  for (const auto& one : steps_)
-    if (one.what == what && (one.does == action::create || one.does == action::update) &&
-        !except.contains(&one))
-      write(what, one.object);
+  for (const auto& one : steps_) {
+    if (one.what != what || one.does == action::keep || one.does == action::remove ||
+        except.contains(&one))
+      continue;
+    if (keeps_order_ && what == kind::http_trigger && one.does == action::create)
+      wait_for_next_second(one.object);
+    write(what, one.object);
+  }
   await_effects();
+}
+
+/// Sleeps if the route would count as older than its predecessor: within a second, lesser keys do.
+void rollout::wait_for_next_second(const json::object& route) {
+  const auto group = tie_group_of(read_route(route));
+  if (const auto last = last_routes_.find(group);
+      last != last_routes_.end() && key_of(route) < last->second) {
+    std::this_thread::sleep_for(1s);
+    last_routes_.clear();
+  }
+  last_routes_[group] = key_of(route);
 }
 
 void rollout::await_effects() {
   for (const auto& [where, last] : std::exchange(last_written_, {}))
-    if (node_.where() == platform::cluster)
+    if (!node_.can().confirm_writes)
       node_.in(where.second)
           .await_effect(where.first, name_of(last), text_at(last, {"metadata", "resourceVersion"}));
 }
@@ -142,7 +160,7 @@ bool rollout::changes_spec(const step& one) {
   return value_at(merged(one.what, one.object, before), {"spec"}) != value_at(before, {"spec"});
 }
 
-/// For a failed build as in Fission, so that running a job again gets over a registry's outage.
+/// Rebuilds failed or bypassed sources. As in Fission, a rerun thus gets past a registry outage.
 void rollout::request_retries() {
   for (const auto& one : steps_) {
     if (one.what != kind::package || one.does == action::create || one.does == action::remove)
@@ -170,7 +188,7 @@ void rollout::update_with_package(step& code, const std::vector<step*>& function
   write(kind::package, copy);
   await_effects();
   try {
-    if (has_failed(node.get(kind::package, copy_key.name))) // In a run that was interrupted.
+    if (has_failed(node.get(kind::package, copy_key.name))) // In an earlier, interrupted run.
       request_build(node, copy_key.name);
     object_at(code.object, {"spec"})["deployment"] =
         value_at(await_build(node, copy_key.name), {"spec", "deployment"});
@@ -213,13 +231,50 @@ void rollout::update_functions(step& code, const std::vector<step*>& functions) 
   }
 }
 
-/// Before a serving trigger turns to a function that was never built, or its predecessor goes.
+/// The existing functions that are about to change, or whose last change is not live.
+std::vector<std::pair<const rollout::step*, release_watch>> rollout::watch_releases() {
+  std::set<object_key> changed_packages;
+  for (const auto& one : steps_)
+    if (one.what == kind::package && one.does != action::keep)
+      changed_packages.insert(key_of(one.object));
+  std::vector<std::pair<const step*, release_watch>> releases;
+  for (const auto& one : steps_) {
+    if (one.what != kind::function || one.does == action::create || one.does == action::remove)
+      continue;
+    const json::value stored = *existing(one.what, key_of(one.object));
+    if (one.does == action::update || changed_packages.contains(package_of(one.object)) ||
+        text_at(condition_of(stored, "Released"), {"status"}) != "True")
+      releases.emplace_back(&one,
+                            release_watch{node_.in(key_of(one.object).ns), stored.as_object()});
+  }
+  return releases;
+}
+
+void rollout::await_release(const step& function, const release_watch& release,
+                            const interruption& check) {
+  const auto* code = existing(kind::package, package_of(function.object));
+  try {
+    // A function that has never had code has nothing to keep serving.
+    if (code != nullptr && has_archive(*code, "source") && has_archive(*code, "deployment"))
+      await_build(node_.in(key_of(*code).ns), name_of(*code), check);
+    release.await(check);
+  } catch (const error& problem) {
+    if (problem.code() != errc::load_failed)
+      throw;
+    if (std::ranges::none_of(
+            problems_, [&](const std::string& known) { return known.starts_with(problem.what()); }))
+      problems_.emplace_back(problem.what());
+  }
+}
+
+/// Waits for a function's first build before anything is deleted, and for its load too before a
+/// trigger moves to it.
 void rollout::await_new_functions() {
   const auto has_removals = std::any_of(steps_.begin(), steps_.end(),
                                         [](const step& one) { return one.does == action::remove; });
   std::map<object_key, std::vector<step*>> callers; // By function.
   for (auto& one : steps_)
-    if (one.what > kind::function && one.does == action::update)
+    if (info_of(one.what).role == kind_role::trigger && one.does == action::update)
       for (const auto& [field, name] : functions_named(one.what, one.object))
         callers[{key_of(one.object).ns, name}].push_back(&one);
 
@@ -232,6 +287,8 @@ void rollout::await_new_functions() {
     try {
       if (code != nullptr && has_archive(*code, "source") && !has_archive(*code, "deployment"))
         await_build(node_.in(key.ns), name_of(*code));
+      if (one.does == action::create && callers.contains(key))
+        await_load(node_.in(key.ns), key.name, "function '" + key.name + "'");
     } catch (const error& problem) {
       if (problem.code() != errc::load_failed)
         throw;
@@ -243,7 +300,8 @@ void rollout::await_new_functions() {
   }
 }
 
-std::vector<std::string> rollout::carry_out() {
+std::vector<std::string> rollout::carry_out(const interruption& check) {
+  const auto releases = watch_releases();
   std::map<object_key, step*> packages;
   for (auto& one : steps_)
     if (one.what == kind::package && one.does != action::remove)
@@ -260,20 +318,23 @@ std::vector<std::string> rollout::carry_out() {
       deferred.insert(code->second);
   }
 
-  for (const auto what :
-       {kind::secret, kind::config_map, kind::environment, kind::package, kind::function})
+  for (const auto what : {kind::secret, kind::config_map, kind::environment, kind::package,
+                          kind::version, kind::function})
     write_all(what, deferred);
   if (retries_builds_)
     request_retries();
   for (const auto& [key, users] : changing_users)
     update_functions(*packages.at(key), users);
   await_effects();
+  for (const auto& [function, release] : releases)
+    await_release(*function, release, check);
   await_new_functions();
-  for (const auto& info : all_kinds)
-    if (info.id > kind::function)
+  write_all(kind::alias);
+  for (const auto& info : all_kinds())
+    if (info.role == kind_role::trigger)
       write_all(info.id);
 
-  // What was left as it was may still need what the files no longer have.
+  // Delete nothing after a failure: objects that were not updated may need the old ones.
   if (!problems_.empty()) {
     std::erase_if(steps_, [](const step& one) { return one.does == action::remove; });
     return problems_;
@@ -287,14 +348,14 @@ std::vector<std::string> rollout::carry_out() {
 
 void rollout::remove_all() {
   std::map<std::string, std::map<std::pair<kind, std::string>, std::string>> used; // By namespace.
-  for (const auto& info : std::views::reverse(all_kinds)) {
+  for (const auto& info : std::views::reverse(all_kinds())) {
     for (auto& one : steps_) {
       const auto key = key_of(one.object);
       if (one.what != info.id || one.does != action::remove)
         continue;
-      if (one.what < kind::function && !used.contains(key.ns))
+      if (info.role == kind_role::part && !used.contains(key.ns))
         used[key.ns] = in_use(node_.in(key.ns));
-      if (one.what >= kind::function || !used[key.ns].contains({one.what, key.name})) {
+      if (info.role != kind_role::part || !used[key.ns].contains({one.what, key.name})) {
         remove(one.what, key);
         continue;
       }

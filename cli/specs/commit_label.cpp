@@ -1,8 +1,8 @@
 #include "cli/specs/commit_label.hpp"
 
+#include "base/text.hpp"
 #include "cli/target.hpp"
 #include "local/launcher/process.hpp"
-#include "messages/text.hpp"
 
 namespace troupe::cli {
 

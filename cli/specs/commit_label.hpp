@@ -1,6 +1,6 @@
 #pragma once
 
-#include "net/io/files.hpp"
+#include "base/files.hpp"
 
 #include <map>
 #include <string>

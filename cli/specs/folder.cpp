@@ -1,10 +1,9 @@
 #include "cli/specs/folder.hpp"
 
-#include "cli/files/path_patterns.hpp"
-#include "cli/files/text_file.hpp"
+#include "base/text.hpp"
+#include "cli/files/packing_filter.hpp"
 #include "cli/objects/archives.hpp"
 #include "cli/output.hpp"
-#include "messages/text.hpp"
 
 #include <algorithm>
 
@@ -14,11 +13,11 @@ namespace {
 
 path_patterns ignored_in(const fs::path& root, const arguments& args) {
   const auto file = root / (args.has("specignore") ? args.text("specignore") : ".specignore");
-  if (!args.has("specignore") && !fs::exists(file))
-    return path_patterns{{}};
-  const auto text = read_text_file(fs::exists(file) ? file : fs::path{args.text("specignore")}, 1);
-  const auto lines = split(text, '\n');
-  return path_patterns{std::vector<std::string>(lines.begin(), lines.end())};
+  if (fs::exists(file) || !args.has("specignore"))
+    return path_patterns::read(file);
+  if (!fs::exists(args.text("specignore")))
+    refuse("--specignore: there is no file " + args.text("specignore"));
+  return path_patterns::read(args.text("specignore"));
 }
 
 bool is_spec_file(const fs::path& path) {
@@ -75,8 +74,7 @@ spec_folder::spec_folder(const arguments& args) : root{args.text("specdir")} {
 
 void spec_folder::add(document read) {
   const auto name = read.kind_name();
-  const auto* info = std::find_if(all_kinds.begin(), all_kinds.end(),
-                                  [&](const kind_info& one) { return one.name == name; });
+  const auto* info = find_kind(&kind_info::name, name);
   if (name == "DeploymentConfig") {
     if (config)
       problems.push_back(
@@ -91,14 +89,14 @@ void spec_folder::add(document read) {
     else if (const auto [first, is_new] = uploads.emplace(upload, read); !is_new)
       problems.push_back(read.locate("name", "the archive '" + upload + "' is already defined in " +
                                                  first->second.file()));
-  } else if (info != all_kinds.end() && info->has_status()) {
+  } else if (info != nullptr && info->has_status()) {
     objects.push_back({info->id, std::move(read)});
   } else if (name.empty() && (read.object.contains("apiVersion") || read.object.contains("spec"))) {
-    // Skipping it would have --delete remove what it stands for.
+    // Skipping the document would let --delete remove the object that it describes.
     problems.push_back(read.locate("kind", "is required"));
   } else {
     if (text_at(read.object, {"apiVersion"}).starts_with("fission.io/"))
-      strangers.push_back(
+      unknown_kinds.push_back(
           read.locate("kind", name + " is unknown; correct it, or list the file in .specignore"));
     warn(read.locate("kind", name.empty() ? "there is none, so this is skipped"
                                           : name + " is not applied from specs, and is skipped"));
@@ -114,20 +112,17 @@ workers::zip_members spec_folder::files_of(const document& upload) const {
   if (patterns.size() == 1 && !fs::exists(base / patterns.front()) &&
       fs::is_regular_file(patterns.front()) && workers::is_zip_file(patterns.front()))
     base = ".";
-  const path_patterns excluded{texts_at(upload, "exclude")};
-  const auto is_excluded = [&](const fs::path& path) {
-    return excluded.cover(fs::absolute(path).lexically_normal().lexically_relative(
-                              fs::absolute(base).lexically_normal()),
-                          fs::is_directory(path));
-  };
+  packing_filter filter{base, texts_at(upload, "exclude")};
   std::vector<fs::path> matches;
   for (const auto& pattern : patterns) {
     const auto found = matches_of(base, pattern);
     if (found.empty())
       warn(upload.locate("include", "no file matches '" + pattern + "'"));
     matches.insert(matches.end(), found.begin(), found.end());
+    filter.note_named(base / pattern);
   }
-  auto members = workers::members_of(matches, is_excluded);
+  auto members = filter.members_of(matches);
+  filter.report();
   if (members.empty())
     refuse("no file matches in " + fs::absolute(base).lexically_normal().string());
   return members;

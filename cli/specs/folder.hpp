@@ -2,7 +2,7 @@
 
 #include "cli/command.hpp"
 #include "cli/files/document.hpp"
-#include "messages/kinds.hpp"
+#include "resources/kinds.hpp"
 #include "workers/zip.hpp"
 
 namespace troupe::cli {
@@ -24,9 +24,10 @@ struct spec_folder {
   std::vector<spec_object> objects;
   std::vector<std::string> problems; ///< Each with its file and line.
 
-  /// Of Fission's group, but of no kind that we know. One may be a slip for an object that exists.
-  std::vector<std::string> strangers;
+  /// Documents of `fission.io` with an unknown kind, which may be a typo for an existing object.
+  std::vector<std::string> unknown_kinds;
 
+  spec_folder() = default;
   /// Reads `--specdir`, less `--specignore`. Throws only if there is no such folder.
   explicit spec_folder(const arguments& args);
 

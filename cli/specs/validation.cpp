@@ -3,8 +3,10 @@
 #include "cli/client.hpp"
 #include "cli/objects/archives.hpp"
 #include "cli/objects/references.hpp"
-#include "cli/objects/rollout.hpp"
+#include "cli/objects/routes.hpp"
 #include "cli/output.hpp"
+#include "resources/routes.hpp"
+#include "resources/versions.hpp"
 
 #include <algorithm>
 #include <set>
@@ -26,13 +28,11 @@ bool says_more_than_a_name(const json::value& container) {
   });
 }
 
-void warn_of_habits(const spec_object& one) {
+void warn_of_pitfalls(const spec_object& one) {
   const auto& spec = value_at(one.source.object, {"spec"});
   const auto warn_at = [&](const char* field, const char* message) {
     warn(one.source.locate(field, message));
   };
-  if (one.what == kind::http_trigger && !text_at(spec, {"host"}).empty())
-    warn_at("spec.host", "is deprecated in Fission, in favour of ingressconfig");
   if (one.what == kind::http_trigger && !text_at(spec, {"method"}).empty())
     warn_at("spec.method", "is deprecated; write methods");
   if (const auto size = number_at(spec, {"poolsize"});
@@ -50,48 +50,27 @@ void warn_of_habits(const spec_object& one) {
             "is below the usual 120 s, which a cold start may need");
 }
 
-/// The older of two such routes would serve, and the other never be called.
-void check_routes(spec_folder& specs) {
-  std::map<std::string, std::vector<std::pair<method_set, const document*>>> by_address;
-  for (const auto& [what, source] : specs.objects) {
-    if (what != kind::http_trigger)
-      continue;
-    const auto route = std::get<http_trigger>(read_spec(what, source.object, std::nullopt));
-    if (route.blocker() != nullptr)
-      continue;
-    const auto& [path, keep_prefix, methods, host, functions, ingress, cors] = route.spec;
-    auto& rivals = by_address[host + ' ' + std::to_string(static_cast<int>(path.reach())) +
-                              path.shape() + ' ' + key_of(source.object).ns];
-    for (const auto& [theirs, other] : rivals)
-      if ((theirs & methods) != 0)
-        specs.problems.push_back(
-            source.locate("spec", "has the host, path and a method of trigger '" +
-                                      name_of(other->object) + "' in " + other->file()));
-    rivals.emplace_back(methods, &source);
-  }
-}
-
 } // namespace
 
-any_resource read_spec(kind what, json::object object, std::optional<platform> where) {
+std::shared_ptr<const resource_base> read_spec(kind what, json::object object,
+                                               std::optional<capabilities> can) {
   for (const auto* part : {"source", "deployment"})
     if (!upload_in(object, part).empty())
       object_at(object, {"spec"})[part] = reference_to_stored(std::string(64, '0'));
   const auto text = json::serialize(object);
-  if (where)
-    return parse_resource(what, text, *where);
-  auto read = parse_resource(what, text, platform::machine);
-  std::visit([](resource_base& base) { std::erase_if(base.findings, std::not_fn(is_invalid)); },
-             read);
+  if (can)
+    return parse_resource(what, text, *can);
+  auto read = parse_resource(what, text, machine_capabilities);
+  std::erase_if(read->findings, std::not_fn(is_invalid));
   return read;
 }
 
-void check_fields(spec_folder& specs, std::optional<platform> where) {
+void check_fields(spec_folder& specs, std::optional<capabilities> can) {
   std::map<object_id, std::string> files;
   for (const auto& one : specs.objects) {
     const auto& source = one.source;
-    const auto read = read_spec(one.what, source.object, where);
-    for (const auto& found : base_of(read).findings) {
+    const auto read = read_spec(one.what, source.object, can);
+    for (const auto& found : read->findings) {
       if (is_invalid(found)) {
         specs.problems.push_back(source.locate(found.field, found.message));
       } else {
@@ -110,7 +89,26 @@ void check_fields(spec_folder& specs, std::optional<platform> where) {
           !upload.empty() && !specs.uploads.contains(upload))
         specs.problems.push_back(source.locate("spec." + part + ".url",
                                                "no ArchiveUploadSpec is named '" + upload + "'"));
-    warn_of_habits(one);
+    warn_of_pitfalls(one);
+  }
+}
+
+void check_routes(spec_folder& specs) {
+  std::map<std::string, std::vector<std::pair<method_set, const document*>>> by_address;
+  for (const auto& [what, source] : specs.objects) {
+    if (what != kind::http_trigger)
+      continue;
+    const auto route = read_route(source.object);
+    if (route.blocker() != nullptr)
+      continue;
+    const auto methods = route.spec.methods;
+    auto& rivals = by_address[address_of(route.spec)];
+    for (const auto& [theirs, other] : rivals)
+      if ((theirs & methods) != 0)
+        specs.problems.push_back(
+            source.locate("spec", "has the host, path and a method of trigger '" +
+                                      name_of(other->object) + "' in " + other->file()));
+    rivals.emplace_back(methods, &source);
   }
 }
 
@@ -127,7 +125,6 @@ void check_references(spec_folder& specs) {
         {upload_in(source.object, "source"), upload_in(source.object, "deployment")});
   }
 
-  check_routes(specs);
   for (const auto& [name, upload] : specs.uploads)
     if (!used_uploads.contains(name))
       specs.problems.push_back(
@@ -149,7 +146,9 @@ void check_references(spec_folder& specs) {
         warn(source.locate("spec.environment.name", lack));
     }
     for (const auto& [field, name] : functions_named(one.what, source.object))
-      if (const auto lack = lack_of(kind::function, name); !lack.empty())
+      if (const auto lack = lack_of(kind::function, name);
+          !lack.empty() &&
+          (one.what != kind::canary || !lack_of(kind::function, function_of_version(name)).empty()))
         specs.problems.push_back(source.locate(field, lack));
     if (one.what == kind::package && !used.contains({kind::package, key}))
       warn(source.locate("metadata.name", "no function uses the package '" + key.name + "'"));

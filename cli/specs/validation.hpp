@@ -1,19 +1,23 @@
 #pragma once
 
 #include "cli/specs/folder.hpp"
-#include "messages/resources.hpp"
+#include "resources/resources.hpp"
 
-// What can be told of specs without an installation. Problems are added to the folder's.
+// Checks that need no installation. Each adds to `spec_folder::problems`.
 
 namespace troupe::cli {
 
-/// Reads an object whose uploads are not resolved yet. Without `where`, its findings are only those
+/// Reads an object whose uploads are not resolved yet. Without `can`, its findings are only those
 /// that make it invalid everywhere.
-[[nodiscard]] any_resource read_spec(kind what, json::object object, std::optional<platform> where);
+[[nodiscard]] std::shared_ptr<const resource_base> read_spec(kind what, json::object object,
+                                                             std::optional<capabilities> can);
 
-void check_fields(spec_folder& specs, std::optional<platform> where);
+void check_fields(spec_folder& specs, std::optional<capabilities> can);
 
-/// That what the objects name is in the files.
+/// Refuses two routes with the same address and method, since only the older would be called.
+void check_routes(spec_folder& specs);
+
+/// Checks that whatever the objects refer to is defined in the specs.
 void check_references(spec_folder& specs);
 
 } // namespace troupe::cli

@@ -1,36 +1,15 @@
 #include "cli/specs/writer.hpp"
 
+#include "base/text.hpp"
 #include "cli/client.hpp"
 #include "cli/output.hpp"
 #include "cli/specs/validation.hpp"
-#include "messages/text.hpp"
 
 #include <fcntl.h>
 
 namespace troupe::cli {
 
 namespace {
-
-const char* file_stem_of(kind what) {
-  switch (what) {
-  case kind::environment:
-    return "env-";
-  case kind::package:
-    return "package-";
-  case kind::function:
-    return "function-";
-  case kind::time_trigger:
-    return "timetrigger-";
-  case kind::queue_trigger:
-    return "mqtrigger-";
-  case kind::canary:
-    return "canary-";
-  case kind::watch_trigger:
-    return "kubewatch-";
-  default:
-    return "route-";
-  }
-}
 
 void drop_empty_namespaces(json::value& value) {
   if (auto* members = value.if_object()) {
@@ -80,7 +59,7 @@ json::object spec_writer::get(kind what, const object_key& key) const {
 json::object spec_writer::write(kind what, json::object object, bool only_check) {
   const auto subject = std::string{info_of(what).name} + " '" + name_of(object) + "'";
   const auto read = read_spec(what, object, std::nullopt);
-  if (const auto* blocker = base_of(read).blocker())
+  if (const auto* blocker = read->blocker())
     refuse(subject + " is invalid: " + blocker->text());
   if (!only_prints_ && files_.contains({what, key_of(object)}))
     refuse(subject + " already exists in " + files_.at({what, key_of(object)}) +
@@ -97,7 +76,7 @@ json::object spec_writer::write(kind what, json::object object, bool only_check)
     say(text);
   } else {
     // The file may hold a namesake from another namespace.
-    const auto file = root_ / (file_stem_of(what) + name_of(object) + ".yaml");
+    const auto file = root_ / (std::string{info_of(what).file_stem} + name_of(object) + ".yaml");
     const auto* const gap = fs::exists(file) ? "\n" : "";
     write_all(open_file(file, O_WRONLY | O_CREAT | O_APPEND, 0666), gap + text + '\n');
     say("Saving " + subject + " to '" + file.string() + "'");
@@ -107,17 +86,20 @@ json::object spec_writer::write(kind what, json::object object, bool only_check)
 }
 
 json::object spec_writer::add_upload(const std::string& name,
-                                     const std::vector<std::string>& patterns) {
+                                     const std::vector<std::string>& patterns,
+                                     const std::vector<std::string>& exclusions) {
   const auto base = fs::absolute(project_root(root_)).lexically_normal();
   json::array include;
   for (const fs::path pattern : patterns) {
     auto path = fs::absolute(pattern).lexically_normal().lexically_relative(base);
     if (pattern.filename() == "." && path != ".")
-      path /= "."; // It stands for the folder's content.
+      path /= "."; // A final dot means the folder's content.
     include.emplace_back(path.string());
   }
-  uploads_.push_back(
-      to_yaml(json::object{{"kind", "ArchiveUploadSpec"}, {"name", name}, {"include", include}}));
+  json::object upload{{"kind", "ArchiveUploadSpec"}, {"name", name}, {"include", include}};
+  if (!exclusions.empty())
+    upload["exclude"] = json::array(exclusions.begin(), exclusions.end());
+  uploads_.push_back(to_yaml(upload));
   return {{"type", "url"}, {"url", std::string{upload_scheme} + name}};
 }
 

@@ -1,8 +1,8 @@
 #pragma once
 
+#include "base/files.hpp"
 #include "cli/command.hpp"
-#include "messages/kinds.hpp"
-#include "net/io/files.hpp"
+#include "resources/kinds.hpp"
 
 #include <map>
 
@@ -17,9 +17,10 @@ public:
   [[nodiscard]] json::object get(kind what, const object_key& key) const;
   json::object write(kind what, json::object object, bool only_check);
 
-  /// Returns the archive to put in a package, with which the upload will be written.
+  /// Returns the archive reference for a package. The next `write` also writes the upload's spec.
   [[nodiscard]] json::object add_upload(const std::string& name,
-                                        const std::vector<std::string>& patterns);
+                                        const std::vector<std::string>& patterns,
+                                        const std::vector<std::string>& exclusions);
 
 private:
   fs::path root_;

@@ -10,9 +10,10 @@ image:
   pullSecrets: []
 
 # Images to run in place of the runtimes and builders that environments name. A key is a whole
-# reference, or a bare name that matches under any registry, variant or tag. With no entry,
-# environments run what they name. Map a runtime and its builder together, so that code is built for
-# the interpreter that runs it. The Node.js builder goes by both node-builder and nodejs-builder.
+# reference, or a bare name that matches Fission's own images under any registry, variant or tag.
+# With no entry, environments run what they name. Map a runtime and its builder together, so that
+# code is built for the interpreter that runs it. The Node.js builder goes by both node-builder and
+# nodejs-builder.
 #   python-env: registry.example.com/troupe/python-env:0.1.0
 #   python-builder: registry.example.com/troupe/python-builder:0.1.0
 runtimeImages: {}
@@ -57,6 +58,17 @@ authentication:
   path: /auth/login
   expiry: 2m
   issuer: fission
+
+# Has the routers offer functions as MCP tools; see docs/mcp.md.
+mcp:
+  enabled: false
+  # The port of the Service, whose name ends in -mcp. It speaks TLS if the routers do.
+  port: 8890
+  # A Secret in the release's namespace whose jwtSigningKey signs clients' tokens. Leave it empty with
+  # authentication.existingSecret, whose key is then used. Without either, only API keys are taken.
+  existingSecret: ""
+  # true lets anyone who reaches the Service call every tool, unless there is a signing key.
+  allowInsecure: false
 
 # One pool node manages the function pods and the builds. The others stand by.
 pool:
@@ -119,7 +131,8 @@ roundTripper:
   svcAddressUpdateTimeout: ""
   keepAliveTime: 30s
   disableKeepAlive: false
-  maxIdleConnsPerHost: 32
+  # For each worker and I/O thread. Null keeps as many as the worker has slots.
+  maxIdleConnsPerHost: null
 
 ingress:
   # The class of the Ingresses that routes ask for. Empty means the cluster's default.
@@ -162,6 +175,22 @@ logs:
   # true adds a JSON line for each request, on standard output.
   access: false
 
+# Has nodes send spans over OTLP; see docs/monitoring.md. extraEnv takes any other OTEL_* variable.
+openTelemetry:
+  # Such as collector.observability.svc:4317, or a URL. Empty means no traces.
+  otlpCollectorEndpoint: ""
+  # Or http/protobuf.
+  otlpProtocol: grpc
+  # Whether an endpoint without a scheme is reached without TLS.
+  otlpInsecure: true
+  # Such as a=1,b=2. They show in the Deployments, so give a key by extraEnv, from a Secret.
+  otlpHeaders: ""
+  tracesSampler: parentbased_traceidratio
+  # The share of traces that a sampler with a ratio keeps.
+  tracesSamplingRate: "0.1"
+  # It must include tracecontext.
+  propagators: tracecontext,baggage
+
 # Has the Prometheus Operator scrape every node. Its CRDs must be installed.
 serviceMonitor:
   enabled: false
@@ -176,9 +205,9 @@ serviceMonitor:
 
 networkPolicy:
   enabled: true
-  # Where function and build pods are protected when `namespaces` is empty: a policy covers one namespace.
+  # With `namespaces` empty: where the workers' policy exists from the install on. The pool node makes the others.
   workerNamespaces: [default]
-  # NetworkPolicy peers that may call routes. Empty means anyone.
+  # NetworkPolicy peers that may call routes and MCP tools. Empty means anyone.
   routerFrom: []
   # Peers that may reach the admin listeners, besides function pods. The CLI needs no entry.
   adminFrom: []

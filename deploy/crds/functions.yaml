@@ -25,6 +25,9 @@ spec:
         - {name: Package, type: string, jsonPath: .spec.package.packageref.name}
         - {name: Ready, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].status'}
         - {name: Reason, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].reason'}
+        - name: Released
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Released")].status
         - name: Message
           type: string
           jsonPath: .status.conditions[?(@.type=="Ready")].message
@@ -54,6 +57,19 @@ spec:
                     namespace:
                       description: Empty, or this object's own namespace.
                       type: string
+                versioning:
+                  description: Which old versions are kept.
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                  properties:
+                    mode:
+                      description: With manual, only those that were published. The default is auto.
+                      type: string
+                    retain:
+                      description: How many. The default is 10.
+                      type: integer
+                      minimum: 0
+                      maximum: 2147483647
                 package:
                   description: The code. A container has none.
                   type: object
@@ -74,6 +90,37 @@ spec:
                     functionName:
                       description: The entry point, in the runtime's terms.
                       type: string
+                handler:
+                  description: >-
+                    How the code is called: fission (the default), wsgi, asgi, fetch, node-http,
+                    flask-request, lambda, server or static.
+                  type: string
+                run:
+                  description: With the handler server, a shell line that listens on $PORT.
+                  type: string
+                port:
+                  description: The port of a server that ignores $PORT.
+                  type: integer
+                  minimum: 0
+                  maximum: 65535
+                fallback:
+                  description: With the handler static, the page for paths that name no file.
+                  type: string
+                volumes:
+                  description: Writable folders that outlive pods.
+                  type: array
+                  nullable: true
+                  maxItems: 16
+                  items:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    properties:
+                      name:
+                        description: A PersistentVolumeClaim, which is made if it is missing.
+                        type: string
+                      path:
+                        description: Where the function finds it.
+                        type: string
                 secrets:
                   description: >-
                     Secrets whose keys appear as /secrets/NAMESPACE/NAME/KEY, or in a container as
@@ -297,13 +344,14 @@ spec:
                   x-kubernetes-preserve-unknown-fields: true
                   nullable: true
                 tool:
-                  description: MCP tools are not supported.
+                  description: Lists the function as a tool on the MCP server.
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
                   nullable: true
                   properties:
                     description: {type: string}
                     toolName: {type: string}
+                    alias: {type: string}
                     inputSchema:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true

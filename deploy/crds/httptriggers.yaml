@@ -58,6 +58,40 @@ spec:
                 keepPrefix:
                   description: Give the function the path with its prefix.
                   type: boolean
+                access:
+                  description: Who may call. Without it, the node's own tokens decide.
+                  type: object
+                  # A misspelt field must reach the node, which then refuses every call.
+                  x-kubernetes-preserve-unknown-fields: true
+                  required: [type]
+                  properties:
+                    type: {type: string, enum: [public, apiKey, jwt]}
+                    keys:
+                      description: The API keys that may call. The default is all of the namespace.
+                      type: array
+                      items: {type: string}
+                    issuer: {type: string}
+                    audience: {type: string}
+                    jwksUrl:
+                      description: The default is the one that the issuer announces.
+                      type: string
+                rateLimit:
+                  description: Each router counts by itself.
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                  required: [requests]
+                  properties:
+                    requests: {type: integer, minimum: 1}
+                    per:
+                      description: From 1s, the default, to 24h.
+                      type: string
+                    by:
+                      description: address, the default, key, or header:NAME.
+                      type: string
+                    burst:
+                      description: How many may come at once. The default is requests.
+                      type: integer
+                      minimum: 1
                 methods:
                   description: The methods that match. There is no default.
                   type: array
@@ -83,6 +117,12 @@ spec:
                       enum: [name, function-weights]
                     name:
                       description: The function, for the type name.
+                      type: string
+                    alias:
+                      description: An alias of that function, in place of its live version.
+                      type: string
+                    version:
+                      description: One of its versions, such as orders-v3.
                       type: string
                     functionweights:
                       description: >-

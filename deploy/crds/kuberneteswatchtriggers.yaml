@@ -67,6 +67,12 @@ spec:
                     name:
                       description: The function, for the type name.
                       type: string
+                    alias:
+                      description: An alias of that function, in place of its live version.
+                      type: string
+                    version:
+                      description: One of its versions, such as orders-v3.
+                      type: string
                     functionweights:
                       description: Only an HTTPTrigger uses weights.
                       type: object

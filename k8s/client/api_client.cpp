@@ -1,10 +1,11 @@
 #include "k8s/client/api_client.hpp"
 
+#include "base/back_off.hpp"
+#include "base/text.hpp"
+#include "base/url.hpp"
 #include "k8s/client/credentials.hpp"
-#include "messages/back_off.hpp"
-#include "messages/text.hpp"
-#include "net/io/sockets.hpp"
 
+#include <fmt/core.h>
 #include <thread>
 
 namespace troupe::k8s {
@@ -12,14 +13,9 @@ namespace troupe::k8s {
 namespace {
 
 constexpr duration answer_limit = 30s;
-constexpr std::size_t max_response_bytes = 1U << 30U;
+
 constexpr int max_attempts = 10;
 constexpr duration max_retry_after = 1min;
-constexpr std::size_t max_idle_connections = 8;
-/// The API server closes after 90 s, and load balancers often after 60 s.
-constexpr duration max_idle_time = 50s;
-/// With the kernel's nine probes, a watch notices a server that vanished within a minute.
-constexpr duration keep_alive_interval = 5s;
 
 errc code_of(int status, std::string_view reason, std::string_view message) {
   switch (status) {
@@ -45,7 +41,7 @@ errc code_of(int status, std::string_view reason, std::string_view message) {
   }
 }
 
-/// Nothing unless the server asks for the request again.
+/// How long to wait before repeating the request. Nothing if the server asks for no repeat.
 std::optional<duration> retry_after(const net::message_head& response, back_off& pauses) {
   const auto seconds = parse_integer<std::uint16_t>(response.find("Retry-After"));
   if (seconds && (response.status == 429 || response.status == 503))
@@ -56,81 +52,34 @@ std::optional<duration> retry_after(const net::message_head& response, back_off&
 } // namespace
 
 struct api_client::shared {
-  struct idle_connection {
-    std::unique_ptr<net::byte_stream> stream;
-    time_point since;
-  };
-
   explicit shared(cluster_config config)
-      : server{config.server}, url{server},
-        tls_name{config.tls_name.empty() ? url.host : config.tls_name}, keys{std::move(config)} {}
+      : server{config.server}, url{server}, keys{std::move(config)} {}
 
-  std::unique_ptr<net::byte_stream> connect(const identity& who,
-                                            const net::wait_limit& limit) const {
-    auto plain = net::socket_stream::connect(net::resolve(url.authority), limit);
-    net::enable_tcp_keep_alive(plain->descriptor(), keep_alive_interval);
-    if (url.is_tls)
-      return who.tls->secure(std::move(plain), tls_name);
-    return plain;
-  }
-
-  std::unique_ptr<net::byte_stream> take_idle(const identity& who, const net::wait_limit& limit) {
-    const std::scoped_lock lock{mutex};
-    if (std::exchange(idle_tls, who.tls) != who.tls)
-      idle.clear();
-    for (; !idle.empty(); idle.pop_back()) {
-      auto& [stream, since] = idle.back();
-      stream->set_limit(limit);
-      if (steady_clock::now() - since < max_idle_time && !stream->peer_closed(0s)) {
-        auto taken = std::move(stream);
-        idle.pop_back();
-        return taken;
-      }
-    }
-    return nullptr;
-  }
-
-  void complete(net::client_request& request, const identity& who) const {
-    request.target.insert(0, url.path);
-    request.headers.emplace_back("User-Agent", "troupe");
+  void authorize(net::client_request& request, const identity& who) const {
     if (url.is_tls && !who.token.empty())
       request.headers.emplace_back("Authorization", "Bearer " + who.token);
   }
 
-  net::http_stream exchange(net::client_request request, const net::wait_limit& limit) {
+  net::http_response exchange(net::client_request request, const net::wait_limit& limit) {
     const auto who = keys.current();
-    complete(request, who);
-    request.keeps_connection = true;
+    authorize(request, who);
     try {
-      // Only what is safe to repeat may meet a kept connection that is just being closed.
-      if (auto kept = request.method == "POST" ? nullptr : take_idle(who, limit)) {
-        try {
-          return net::send_request(std::move(kept), url.authority, request);
-        } catch (const error&) {
-          if (steady_clock::now() >= limit.deadline)
-            throw;
-        }
-      }
-      return net::send_request(connect(who, limit), url.authority, request);
+      return who.client.send(std::move(request), limit);
     } catch (const error& problem) {
-      throw error{problem.code() == errc::forbidden ? errc::forbidden : errc::unavailable,
-                  "cannot reach Kubernetes at " + server + ": " + problem.what()};
+      throw error{problem.code() == errc::worker_lost ? errc::unavailable : problem.code(),
+                  fmt::format("cannot reach Kubernetes at {}: {}", server, problem.what())};
     }
   }
 
   const std::string server;
-  const net::server_url url;
-  const std::string tls_name;
+  const server_url url;
   credentials keys;
-  std::mutex mutex;
-  std::vector<idle_connection> idle;
-  std::shared_ptr<const net::tls_client> idle_tls; ///< Whose certificate they have shown.
 };
 
 api_client::api_client(cluster_config config)
     : shared_{std::make_shared<shared>(std::move(config))} {}
 
-api_client api_client::until(std::shared_ptr<const net::stop_flag> stop) const {
+api_client api_client::until(std::shared_ptr<const stop_flag> stop) const {
   auto copy = *this;
   copy.stop_ = std::move(stop);
   return copy;
@@ -151,11 +100,11 @@ const std::string& api_client::server() const {
   return shared_->server;
 }
 
-const std::string& api_client::authority() const {
-  return shared_->url.authority;
+std::string api_client::authority() const {
+  return shared_->url.authority();
 }
 
-net::http_stream api_client::send(net::client_request request, time_point deadline) const {
+net::http_response api_client::send(net::client_request request, time_point deadline) const {
   if (std::none_of(request.headers.begin(), request.headers.end(),
                    [](const auto& header) { return header.first == "Accept"; }))
     request.headers.emplace_back("Accept", "application/json, */*");
@@ -173,33 +122,23 @@ net::http_stream api_client::send(net::client_request request, time_point deadli
   }
 }
 
-net::http_stream api_client::open(net::client_request request, time_point deadline) const {
+net::http_response api_client::open(net::client_request request, time_point deadline) const {
   auto response = send(std::move(request), deadline);
   if (const auto status = response.head().status; status >= 300)
-    throw refusal_of(status, finish(std::move(response)));
+    throw refusal_of(status, response.read_body(max_response_bytes));
   return response;
 }
 
-std::string api_client::finish(net::http_stream response) const {
-  auto body = response.read_body(max_response_bytes);
-  if (auto connection = response.release()) {
-    connection->set_limit({});
-    const std::scoped_lock lock{shared_->mutex};
-    if (shared_->idle.size() < max_idle_connections)
-      shared_->idle.push_back({std::move(connection), steady_clock::now()});
-  }
-  return body;
-}
-
 std::string api_client::fetch(net::client_request request) const {
-  return finish(open(std::move(request), steady_clock::now() + answer_limit));
+  return open(std::move(request), steady_clock::now() + answer_limit).read_body(max_response_bytes);
 }
 
 std::unique_ptr<net::byte_stream> api_client::connect_for(net::client_request& request,
                                                           time_point deadline) const {
   const auto who = shared_->keys.current();
-  shared_->complete(request, who);
-  return shared_->connect(who, limit(deadline));
+  shared_->authorize(request, who);
+  request.target.insert(0, shared_->url.path);
+  return who.client.connect(limit(deadline));
 }
 
 bool api_client::pause(duration length) const {
@@ -216,7 +155,7 @@ void api_client::persist(const std::function<void()>& work) const {
       return work();
     } catch (const error& problem) {
       const auto may_pass = problem.code() == errc::unavailable ||
-                            (problem.code() == errc::forbidden && ++refusals <= doubted_refusals);
+                            (problem.code() == errc::forbidden && ++refusals <= tolerated_refusals);
       if (!may_pass || !pause(pauses.next()))
         throw;
     }

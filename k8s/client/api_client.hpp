@@ -1,13 +1,15 @@
 #pragma once
 
+#include "base/json.hpp"
 #include "k8s/client/kubeconfig.hpp"
-#include "messages/json.hpp"
 #include "net/blocking/client.hpp"
 
 namespace troupe::k8s {
 
 /// An API server that has just started refuses everybody until it has read the roles.
-inline constexpr int doubted_refusals = 4;
+inline constexpr int tolerated_refusals = 4;
+
+inline constexpr std::size_t max_response_bytes = 1U << 30U;
 
 /// A cluster's API server, for threads that may block. Copies share connections and credentials.
 class api_client {
@@ -15,31 +17,29 @@ public:
   explicit api_client(cluster_config config);
 
   /// A copy whose requests and pauses end, with `errc::unavailable`, when `stop` is raised.
-  [[nodiscard]] api_client until(std::shared_ptr<const net::stop_flag> stop) const;
+  [[nodiscard]] api_client until(std::shared_ptr<const stop_flag> stop) const;
 
   /// A copy that changes nothing once `holds_role` is false.
   [[nodiscard]] api_client only_while(std::function<bool()> holds_role) const;
-  /// Throws `errc::unavailable` if it is.
+  /// Throws `errc::unavailable` if `holds_role` is false.
   void require_role() const;
 
   [[nodiscard]] net::wait_limit limit(time_point deadline) const { return {deadline, stop_}; }
   [[nodiscard]] const std::string& server() const;
 
   /// Waits out a 429, and renews credentials that are refused. The response may have any status.
-  [[nodiscard]] net::http_stream send(net::client_request request, time_point deadline) const;
-  /// As `send`, but throws unless it is a success.
-  [[nodiscard]] net::http_stream open(net::client_request request, time_point deadline) const;
-  /// Reads the body, and keeps the connection for another request.
-  [[nodiscard]] std::string finish(net::http_stream response) const;
-  /// All three in one, within half a minute.
+  [[nodiscard]] net::http_response send(net::client_request request, time_point deadline) const;
+  /// As `send`, but throws unless the status is a success.
+  [[nodiscard]] net::http_response open(net::client_request request, time_point deadline) const;
+  /// As `open`, with the whole body, within half a minute.
   std::string fetch(net::client_request request) const; // NOLINT(*-nodiscard)
 
-  /// A connection of its own, and `request` completed for it, for a change of protocol.
+  /// Opens a dedicated connection for a protocol upgrade, and adds the credentials to `request`.
   [[nodiscard]] std::unique_ptr<net::byte_stream> connect_for(net::client_request& request,
                                                               time_point deadline) const;
-  [[nodiscard]] const std::string& authority() const;
+  [[nodiscard]] std::string authority() const;
 
-  /// Returns false if it was stopped.
+  /// Returns false if the client was stopped meanwhile.
   [[nodiscard]] bool pause(duration length) const;
   /// Repeats `work`, with back-off, for as long as it finds the server unavailable, and a few
   /// times if it is forbidden.
@@ -48,7 +48,7 @@ public:
 private:
   struct shared;
   std::shared_ptr<shared> shared_;
-  std::shared_ptr<const net::stop_flag> stop_;
+  std::shared_ptr<const stop_flag> stop_;
   std::function<bool()> holds_role_;
 };
 

@@ -1,7 +1,8 @@
 #include "k8s/client/collection.hpp"
 
-#include "messages/back_off.hpp"
-#include "messages/text.hpp"
+#include "base/back_off.hpp"
+#include "base/text.hpp"
+#include "base/url.hpp"
 
 #include <simdjson.h>
 #include <spdlog/spdlog.h>
@@ -18,7 +19,7 @@ constexpr std::size_t max_event_bytes = 16U << 20U;
 constexpr std::chrono::seconds min_watch_time = 5min;
 constexpr duration answer_limit = 30s;
 
-/// Nothing that passes here is too deep, or has too large a number, for whoever reads it next.
+/// Cuts off JSON that is too deep, and normalizes oversized numbers, so later parsers accept it.
 dom::element parse(dom::parser& parser, const std::string& text) {
   dom::element root;
   if (parser.allocate(text.size(), max_json_depth) == simdjson::SUCCESS &&
@@ -50,7 +51,8 @@ std::string target_of(const collection& objects, const std::string& query) {
   return objects.path() + '?' + query + (objects.selector.empty() ? "" : '&' + objects.selector);
 }
 
-net::http_stream open_watch(const api_client& api, const collection& watched, store_version after) {
+net::http_response open_watch(const api_client& api, const collection& watched,
+                              store_version after) {
   // At random, so that watches which began together do not end together.
   const auto length = min_watch_time + std::chrono::seconds{random_number() % 300};
   auto response =
@@ -113,17 +115,17 @@ object_page list_page(const api_client& api, const collection& listed,
 event_stream::event_stream(const api_client& api, const collection& watched, store_version after)
     : event_stream{open_watch(api, watched, after), after} {}
 
-object_events event_stream::next(duration patience) {
+object_events event_stream::next(duration max_wait) {
   const auto before = position_;
   std::vector<object_event> events;
   try {
-    if (patience == 0s || response_.has_line(patience))
+    if (max_wait == 0s || response_.has_line(max_wait))
       read_event(events);
     while (!has_ended_ && events.size() < max_batch_size && response_.has_line(0s))
       read_event(events);
   } catch (const error&) {
     has_ended_ = true;
-    if (position_ == before) // Otherwise the next watch will meet it again.
+    if (position_ == before) // Otherwise the next watch hits the error again.
       throw;
   }
   return {std::move(events), position_};

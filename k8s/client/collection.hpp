@@ -31,13 +31,13 @@ class event_stream {
 public:
   event_stream(const api_client& api, const collection& watched, store_version after);
   /// For a watch whose head has been read.
-  event_stream(net::http_stream response, store_version after)
+  event_stream(net::http_response response, store_version after)
       : position_{after}, response_{std::move(response)} {}
 
   /// The events that have come, as soon as there is one, a bookmark, or the end. Without any of
-  /// these it returns after `patience`, unless that is zero. Throws `errc::history_expired` if the
+  /// these it returns after `max_wait`, unless that is zero. Throws `errc::history_expired` if the
   /// objects must be listed again.
-  [[nodiscard]] object_events next(duration patience);
+  [[nodiscard]] object_events next(duration max_wait);
 
   [[nodiscard]] bool has_ended() const { return has_ended_; }
   [[nodiscard]] store_version position() const { return position_; }
@@ -47,11 +47,11 @@ private:
 
   time_point opened_ = steady_clock::now();
   store_version position_;
-  net::http_stream response_;
+  net::http_response response_;
   bool has_ended_ = false;
 };
 
-/// Gets events, or with `is_complete` all that there is, which makes whatever else was known gone.
+/// Gets events. With `is_complete` they are a full list: any object that is not in it is gone.
 using follower = std::function<void(std::vector<object_event> events, bool is_complete)>;
 
 /// Lists and watches, through outages, until the client is stopped.

@@ -1,7 +1,8 @@
 #include "k8s/client/credentials.hpp"
 
-#include "messages/json.hpp"
-#include "messages/text.hpp"
+#include "base/json.hpp"
+#include "base/text.hpp"
+#include "base/url.hpp"
 #include "workers/exec_strings.hpp"
 
 #include <fcntl.h>
@@ -32,7 +33,7 @@ std::string exec_info(const cluster_config& config) {
       {"apiVersion", config.plugin->api_version}, {"kind", "ExecCredential"}, {"spec", spec}});
 }
 
-/// Its errors go where ours do, since it may have something to tell the user.
+/// The plugin shares our stderr, since it may have something to tell the user.
 pid_t start(exec_plugin plugin, int output) {
   for (auto** entry = environ; *entry != nullptr; ++entry)
     if (const auto* equals = std::strchr(*entry, '='))
@@ -44,6 +45,8 @@ pid_t start(exec_plugin plugin, int output) {
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
   posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
+  // libcurl's sockets are not close-on-exec.
+  posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
   pid_t child = 0;
   const int cause = posix_spawnp(&child, plugin.command.front().c_str(), &actions, nullptr,
                                  workers::pointers_to(plugin.command).data(),
@@ -59,8 +62,8 @@ std::string output_of(const exec_plugin& plugin) {
   std::array<int, 2> ends{};
   if (pipe2(ends.data(), O_CLOEXEC) != 0)
     throw_errno("cannot make a pipe");
-  const net::file_descriptor read_end{ends[0]};
-  const auto child = start(plugin, net::file_descriptor{ends[1]}.get());
+  const file_descriptor read_end{ends[0]};
+  const auto child = start(plugin, file_descriptor{ends[1]}.get());
 
   std::string output;
   auto has_ended = false;
@@ -83,23 +86,29 @@ std::string output_of(const exec_plugin& plugin) {
   return output;
 }
 
-/// Of an RFC 3339 time. Without one, credentials last until they are refused.
+/// The plugin's RFC 3339 expiry time. Without one, credentials last until they are refused.
 wall_time expiry_of(const json::value& answer) {
   return parse_timestamp(text_at(answer, {"status", "expirationTimestamp"}))
       .value_or(wall_time::max());
 }
 
+net::http_client client_for(const cluster_config& config, const net::tls_options& tls) {
+  // The API server closes a connection after 90 s, and load balancers often after 60 s.
+  return {
+      server_url{config.server}.text(),
+      {.tls = tls, .tls_name = config.tls_name, .uses_proxy = true, .keeps_connections_for = 50s}};
+}
+
 } // namespace
 
 credentials::credentials(cluster_config config)
-    : config_{std::move(config)},
-      identity_{config_.token, std::make_shared<net::tls_client>(config_.tls)},
+    : config_{std::move(config)}, identity_{config_.token, client_for(config_, config_.tls)},
       tls_options_{config_.tls} {}
 
 identity credentials::current() {
   const std::scoped_lock lock{mutex_};
   if (!config_.token_file.empty()) {
-    // It may be empty for a moment while it is being rewritten.
+    // The file may be empty for a moment while it is being rewritten.
     if (const auto content = read_file(config_.token_file); !trim(content).empty())
       identity_.token = trim(content);
   } else if (config_.plugin && config_.token.empty() && wall_now() >= expires_) {
@@ -129,7 +138,7 @@ void credentials::run_plugin() {
       throw error{errc::forbidden, "it gave neither a token nor a certificate"};
     }
     if (options != tls_options_)
-      identity_.tls = std::make_shared<net::tls_client>(options);
+      identity_.client = client_for(config_, options);
     tls_options_ = std::move(options);
     identity_.token = text_at(answer, {"status", "token"});
     expires_ = expiry_of(answer);

@@ -8,7 +8,7 @@ namespace troupe::k8s {
 
 struct identity {
   std::string token;
-  std::shared_ptr<const net::tls_client> tls; ///< Another object once the certificate changes.
+  net::http_client client; ///< Replaced, with its connections, when the certificate changes.
 };
 
 /// Keeps a cluster's credentials fresh. Safe to use from several threads.
@@ -19,7 +19,7 @@ public:
   /// Reads the token file, or runs the plugin if what it last gave has expired.
   [[nodiscard]] identity current();
 
-  /// The server refused them. Returns whether `current` may now give others.
+  /// Notes that the server refused the credentials. Returns whether `current` may give new ones.
   [[nodiscard]] bool refused();
 
 private:

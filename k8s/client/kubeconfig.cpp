@@ -1,6 +1,6 @@
 #include "k8s/client/kubeconfig.hpp"
 
-#include "messages/text.hpp"
+#include "base/text.hpp"
 #include "net/io/sockets.hpp"
 
 #include <yaml-cpp/yaml.h>

@@ -2,9 +2,9 @@
 
 // Where a cluster is, and how to sign in to it.
 
-#include "messages/kinds.hpp"
-#include "net/blocking/tls.hpp"
-#include "net/io/files.hpp"
+#include "base/files.hpp"
+#include "net/blocking/client.hpp"
+#include "resources/kinds.hpp"
 
 namespace troupe::k8s {
 

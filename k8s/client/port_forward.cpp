@@ -1,7 +1,7 @@
 #include "k8s/client/port_forward.hpp"
 
+#include "base/text.hpp"
 #include "k8s/client/collection.hpp"
-#include "messages/text.hpp"
 #include "net/blocking/websocket.hpp"
 
 namespace troupe::k8s {
@@ -17,7 +17,7 @@ class tunnel final : public net::byte_stream {
 public:
   tunnel(std::unique_ptr<net::byte_stream> connection, const std::string& host,
          const net::client_request& upgrade)
-      : socket_{std::move(connection), host, upgrade} {
+      : socket_{std::move(connection), host, upgrade, refusal_of} {
     for (std::size_t i = 0; i < channels; ++i)
       if (!socket_.receive())
         throw error{errc::unavailable, "the port forward closed at once"};
@@ -36,15 +36,13 @@ public:
       socket_.send(std::string{data_channel}.append(bytes.substr(at, max_message_bytes)));
   }
 
-  bool has_input(duration patience) override {
-    while (unread_.empty() && !has_ended_ && socket_.connection().has_input(patience))
+  bool has_input(duration max_wait) override {
+    while (unread_.empty() && !has_ended_ && socket_.has_input(max_wait))
       receive();
     return !unread_.empty() || has_ended_;
   }
 
-  bool peer_closed(duration patience) override {
-    return socket_.connection().peer_closed(patience);
-  }
+  [[nodiscard]] int descriptor() const override { return socket_.connection().descriptor(); }
   void set_limit(net::wait_limit limit) override {
     socket_.connection().set_limit(std::move(limit));
   }
@@ -73,11 +71,7 @@ std::unique_ptr<net::byte_stream> forward_port(const api_client& api, const obje
                                         "/portforward?ports=" + std::to_string(port),
                               .headers = {{"Sec-WebSocket-Protocol", "v4.channel.k8s.io"}}};
   auto connection = api.connect_for(upgrade, deadline);
-  try {
-    return std::make_unique<tunnel>(std::move(connection), api.authority(), upgrade);
-  } catch (const net::websocket::declined& answer) {
-    throw refusal_of(answer.status, answer.what());
-  }
+  return std::make_unique<tunnel>(std::move(connection), api.authority(), upgrade);
 }
 
 } // namespace troupe::k8s

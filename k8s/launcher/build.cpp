@@ -1,10 +1,11 @@
 #include "k8s/launcher/build.hpp"
 
-#include "k8s/agent/build_site.hpp"
+#include "base/digest.hpp"
+#include "base/text.hpp"
+#include "base/url.hpp"
 #include "k8s/client/collection.hpp"
 #include "k8s/launcher/pod_parts.hpp"
-#include "messages/digest.hpp"
-#include "messages/text.hpp"
+#include "k8s/sidecar/build_workspace.hpp"
 #include "workers/open_builds.hpp"
 
 #include <algorithm>
@@ -14,10 +15,10 @@ namespace troupe::k8s {
 namespace {
 
 constexpr const char* builder_container = "builder";
-constexpr duration storage_patience = 2min;
+constexpr duration storage_max_wait = 2min;
 constexpr duration explanation_wait = 10s;
 /// For the kubelet to try an image again, as after a registry's hiccup.
-constexpr duration trouble_patience = 40s;
+constexpr duration trouble_max_wait = 40s;
 constexpr std::size_t max_answer_bytes = 1U << 20U;
 
 json::object manifest_of(const run_build& order, const std::string& name,
@@ -28,27 +29,28 @@ json::object manifest_of(const run_build& order, const std::string& name,
       {"volumeMounts", json::array{named("packages", "mountPath", packages_folder)}}};
   auto builder = plain_container(builder_container, env.spec.builder.image, settings);
   builder["command"] = json::array{"/builder", packages_folder};
-  // Ours takes this, and so lets no other pod start a command.
+  // Our builder image then listens only on loopback, so no other pod can start a command.
   builder["env"] = json::array{
-      named("BUILDER_LISTEN", "value", json::string{"127.0.0.1:" + std::to_string(builder_port)})};
+      named("BUILDER_LISTEN", "value", json::string{"127.0.0.1:" + std::to_string(builder_port)}),
+      named("BUILD_CACHE", "value", cache_folder)};
   merge(builder, shared);
   merge(builder, members_at(spec, {"builder", "container"}));
   builder["name"] = builder_container;
   builder["terminationMessagePolicy"] = "File"; // Its log may hold its variables.
-  auto agent = sidecar(pod_ports::around(builder_port), settings);
-  merge(agent, shared);
+  auto sidecar_spec = sidecar(pod_ports::around(builder_port), settings);
+  merge(sidecar_spec, shared);
 
-  auto pod = plain_pod_spec(std::move(builder), std::move(agent),
+  auto pod = plain_pod_spec(std::move(builder), std::move(sidecar_spec),
                             text_at(spec, {"imagepullsecret"}), settings);
   merge(pod, {{"volumes", json::array{named("packages", "emptyDir", json::object{})}}});
-  merge_wishes(pod, members_at(spec, {"builder", "podspec"}));
+  merge_overrides(pod, members_at(spec, {"builder", "podspec"}));
   finish_pod_spec(pod, settings);
   pod["restartPolicy"] = "Never";
   pod["activeDeadlineSeconds"] = (order.timeout + 1min) / 1s; // In case no node is left to end it.
 
   auto metadata = inherited_metadata(env);
   auto labels = labels_for(env, settings);
-  // Not the environment's: tools would take the pod for one of its workers.
+  // With the environment's name, tools would take the pod for one of its workers.
   labels.erase("environmentName");
   merge(labels, {{build_label, order.id}, {"packageName", order.code->meta.key.name}});
   merge(metadata, {{"name", name},
@@ -73,7 +75,7 @@ public:
       result.archive = build_and_store(result.log);
     } catch (const std::exception& thrown) {
       result.reason = workers::reason_for_failure(thrown, order_, limit_);
-      if (limit_.stop->is_raised()) // Whoever else stops a build wants no answer.
+      if (limit_.stop->is_raised()) // After any other stop, nobody reads the result.
         result.reason = "the build's pod was deleted";
       else if (pod_.trouble && result.reason != pod_.trouble->why.message)
         result.reason += "; " + pod_.trouble->why.message;
@@ -82,7 +84,7 @@ public:
       tools_.logs.collect(api_, pod_);
     tools_.logs.untrack(pod_.key.name);
     if (result.log.empty())
-      result.log = tools_.logs.book.text_of(order_.code->meta.uid, pod_.key.name);
+      result.log = tools_.logs.buffer.text_of(order_.code->meta.uid, pod_.key.name);
     return result;
   }
 
@@ -92,7 +94,7 @@ private:
     try {
       api_.persist([&] {
         check_time();
-        tools_.calls.create(pod_.key.ns, manifest, limit_.stop);
+        tools_.calls.create("pods", pod_.key.ns, manifest, limit_.stop);
       });
     } catch (const error& refusal) {
       throw error{errc::load_failed, std::string{"the build's pod is refused: "} + refusal.what()};
@@ -102,7 +104,7 @@ private:
       const auto is_in_trouble = pod_.trouble && !pod_.trouble->is_worth_waiting;
       if (is_in_trouble)
         give_up_at =
-            std::min({give_up_at, steady_clock::now() + trouble_patience, limit_.deadline});
+            std::min({give_up_at, steady_clock::now() + trouble_max_wait, limit_.deadline});
       if (is_in_trouble && give_up_at <= steady_clock::now())
         throw error{errc::load_failed, pod_.trouble->why.message};
       if (has_ended())
@@ -114,19 +116,34 @@ private:
   }
 
   std::string build_and_store(std::string& log) {
-    const json::object request{{"source", describe_transfer(order_.code->spec.build->source,
-                                                            tools_.archives, storage_patience)},
-                               {"command", join(order_.command, " ")},
-                               {"keepArchive", order_.env->spec.runtime.keep_archive}};
+    json::object request{{"source", describe_transfer(order_.code->spec.build->source,
+                                                      tools_.archives, storage_max_wait)},
+                         {"command", join(order_.command, " ")},
+                         {"keepArchive", order_.env->spec.runtime.keep_archive}};
+    const auto cache = tools_.caches.find(order_);
+    if (!cache.empty())
+      request["cache"] = describe_transfer({cache}, tools_.archives, 0s);
     const auto outcome = parse_json(ask("/build", request));
+    keep_cache(text_at(outcome, {"cacheDigest"}), cache);
     log = text_at(outcome, {"log"});
     if (value_at(outcome, {"fellSilent"}) == true)
       explain_silence(text_at(outcome, {"reason"}));
     auto digest = text_at(outcome, {"digest"});
     if (!is_sha256_hex(digest))
       throw error{errc::load_failed, text_at(outcome, {"reason"})};
-    ask("/store", describe_transfer({digest}, tools_.archives, storage_patience));
+    ask("/store", describe_transfer({digest}, tools_.archives, storage_max_wait));
     return digest;
+  }
+
+  void keep_cache(const std::string& digest, const std::string& stored) {
+    if (!is_sha256_hex(digest))
+      return;
+    try {
+      if (digest != stored)
+        ask("/store", describe_transfer({digest}, tools_.archives, 0s));
+      tools_.caches.keep(order_, digest);
+    } catch (const error&) { // The next build can do without.
+    }
   }
 
   std::string ask(const char* target, const json::object& body) {

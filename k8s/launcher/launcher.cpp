@@ -1,13 +1,16 @@
 #include "k8s/launcher/launcher.hpp"
 
-#include "k8s/client/keeper.hpp"
+#include "base/digest.hpp"
+#include "k8s/client/reconciler.hpp"
 #include "k8s/launcher/build.hpp"
+#include "k8s/launcher/network_policies.hpp"
 #include "k8s/launcher/pod_calls.hpp"
 #include "k8s/launcher/pod_logs.hpp"
-#include "k8s/launcher/roster.hpp"
-#include "messages/digest.hpp"
+#include "k8s/launcher/pod_table.hpp"
+#include "k8s/launcher/pod_usage.hpp"
+#include "k8s/launcher/volumes.hpp"
+#include "messages/protocols/background.hpp"
 #include "messages/protocols/hosting.hpp"
-#include "workers/background.hpp"
 #include "workers/open_builds.hpp"
 
 #include <spdlog/spdlog.h>
@@ -35,11 +38,12 @@ namespace troupe::k8s {
 
 namespace {
 
-using workers::outcome;
-using workers::task_ended;
-
-/// A cluster can always find more CPU, so the answer is known. The pause paces a function's growth.
+/// A cluster may have CPU elsewhere, so only throughput, which routers see, limits a function. The
+/// pause paces its growth.
 constexpr duration measure_time = 100ms;
+
+/// Many clusters have no metrics API, and should not be asked for it at each view of a function.
+constexpr duration metrics_pause = 1min;
 
 object_key pool_of(const object_key& deployment) {
   return {deployment.ns, deployment.name.substr(deployment.name.rfind('-') + 1)};
@@ -48,12 +52,12 @@ object_key pool_of(const object_key& deployment) {
 class launcher_state {
 public:
   using handle = launcher_actor::extend<caf::reacts_to<pods_seen>, caf::reacts_to<deployment_seen>,
-                                        caf::reacts_to<task_ended>, caf::reacts_to<tick>>;
+                                        caf::reacts_to<continuation>, caf::reacts_to<wake_up>>;
   static constexpr const char* name = "launcher";
 
   launcher_state(handle::pointer self, const api_client& api, launcher_settings settings)
       : self_{self}, api_{api.until(stop_)}, settings_{std::move(settings)},
-        calls_{api, settings_.revision_key, settings_.archives, settings_.tenure},
+        calls_{api, settings_.revision_key, settings_.archives, settings_.term_number},
         unlisted_{settings_.ours.namespaces.begin(), settings_.ours.namespaces.end()},
         deployments_{api,
                      {"/apis/apps/v1", "deployments", {}, settings_.ours.selector()},
@@ -61,8 +65,10 @@ public:
                      [me = handle{self}](const object_key& key, const auto& refusal) {
                        caf::anon_send(me, deployment_seen{key, refusal});
                      }},
-        background_{handle{self}, stop_} {
+        background_{executor_of(handle{self}), stop_} {
     settings_.pods.public_key = calls_.public_key();
+    if (!settings_.network_policy.empty())
+      policies_.emplace(api, settings_.ours, settings_.network_policy);
     for (const auto& ns : settings_.ours.namespaces)
       follow_pods(ns);
   }
@@ -94,13 +100,17 @@ public:
         [this](const measure_cpu& request) {
           self_->delayed_send(listener_, measure_time, cpu_measured{request.function_uid, false});
         },
+        [this](const measure_workers& request) {
+          return background_.answer(self_, measuring(request), [](auto&) {});
+        },
         [this](const forget_log& request) { handle_and_settle(request); },
         [this](const run_build& order) {
           return background_.answer(
               self_,
               [this, order, limit = builds_.open(order)] {
-                return build_in_pod({api_, calls_, logs_, settings_.pods, settings_.archives},
-                                    order, limit);
+                return build_in_pod(
+                    {api_, calls_, logs_, build_caches_, settings_.pods, settings_.archives}, order,
+                    limit);
               },
               [](auto&) {});
         },
@@ -108,15 +118,16 @@ public:
           builds_.keep(wanted);
           remove_spent_build_pods();
         },
+        [this](const forget_build_cache& request) { build_caches_.forget(request.uid); },
         [this](const read_log& request) {
           return background_.answer(
               self_, [this, request] { return logs_.read(api_, request); }, [](auto&) {});
         },
         [this](const pods_seen& event) { handle_and_settle(event); },
         [this](const deployment_seen& event) { handle_and_settle(event); },
-        [this](const task_ended& task) { handle_and_settle(task); },
-        [this](tick) {
-          alarm_.rang(now());
+        [this](const continuation& task) { handle_and_settle(task); },
+        [this](wake_up) {
+          timer_.fired(now());
           settle();
         },
     };
@@ -129,6 +140,25 @@ private:
   void handle_and_settle(const Message& message) {
     receive(message);
     settle();
+  }
+
+  /// The work for another thread.
+  [[nodiscard]] std::function<workers_measured()> measuring(const measure_workers& request) {
+    std::string ns;
+    for (const auto& [worker, one] : pod_table_.entries())
+      if (one.holds && one.holds->function_uid == request.function_uid)
+        ns = one.pod.key.ns;
+    return [this, ns = std::move(ns), uid = request.function_uid]() -> workers_measured {
+      if (ns.empty() || steady_clock::now() < ask_metrics_at_.load())
+        return {};
+      try {
+        return measure_pods(api_, ns, uid);
+      } catch (const error& problem) {
+        spdlog::debug("cannot read the pods' metrics: {}", problem.what());
+        ask_metrics_at_ = steady_clock::now() + metrics_pause;
+        return {};
+      }
+    };
   }
 
   void follow_pods(const std::string& ns) {
@@ -149,10 +179,16 @@ private:
 
   void receive(const provision_pool& request) {
     const auto pool = pool_of(deployment_key(*request.env));
+    if (policies_)
+      policies_->cover(pool.ns);
     const auto has_new_listener = std::exchange(pools_[pool], request).listener != request.listener;
-    roster_.provision(pool, request.size, has_new_listener, now(),
-                      request.env->spec.owner ? deployment_key(*request.env).name + '-' + life_
-                                              : "");
+    pod_table::pool_plan plan{request.size, deployment_key(*request.env).name + '-' + name_suffix_};
+    if (!request.env->spec.owner) {
+      // The Deployment's pods that are on their way serve the first claims.
+      plan.replicas = request.size - request.waiting;
+      plan.standalone = request.waiting - std::min(request.waiting, *plan.replicas);
+    }
+    pod_table_.provision(pool, std::move(plan), has_new_listener);
   }
 
   void receive(const keep_pools& request) {
@@ -163,21 +199,26 @@ private:
       if (hashes.contains(pool.first.name))
         return false;
       deployments_.drop(deployment_key(*pool.second.env));
-      roster_.close(pool.first);
+      pod_table_.close(pool.first);
       return true;
     });
     deployments_.remove_unless(
         [hashes](const object_key& key) { return hashes.contains(pool_of(key).name); });
+    std::set<std::string> namespaces;
+    for (const auto& [pool, order] : pools_)
+      namespaces.insert(pool.ns);
+    if (policies_)
+      policies_->keep_only(namespaces);
   }
 
-  void receive(const load_worker& request) { roster_.receive(request, now()); }
-  void receive(const abort_load& request) { roster_.receive(request); }
-  void receive(const stop_worker& request) { roster_.receive(request); }
+  void receive(const load_worker& request) { pod_table_.receive(request, now()); }
+  void receive(const abort_load& request) { pod_table_.receive(request); }
+  void receive(const stop_worker& request) { pod_table_.receive(request); }
   void receive(const forget_log& request) { deleted_.insert(request.uid); }
-  void receive(const task_ended& task) { background_.finish(task); }
+  void receive(const continuation& task) { task.run(); }
 
   void receive(const deployment_seen& event) {
-    roster_.deployment_reported(pool_of(event.key), event.refusal);
+    pod_table_.deployment_reported(pool_of(event.key), event.refusal);
   }
 
   void receive(const pods_seen& event) {
@@ -189,12 +230,12 @@ private:
         note_build_pod(pod, exists && !pod.is_terminating);
         continue;
       }
-      roster_.observe(pod, is_first);
+      pod_table_.observe(pod, is_first);
       if (!exists)
-        roster_.forget(pod.key);
+        pod_table_.forget(pod.key);
     }
     if (event.is_complete) {
-      roster_.keep_only(event.ns, uids);
+      pod_table_.keep_only(event.ns, uids);
       keep_only_build_pods(event.ns, uids);
     }
     remove_spent_build_pods();
@@ -222,31 +263,31 @@ private:
   void remove_spent_build_pods() {
     std::erase_if(build_pods_, [this](const auto& one) {
       if (!builds_.contains(one.second.build))
-        perform(roster::delete_pod{one.second, true});
+        perform(pod_table::delete_pod{one.second, true});
       return !builds_.contains(one.second.build);
     });
   }
 
   void settle() {
-    for (auto& effect : roster_.settle(now()))
+    for (auto& effect : pod_table_.settle(now()))
       std::visit([this](auto& one) { perform(one); }, effect);
-    alarm_.set(self_, roster_.next_deadline(now()));
-    if (!adopters_.empty() && unlisted_.empty() && !roster_.is_adopting())
+    timer_.set(self_, pod_table_.next_deadline(now()));
+    if (!adopters_.empty() && unlisted_.empty() && !pod_table_.is_adopting())
       answer_adopters();
-    // Only after their last pod, whose output would bring the log back.
+    // A deleted function's log is dropped only after its last pod, whose output would recreate it.
     std::erase_if(deleted_, [this](const std::string& uid) {
-      for (const auto& [worker, one] : roster_.entries())
+      for (const auto& [worker, one] : pod_table_.entries())
         if (one.holds && one.holds->function_uid == uid)
           return false;
-      logs_.book.forget(uid);
+      logs_.buffer.forget(uid);
       return true;
     });
   }
 
   void answer_adopters() {
     adopted_workers found;
-    for (const auto& [worker, one] : roster_.entries())
-      if (one.stage == roster::phase::loaded)
+    for (const auto& [worker, one] : pod_table_.entries())
+      if (one.stage == pod_table::phase::loaded)
         found.workers.push_back(one.holds.value());
     for (auto& [listener, reply] : std::exchange(adopters_, {})) {
       listener_ = listener;
@@ -254,22 +295,22 @@ private:
     }
   }
 
-  void perform(const roster::check_pod& order) {
+  void perform(const pod_table::check_pod& order) {
     const auto& pod = order.pod;
     if (pod.loaded)
       logs_.track(pod, pod.loaded->function_uid);
     background_.run(
         [this, pod] { return calls_.check_and_stamp(pod, stop_); },
-        [this, pod](const outcome<pod_state>& result) { roster_.checked(pod, result, now()); });
+        [this, pod](const outcome<pod_state>& result) { pod_table_.checked(pod, result, now()); });
   }
 
-  void perform(const roster::load_pod& order) {
-    const auto flag = std::make_shared<net::stop_flag>();
+  void perform(const pod_table::load_pod& order) {
+    const auto flag = std::make_shared<stop_flag>();
     loads_[order.pod.key.name] = flag;
     const auto& worker = order.pod.key.name;
     background_.run([this, order, flag] { return calls_.claim(order.pod, *order.function, flag); },
                     [this, worker](const outcome<duration>& result) {
-                      roster_.load_ended(worker, result, now());
+                      pod_table_.load_ended(worker, result, now());
                     });
     background_.run(
         [this, order, flag] {
@@ -278,9 +319,10 @@ private:
         },
         [this, worker](const outcome<done>& result) {
           const auto* why = std::get_if<failure>(&result);
-          roster_.relabel_ended(worker, why != nullptr ? std::optional{*why} : std::nullopt, now());
+          pod_table_.relabel_ended(worker, why != nullptr ? std::optional{*why} : std::nullopt,
+                                   now());
         });
-    logs_.track(order.pod, order.function->meta().uid);
+    logs_.track(order.pod, order.function->owner_uid());
   }
 
   void end_load(const worker_id& worker) {
@@ -289,12 +331,12 @@ private:
         flag->raise();
   }
 
-  void perform(const roster::delete_pod& order) {
+  void perform(const pod_table::delete_pod& order) {
     end_load(order.pod.key.name);
     background_.run(
         [this, order] {
           logs_.collect(api_, order.pod);
-          if (!order.pod.is_terminating)
+          if (!order.pod.is_terminating || order.is_unused)
             calls_.remove(order.pod, order.at_once, stop_);
           return done{};
         },
@@ -304,40 +346,42 @@ private:
         });
   }
 
-  void perform(const roster::pod_forgotten& event) { logs_.untrack(event.worker); }
+  void perform(const pod_table::pod_forgotten& event) { logs_.untrack(event.worker); }
 
-  void perform(const roster::scale_pool& order) {
+  void perform(const pod_table::scale_pool& order) {
     const auto& env = *pools_.at(order.pool).env;
     deployments_.want(deployment_key(env), deployment_of(env, order.replicas, settings_.pods));
   }
 
-  void perform(const roster::create_pod& order) {
+  void perform(const pod_table::create_pod& order) {
     background_.run(
         [this, order, env = pools_.at(order.pool).env] {
-          calls_.create(order.pool.ns, own_pod_of(*env, order.name, settings_.pods), stop_);
+          for (const auto& claim : volume_claims_of(*env))
+            calls_.create("persistentvolumeclaims", order.pool.ns, claim, stop_);
+          calls_.create("pods", order.pool.ns, own_pod_of(*env, order.name, settings_.pods), stop_);
           return done{};
         },
         [this, order](const outcome<done>& result) {
           if (const auto* why = std::get_if<failure>(&result))
-            roster_.creation_failed(order, *why, now());
+            pod_table_.creation_failed(order, *why, now());
         });
   }
 
-  void perform(const roster::tell_pool& message) {
+  void perform(const pod_table::tell_pool& message) {
     const auto pool = pools_.find(message.pool);
     if (pool == pools_.end())
       return;
-    // A pod that never started is not among those whose logs are read.
+    // Log the failure here, since the log of a pod that never started is not read.
     if (const auto* trouble = std::get_if<start_failed>(&message.news);
         trouble != nullptr && pool->second.env->spec.owner)
-      logs_.book.append(pool->second.env->spec.owner->meta.uid, "",
-                        "troupe: " + trouble->why.message);
+      logs_.buffer.append(pool->second.env->spec.owner->meta.uid, "",
+                          "troupe: " + trouble->why.message);
     std::visit([&](const auto& news) { self_->send(pool->second.listener, news); }, message.news);
   }
 
-  void perform(const roster::write_note& note) {
+  void perform(const pod_table::write_note& note) {
     spdlog::warn("pod {}: {}", note.worker, note.text);
-    logs_.book.append(note.function_uid, note.worker, "troupe: " + note.text);
+    logs_.buffer.append(note.function_uid, note.worker, "troupe: " + note.text);
   }
 
   template <class Event>
@@ -350,7 +394,7 @@ private:
     constexpr std::array phase_names{"starting", "starting", "ready",
                                      "loading",  "loaded",   "stopping"};
     boost::json::array workers;
-    for (const auto& [worker, one] : roster_.entries())
+    for (const auto& [worker, one] : pod_table_.entries())
       if (!one.pod.is_terminating)
         workers.push_back(
             boost::json::object{{"name", worker},
@@ -361,24 +405,27 @@ private:
   }
 
   handle::pointer self_;
-  std::shared_ptr<net::stop_flag> stop_ = std::make_shared<net::stop_flag>();
+  std::shared_ptr<stop_flag> stop_ = std::make_shared<stop_flag>();
   api_client api_;
   launcher_settings settings_;
   pod_calls calls_;
   pod_logs logs_;
-  roster roster_;
+  build_caches build_caches_;
+  pod_table pod_table_;
   std::set<std::string> unlisted_; ///< Namespaces whose pods we have yet to see.
   std::vector<std::pair<worker_listener, caf::typed_response_promise<adopted_workers>>> adopters_;
   worker_listener listener_;
   std::map<object_key, provision_pool> pools_;
-  std::map<worker_id, std::weak_ptr<net::stop_flag>> loads_; ///< Each lives as long as its steps.
-  std::set<std::string> deleted_;                            ///< Function uids.
-  std::map<std::string, pod_view> build_pods_;               ///< By uid.
-  std::string life_ = random_hex(2); ///< Keeps our pods' names from a predecessor's.
-  alarm_clock alarm_;
-  keeper deployments_;
-  workers::background background_;
-  workers::open_builds builds_; ///< Stops them before `background_` waits for them.
+  std::map<worker_id, std::weak_ptr<stop_flag>> loads_; ///< Each lives until its load ends.
+  std::set<std::string> deleted_;                       ///< Uids of deleted functions.
+  std::map<std::string, pod_view> build_pods_;          ///< By uid.
+  std::string name_suffix_ = random_hex(2);             ///< Avoids a predecessor's pod names.
+  std::atomic<time_point> ask_metrics_at_;
+  wake_up_timer timer_;
+  reconciler deployments_;
+  std::optional<network_policies> policies_;
+  background background_;
+  workers::open_builds builds_; ///< Stops builds before `background_` waits for them.
 };
 
 } // namespace

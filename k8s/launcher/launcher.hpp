@@ -1,8 +1,8 @@
 #pragma once
 
-#include "k8s/agent/claim.hpp"
 #include "k8s/installation.hpp"
 #include "k8s/launcher/pod_template.hpp"
+#include "k8s/sidecar/claim.hpp"
 #include "messages/nodes.hpp"
 #include "messages/protocols/launcher.hpp"
 
@@ -13,7 +13,8 @@ struct launcher_settings {
   pod_settings pods;
   archive_source archives;
   std::string revision_key;
-  term tenure = 0; ///< Zero on a node that has no rivals.
+  json::object network_policy = {}; ///< The spec for each namespace with a pool, or empty.
+  term term_number = 0;             ///< Zero on a node without elections.
 };
 
 /// The launcher whose workers are pods. They outlive it, and its successor adopts them.

@@ -1,8 +1,8 @@
 #include "k8s/launcher/pod_calls.hpp"
 
+#include "base/back_off.hpp"
 #include "k8s/client/collection.hpp"
 #include "k8s/launcher/pod_template.hpp"
-#include "messages/back_off.hpp"
 #include "workers/runtime_protocol.hpp"
 
 #include <spdlog/spdlog.h>
@@ -33,10 +33,10 @@ std::string escaped(std::string_view key) {
 
 } // namespace
 
-net::http_stream pod_calls::ask(const pod_view& pod, net::client_request request,
-                                const net::wait_limit& limit) const {
+net::http_response pod_calls::ask(const pod_view& pod, net::client_request request,
+                                  const net::wait_limit& limit) const {
   signer_.sign(request, pod.uid);
-  return net::send_request({pod.address, pod.ports.sidecar}, request, limit);
+  return net::http_client{endpoint{pod.address, pod.ports.sidecar}}.send(request, limit);
 }
 
 pod_state pod_calls::check_and_stamp(const pod_view& pod, const stop_ptr& stop) const {
@@ -66,17 +66,18 @@ pod_state pod_calls::check_and_stamp(const pod_view& pod, const stop_ptr& stop) 
   return pod_state::as_labelled;
 }
 
-/// Moves the pod's version on, which voids a deletion that a predecessor was about to send when it
-/// was paused.
+/// Raises the pod's resourceVersion, so that a deletion which a paused predecessor was about to
+/// send fails its precondition.
 void pod_calls::stamp(const pod_view& pod, const stop_ptr& stop) const {
-  if (tenure_ == 0)
+  if (term_number_ == 0)
     return;
   json::object change;
-  object_at(change, {"metadata", "annotations"})[term_annotation] = std::to_string(tenure_);
+  object_at(change, {"metadata", "annotations"})[term_annotation] = std::to_string(term_number_);
   try {
     const auto api = api_.until(stop);
-    (void)api.finish(api.open(patch(patch_type::merge, path_of(pod), change),
-                              steady_clock::now() + stamp_limit));
+    (void)api
+        .open(patch(patch_type::merge, path_of(pod), change), steady_clock::now() + stamp_limit)
+        .read_body(max_response_bytes);
   } catch (const error& problem) {
     spdlog::warn("cannot stamp the pod {}: {}", pod.key.text(), problem.what());
   }
@@ -96,7 +97,7 @@ duration pod_calls::claim(const pod_view& pod, const resolved_function& function
                 std::string{"the pod's sidecar gave no answer: "} + broken.what()};
   }
   switch (status) {
-  case claim_status::loaded: // An older sidecar does not say.
+  case claim_status::loaded: // An older sidecar sends no fetch time.
     return 1us * number_at(json_or_null(explanation), {"fetchMicroseconds"});
   case claim_status::load_failed:
     throw error{errc::load_failed,
@@ -144,7 +145,7 @@ void pod_calls::relabel(const pod_view& pod, const resolved_function& function,
       } catch (const error& problem) {
         if (problem.code() != errc::bad_request)
           throw;
-        // A test failed, perhaps because of an earlier try whose answer was lost.
+        // A `test` operation failed, perhaps because of an earlier try whose answer was lost.
         result = parse_json(api.fetch({.target = path_of(pod)}));
       }
     });
@@ -157,11 +158,11 @@ void pod_calls::relabel(const pod_view& pod, const resolved_function& function,
     throw error{errc::worker_lost, "the pod left its pool before it could be taken"};
 }
 
-void pod_calls::create(const std::string& ns, const json::object& manifest,
+void pod_calls::create(const char* plural, const std::string& ns, const json::object& manifest,
                        const stop_ptr& stop) const {
   try {
     api_.until(stop).fetch(
-        with_json("POST", collection{"/api/v1", "pods", ns}.path(), json::serialize(manifest)));
+        with_json("POST", collection{"/api/v1", plural, ns}.path(), json::serialize(manifest)));
   } catch (const error& problem) {
     if (problem.code() != errc::already_exists)
       throw;

@@ -1,8 +1,10 @@
 #include "k8s/launcher/pod_logs.hpp"
 
+#include "base/text.hpp"
+#include "base/url.hpp"
 #include "k8s/client/collection.hpp"
-#include "messages/text.hpp"
 
+#include "workers/log_format.hpp"
 #include <spdlog/spdlog.h>
 
 namespace troupe::k8s {
@@ -13,7 +15,6 @@ constexpr duration pull_limit = 3s;
 /// Bounds the requests that following a log causes.
 constexpr duration min_pull_interval = 250ms;
 constexpr std::size_t max_lines_per_pull = 5000;
-constexpr std::size_t max_line_bytes = 16'384;
 constexpr std::size_t max_pull_bytes = 8U << 20U;
 
 } // namespace
@@ -41,8 +42,8 @@ void pod_logs::collect(const api_client& api, const pod_view& pod) {
   if (!from)
     return;
   const auto is_restarted = !pod.container.empty() && pod.container != from->pod.container;
-  for (auto& line : pull(api, *from, is_restarted))
-    book.append(from->function_uid, line.worker, line.text, std::move(line.time));
+  for (const auto& line : pull(api, *from, is_restarted))
+    buffer.append(from->function_uid, line.worker, line.text, line.time);
 }
 
 log_lines pod_logs::read(const api_client& api, const read_log& request) {
@@ -53,18 +54,19 @@ log_lines pod_logs::read(const api_client& api, const read_log& request) {
       if (one->function_uid == request.function_uid)
         chosen.push_back(one);
   }
-  std::vector<log_line> lines;
+  std::vector<workers::printed_line> lines;
   for (const auto& one : chosen) {
     auto more = pull(api, *one, false);
     std::move(more.begin(), more.end(), std::back_inserter(lines));
   }
   std::stable_sort(lines.begin(), lines.end(), [](auto& a, auto& b) { return a.time < b.time; });
-  for (auto& line : lines)
-    book.append(request.function_uid, line.worker, line.text, std::move(line.time));
-  return book.read(request);
+  for (const auto& line : lines)
+    buffer.append(request.function_uid, line.worker, line.text, line.time);
+  return buffer.read(request);
 }
 
-std::vector<log_line> pod_logs::pull(const api_client& api, source& from, bool is_restarted) {
+std::vector<workers::printed_line> pod_logs::pull(const api_client& api, source& from,
+                                                  bool is_restarted) {
   const std::scoped_lock lock{from.mutex};
   if (!api.pause(from.last_pull + min_pull_interval - steady_clock::now()))
     return {};
@@ -78,14 +80,14 @@ std::vector<log_line> pod_logs::pull(const api_client& api, source& from, bool i
     target += "&sinceTime=" + percent_encode(from.last_time);
   std::string text;
   try {
-    text = api.finish(api.open({.target = target}, from.last_pull + pull_limit));
+    text = api.open({.target = target}, from.last_pull + pull_limit).read_body(max_response_bytes);
   } catch (const error& problem) {
     spdlog::debug("cannot read the log of pod {}: {}", from.pod.key.text(), problem.what());
   }
 
   // Each line starts with a time of fixed width. `sinceTime` goes by whole seconds, so some repeat.
   const auto known_until = from.last_time;
-  std::vector<log_line> lines;
+  std::vector<workers::printed_line> lines;
   for (auto line : split(text, '\n')) {
     const auto time = line.substr(0, line.find(' '));
     if (time.size() == line.size() || !parse_integer<unsigned>(time.substr(0, 4)) ||
@@ -93,15 +95,14 @@ std::vector<log_line> pod_logs::pull(const api_client& api, source& from, bool i
       continue;
     from.last_time = std::max(from.last_time, std::string{time});
     line = line.substr(time.size() + 1);
-    // Fission's builder logs its own doings as JSON, and among them every variable that it has.
+    // Fission's builder logs its own steps as JSON, including all of its variables.
     if (!from.pod.build.empty() && line.starts_with(R"({"level":)") &&
         line.find(R"("caller":)") != std::string_view::npos)
       continue;
-    do {
-      lines.push_back(
-          {0, std::string{time}, from.pod.key.name, std::string{line.substr(0, max_line_bytes)}});
-      line.remove_prefix(lines.back().text.size());
-    } while (!line.empty());
+    const auto printed = parse_timestamp(std::string{time}).value_or(wall_now());
+    workers::line_splitter{[&](std::string_view piece) {
+      lines.push_back({printed, from.pod.key.name, std::string{piece}});
+    }}.add(std::string{line} + '\n');
   }
   return lines;
 }

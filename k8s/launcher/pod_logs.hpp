@@ -2,22 +2,23 @@
 
 #include "k8s/client/api_client.hpp"
 #include "k8s/launcher/pod_view.hpp"
-#include "workers/log_book.hpp"
+#include "workers/log_store.hpp"
 
 namespace troupe::k8s {
 
-/// Copies what loaded pods have printed into a log book, when somebody reads it and before a pod
-/// goes. Nothing is followed, so a call causes no request. Safe to use from several threads.
+/// Copies what loaded pods have printed into a log buffer, when somebody reads it and before a pod
+/// is deleted. No log is streamed, so a call causes no request. Safe to use from several threads.
 class pod_logs {
 public:
   void track(const pod_view& pod, const std::string& function_uid);
   void untrack(const worker_id& worker);
 
-  /// These two block. A pod whose log cannot be had is left out.
+  /// `collect` and `read` block. A pod whose log cannot be read is left out.
   void collect(const api_client& api, const pod_view& pod);
   [[nodiscard]] log_lines read(const api_client& api, const read_log& request);
 
-  workers::log_book book;
+  /// The cluster's own log store is the one that lasts.
+  workers::log_store buffer{{}, {.max_bytes = 16U << 20U}};
 
 private:
   struct source {
@@ -30,8 +31,8 @@ private:
     time_point last_pull;
   };
 
-  [[nodiscard]] static std::vector<log_line> pull(const api_client& api, source& from,
-                                                  bool is_restarted);
+  [[nodiscard]] static std::vector<workers::printed_line> pull(const api_client& api, source& from,
+                                                               bool is_restarted);
 
   std::mutex mutex_;
   std::map<worker_id, std::shared_ptr<source>> sources_;

@@ -1,7 +1,7 @@
 #include "k8s/launcher/pod_parts.hpp"
 
-#include "k8s/agent/agent.hpp"
 #include "k8s/installation.hpp"
+#include "k8s/sidecar/sidecar.hpp"
 
 #include <algorithm>
 
@@ -32,7 +32,7 @@ void merge_items(json::array& base, const json::array& changes, std::string_view
     });
     if (same == base.end())
       same = &base.emplace_back(json::object{});
-    // A variable or a volume has one source, which another must replace.
+    // A variable or a volume has only one source, so a new source replaces the old.
     if (has_any(*same, {"value", "valueFrom", "emptyDir", "downwardAPI"}))
       *same = json::object{};
     merge(same->as_object(), members_at(item, {}));
@@ -84,29 +84,29 @@ json::object sidecar(pod_ports ports, const pod_settings& settings) {
   json::array args{"agent", "--public-key", settings.public_key};
   if (ports.runtime != pod_ports{}.runtime)
     args.emplace_back("--runtime-port=" + std::to_string(ports.runtime));
-  auto agent = plain_container(sidecar_container, settings.agent_image, settings);
-  merge(agent,
+  auto sidecar_spec = plain_container(sidecar_container, settings.sidecar_image, settings);
+  merge(sidecar_spec,
         {{"args", std::move(args)},
          {"env", json::array{named("TROUPE_POD_UID", "valueFrom", pod_field("metadata.uid"))}},
          {"ports", json::array{named("http-fetcher", "containerPort", ports.sidecar)}},
          {"volumeMounts", json::array{named(sidecar_volume, "mountPath", sidecar_folder)}},
-         {"resources", settings.agent_resources},
+         {"resources", settings.sidecar_resources},
          {"securityContext",
           {{"runAsNonRoot", true},
            {"runAsUser", sidecar_user},
            {"readOnlyRootFilesystem", true},
            {"capabilities", json::object{{"drop", json::array{"ALL"}}}},
            {"seccompProfile", json::object{{"type", "RuntimeDefault"}}}}}});
-  return agent;
+  return sidecar_spec;
 }
 
-json::object plain_pod_spec(json::object main, json::object agent, const std::string& pull_secret,
-                            const pod_settings& settings) {
-  json::object pod{{"containers", json::array{std::move(main), std::move(agent)}},
+json::object plain_pod_spec(json::object main, json::object sidecar_spec,
+                            const std::string& pull_secret, const pod_settings& settings) {
+  json::object pod{{"containers", json::array{std::move(main), std::move(sidecar_spec)}},
                    {"volumes", json::array{named(sidecar_volume, "emptyDir",
                                                  json::object{{"medium", "Memory"}})}},
                    {"enableServiceLinks", false}};
-  auto pull_secrets = settings.agent_pull_secrets;
+  auto pull_secrets = settings.sidecar_pull_secrets;
   pull_secrets.push_back(pull_secret);
   for (const auto& name : pull_secrets)
     if (!name.empty())
@@ -118,10 +118,10 @@ json::object& main_container(json::object& pod_spec) {
   return pod_spec["containers"].as_array().front().as_object();
 }
 
-void merge_wishes(json::object& pod_spec, json::object wishes, std::string_view alias) {
+void merge_overrides(json::object& pod_spec, json::object overrides, std::string_view alias) {
   const auto main_name = text_at(main_container(pod_spec), {"name"});
   json::array containers;
-  for (const auto& given : items_at(wishes, {"containers"})) {
+  for (const auto& given : items_at(overrides, {"containers"})) {
     const auto name = text_at(given, {"name"});
     const auto is_main = name.empty() || name == alias;
     auto one = name == sidecar_container && !is_main
@@ -130,8 +130,8 @@ void merge_wishes(json::object& pod_spec, json::object wishes, std::string_view 
     one["name"] = is_main ? main_name : name;
     containers.push_back(std::move(one));
   }
-  wishes["containers"] = std::move(containers);
-  merge(pod_spec, wishes);
+  overrides["containers"] = std::move(containers);
+  merge(pod_spec, overrides);
 }
 
 void finish_pod_spec(json::object& pod_spec, const pod_settings& settings) {

@@ -2,8 +2,8 @@
 
 // What the pods of workers and of builds are made of.
 
-#include "k8s/agent/claim.hpp"
 #include "k8s/launcher/pod_settings.hpp"
+#include "k8s/sidecar/claim.hpp"
 
 namespace troupe::k8s {
 
@@ -18,19 +18,19 @@ void merge(json::object& base, const json::object& changes);
                                            const pod_settings& settings);
 [[nodiscard]] json::object sidecar(pod_ports ports, const pod_settings& settings);
 
-[[nodiscard]] json::object plain_pod_spec(json::object main, json::object agent,
+[[nodiscard]] json::object plain_pod_spec(json::object main, json::object sidecar_spec,
                                           const std::string& pull_secret,
                                           const pod_settings& settings);
 [[nodiscard]] json::object& main_container(json::object& pod_spec);
 
 /// Merges an author's podspec. A container without a name, or named `alias`, is the main one. Of
 /// the sidecar only its resources count.
-void merge_wishes(json::object& pod_spec, json::object wishes, std::string_view alias = {});
+void merge_overrides(json::object& pod_spec, json::object overrides, std::string_view alias = {});
 
-/// Settles what no author may decide.
+/// Sets the fields that an author's podspec must not override.
 void finish_pod_spec(json::object& pod_spec, const pod_settings& settings);
 
-/// Those by which we, Fission's CLI and network policies know a pod.
+/// The labels by which we, Fission's CLI and network policies recognize a pod.
 [[nodiscard]] json::object labels_for(const environment& env, const pod_settings& settings);
 /// The labels and annotations of the environment, and of the function that owns it.
 [[nodiscard]] json::object inherited_metadata(const environment& env);

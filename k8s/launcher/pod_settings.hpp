@@ -1,6 +1,7 @@
 #pragma once
 
-#include "messages/json.hpp"
+#include "base/json.hpp"
+#include "resources/resources.hpp"
 
 #include <string>
 #include <utility>
@@ -10,9 +11,9 @@ namespace troupe::k8s {
 
 struct pod_settings {
   std::string installation;
-  std::string agent_image;
-  json::object agent_resources;
-  std::vector<std::string> agent_pull_secrets;
+  std::string sidecar_image;
+  json::object sidecar_resources;
+  std::vector<std::string> sidecar_pull_secrets;
   std::string pull_policy;
   /// From a whole reference, or a bare name such as `python-env`, to the image to run instead.
   std::vector<std::pair<std::string, std::string>> image_map;
@@ -20,5 +21,9 @@ struct pod_settings {
 };
 
 [[nodiscard]] std::string mapped_image(const std::string& image, const pod_settings& settings);
+
+/// Warns if an image's name states a version that the image mapped to it may not have.
+[[nodiscard]] std::optional<finding> check_mapping(const pod_settings& settings,
+                                                   const runtime_spec& runtime);
 
 } // namespace troupe::k8s

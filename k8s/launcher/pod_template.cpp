@@ -1,9 +1,12 @@
 #include "k8s/launcher/pod_template.hpp"
 
+#include "base/digest.hpp"
 #include "k8s/installation.hpp"
 #include "k8s/launcher/pod_parts.hpp"
 #include "k8s/launcher/pod_view.hpp"
-#include "messages/digest.hpp"
+#include "k8s/launcher/volumes.hpp"
+#include "workers/own_server.hpp"
+#include <boost/algorithm/string/replace.hpp>
 
 namespace troupe::k8s {
 
@@ -14,9 +17,8 @@ executor executor_of(const environment& env) {
 }
 
 pod_ports ports_of(const environment& env) {
-  return executor_of(env) == executor::container
-             ? pod_ports::around(env.spec.owner->spec.worker->port)
-             : pod_ports{};
+  const auto declared = env.spec.owner ? env.spec.owner->spec.worker->port : std::uint16_t{};
+  return declared != 0 ? pod_ports::around(declared) : pod_ports{};
 }
 
 std::string runtime_name_of(const environment& env) {
@@ -35,7 +37,7 @@ json::array code_volumes() {
           named("podinfo", "downwardAPI", json::object{{"items", std::move(facts)}})};
 }
 
-/// Both containers, held back from SIGTERM until the pod's calls have ended.
+/// The runtime and the sidecar, both held back from SIGTERM until the pod's calls have ended.
 json::object draining_pod_spec(const environment& env, const json::value& spec,
                                const pod_settings& settings) {
   const auto ports = ports_of(env);
@@ -51,7 +53,7 @@ json::object draining_pod_spec(const environment& env, const json::value& spec,
   return pod;
 }
 
-void add_runtime(json::object& pod, const json::value& spec) {
+void add_runtime(json::object& pod, const json::value& spec, pod_ports ports) {
   merge(pod, {{"volumes", code_volumes()},
               {"terminationGracePeriodSeconds", value_at(spec, {"terminationGracePeriod"})}});
   for (auto& container : pod["containers"].as_array())
@@ -60,16 +62,26 @@ void add_runtime(json::object& pod, const json::value& spec) {
                                         named("secrets", "mountPath", "/secrets"),
                                         named("configmaps", "mountPath", "/configs")}}});
   auto& runtime = main_container(pod);
-  merge(runtime, {{"ports", json::array{named("http-env", "containerPort", pod_ports{}.runtime)}},
+  merge(runtime, {{"ports", json::array{named("http-env", "containerPort", ports.runtime)}},
                   {"env", json::array{named("USERFUNCVOL", "value", "/userfunc"),
                                       named("TROUPE_SECRETS_DIR", "value", "/secrets"),
                                       named("TROUPE_CONFIGS_DIR", "value", "/configs")}},
                   {"volumeMounts", json::array{named("podinfo", "mountPath", "/etc/podinfo")}},
                   {"resources", members_at(spec, {"resources"})}});
-  auto wishes = members_at(spec, {"runtime", "container"});
-  wishes.erase("name");
-  merge(runtime, wishes);
-  merge_wishes(pod, members_at(spec, {"runtime", "podspec"}));
+  auto overrides = members_at(spec, {"runtime", "container"});
+  overrides.erase("name");
+  merge(runtime, overrides);
+  merge_overrides(pod, members_at(spec, {"runtime", "podspec"}));
+}
+
+void add_server(json::object& pod, const environment& env) {
+  json::array command;
+  for (const auto& word : workers::server_command(env)) // The kubelet reads `$$` as `$`.
+    command.emplace_back(boost::algorithm::replace_all_copy(word, "$", "$$"));
+  merge(main_container(pod), {{"command", std::move(command)},
+                              {"args", json::array{}},
+                              {"env", json::array(1, named("HOST", "value", "0.0.0.0"))}});
+  pod["containers"].at(1).at("args").as_array().emplace_back("--own-server");
 }
 
 /// Secrets stay references, for the kubelet to read: a pod's spec is no secret.
@@ -78,9 +90,10 @@ void add_function(json::object& pod, const function& owner) {
   const auto is_container = owner.spec.runs_on == executor::container;
   if (owner.spec.runs_on != executor::poolmgr) {
     merge(main_container(pod), {{"resources", members_at(spec, {"resources"})}});
-    merge_wishes(pod, members_at(spec, {"podspec"}),
-                 is_container ? text_at(items_at(spec, {"podspec", "containers"}).at(0), {"name"})
-                              : owner.meta.key.name);
+    merge_overrides(pod, members_at(spec, {"podspec"}),
+                    is_container
+                        ? text_at(items_at(spec, {"podspec", "containers"}).at(0), {"name"})
+                        : owner.meta.key.name);
   }
   json::array sources;
   for (const auto& [list, key] :
@@ -112,7 +125,9 @@ json::object template_of(const environment& env, const pod_settings& settings) {
   const auto spec = json_or_null(env.spec.json);
   auto pod = draining_pod_spec(env, spec, settings);
   if (executor_of(env) != executor::container)
-    add_runtime(pod, spec);
+    add_runtime(pod, spec, ports_of(env));
+  if (workers::runs_own_server(env))
+    add_server(pod, env);
   if (env.spec.owner)
     add_function(pod, *env.spec.owner);
   finish_pod_spec(pod, settings);
@@ -124,7 +139,10 @@ json::object template_of(const environment& env, const pod_settings& settings) {
         {{"labels", own_labels(env, settings)},
          {"annotations", json::object{{runtime_name_annotation, runtime_name_of(env)},
                                       {port_annotation, std::to_string(ports_of(env).runtime)}}}});
-  return {{"metadata", std::move(metadata)}, {"spec", std::move(pod)}};
+  json::object result{{"metadata", std::move(metadata)}, {"spec", std::move(pod)}};
+  if (env.spec.owner)
+    add_volumes(result, env.spec.owner->spec.worker->volumes);
+  return result;
 }
 
 } // namespace
@@ -159,17 +177,14 @@ json::object deployment_of(const environment& env, std::size_t replicas,
 
 json::object own_pod_of(const environment& env, const std::string& name,
                         const pod_settings& settings) {
-  const auto& owner = env.spec.owner->meta;
   auto pod = template_of(env, settings);
   merge(pod, {{"apiVersion", "v1"},
               {"kind", "Pod"},
-              {"metadata",
-               {{"name", name},
-                {"ownerReferences", owner_of_pods(env)},
-                {"labels",
-                 {{"functionName", owner.key.name},
-                  {"functionNamespace", owner.key.ns},
-                  {"functionUid", owner.uid}}}}}});
+              {"metadata", {{"name", name}, {"ownerReferences", owner_of_pods(env)}}}});
+  if (const auto& owner = env.spec.owner)
+    merge(object_at(pod, {"metadata", "labels"}), {{"functionName", owner->meta.key.name},
+                                                   {"functionNamespace", owner->meta.key.ns},
+                                                   {"functionUid", owner->meta.uid}});
   return pod;
 }
 

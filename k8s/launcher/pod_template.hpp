@@ -16,8 +16,8 @@ namespace troupe::k8s {
 [[nodiscard]] json::object deployment_of(const environment& env, std::size_t replicas,
                                          const pod_settings& settings);
 
-/// For an environment that has an owner. No Deployment makes these: it would replace each pod that
-/// is taken, and so start the function once too often.
+/// A pod that we create ourselves, for a function's own pool or for a burst. A Deployment would
+/// replace each pod that is taken, and then delete the replacement unused.
 [[nodiscard]] json::object own_pod_of(const environment& env, const std::string& name,
                                       const pod_settings& settings);
 

@@ -1,7 +1,9 @@
 #include "k8s/launcher/pod_view.hpp"
 
-#include "messages/digest.hpp"
-#include "messages/text.hpp"
+#include "base/digest.hpp"
+#include "base/text.hpp"
+
+#include <csignal>
 
 namespace troupe::k8s {
 
@@ -66,7 +68,7 @@ std::optional<start_failed> trouble_of(const json::value& pod) {
         message = "cannot pull the image " + text_at(container, {"image"}) + ": " + detail;
       else if (reason.starts_with("CreateContainer") || reason == "RunContainerError")
         message.append(subject).append(" cannot start: ").append(detail);
-      // One end may be bad luck.
+      // A single exit may be bad luck, so only a repeated one is reported.
       else if (reason == "CrashLoopBackOff" ||
                (number_at(container, {"restartCount"}) > 0 &&
                 value_at(container, {"ready"}) != true &&
@@ -95,8 +97,9 @@ pod_view view_of(const json::value& pod, std::string_view revision_key) {
   view.build = text_at(labels, {build_label});
   if (const auto port = parse_integer<std::uint16_t>(text_at(notes, {port_annotation})))
     view.ports = pod_ports::around(*port);
-  view.is_functions_own =
-      !find_by(items_at(pod, {"metadata", "ownerReferences"}), "kind", "Function").is_null();
+  for (const auto* owner : {"Function", "Environment"})
+    view.is_standalone |=
+        !find_by(items_at(pod, {"metadata", "ownerReferences"}), "kind", owner).is_null();
   const auto phase = text_at(pod, {"status", "phase"});
   view.is_finished = phase == "Failed" || phase == "Succeeded";
   view.is_terminating = !text_at(pod, {"metadata", "deletionTimestamp"}).empty();
@@ -113,6 +116,8 @@ pod_view view_of(const json::value& pod, std::string_view revision_key) {
     view.drain_time = std::chrono::seconds{
         static_cast<std::int32_t>(number_at(pod, {"spec", "terminationGracePeriodSeconds"}))};
   view.was_out_of_memory = text_at(last_end_of(runtime), {"reason"}) == "OOMKilled";
+  const auto signal = number_at(last_end_of(runtime), {"exitCode"}) - 128;
+  view.was_killed = !view.was_out_of_memory && (signal == SIGKILL || signal == SIGTERM);
   for (const auto& container : items_at(pod, {"status", "containerStatuses"}))
     view.has_exited |= value_at(container, {"state", "terminated"}).is_object();
   view.ending = ending_of(pod, runtime);

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "k8s/agent/claim.hpp"
-#include "messages/json.hpp"
-#include "messages/kinds.hpp"
+#include "base/json.hpp"
+#include "k8s/sidecar/claim.hpp"
 #include "messages/workers.hpp"
+#include "resources/kinds.hpp"
 
 namespace troupe::k8s {
 
@@ -32,15 +32,16 @@ struct pod_view {
   duration drain_time{}; ///< How long its calls may go on after it is deleted.
   bool is_ready = false;
   bool is_taken = false;
-  bool is_functions_own = false; ///< We made it, and no Deployment will remove it.
+  bool is_standalone = false; ///< No Deployment will remove or replace it.
   bool is_terminating = false;
   bool is_finished = false; ///< As after an eviction by the kubelet. Nobody else deletes it.
-  bool has_exited = false;  ///< One of its containers has, and is not running again.
+  bool has_exited = false;  ///< A container has exited, and is not running again.
   bool was_out_of_memory = false;
-  std::string ending; ///< How its runtime last ended, to follow the words "the worker".
+  bool was_killed = false; ///< Its runtime last ended by SIGKILL or SIGTERM, but not by OOM.
+  std::string ending;      ///< How its runtime last ended, to follow the words "the worker".
   std::optional<start_failed> trouble;
 
-  /// If the pod was relabelled by this installation, and still runs the container that it did then.
+  /// Set if this installation relabelled the pod, and its container has not restarted since.
   std::optional<loaded_worker> loaded;
 };
 

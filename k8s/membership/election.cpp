@@ -9,7 +9,7 @@ namespace troupe::k8s {
 namespace {
 
 constexpr std::chrono::seconds lease_time = 8s;
-/// The rest of the Lease's time is for a request that is on its way when we stop.
+/// How long a holder acts. The rest of `lease_time` covers requests that are still in flight.
 constexpr duration acting_time = 6s;
 constexpr duration renew_interval = 2s;
 constexpr duration poll_interval = 500ms;
@@ -21,10 +21,11 @@ const collection& leases() {
 }
 
 std::string ask(const api_client& api, net::client_request request) {
-  return api.finish(api.open(std::move(request), steady_clock::now() + request_limit));
+  return api.open(std::move(request), steady_clock::now() + request_limit)
+      .read_body(max_response_bytes);
 }
 
-/// Kubernetes wants exactly six digits here.
+/// Kubernetes wants exactly six fractional digits in a Lease's times.
 std::string micro_time_now() {
   auto text = timestamp_now();
   return text.insert(text.size() - 1, ".000000");
@@ -33,18 +34,18 @@ std::string micro_time_now() {
 } // namespace
 
 election::election(api_client api, object_key lease, const node_identity& me, role which,
-                   std::shared_ptr<offices> held, hooks calls)
+                   std::shared_ptr<held_terms> held, hooks calls)
     : api_{std::move(api)}, key_{std::move(lease)}, own_prefix_{me.name + '_'},
-      identity_{own_prefix_ + me.life}, role_{which}, offices_{std::move(held)},
+      identity_{own_prefix_ + me.incarnation}, role_{which}, terms_{std::move(held)},
       hooks_{std::move(calls)} {}
 
-void election::run(const std::shared_ptr<const net::stop_flag>& stop) {
+void election::run(const std::shared_ptr<const stop_flag>& stop) {
   const auto api = api_.until(stop);
   auto is_in_trouble = false;
   do {
-    if (is_holder_ && offices_->term_of(role_) == 0)
+    if (is_holder_ && terms_->term_of(role_) == 0)
       resign("its Lease could not be renewed in time");
-    if (is_holder_ && !hooks_.is_fit())
+    if (is_holder_ && !hooks_.is_eligible())
       resign("it reaches no router");
     if (is_holder_ && steady_clock::now() < renewed_at_ + renew_interval)
       continue;
@@ -68,7 +69,7 @@ void election::step(const api_client& api) {
     resign("its Lease was taken");
   if (!is_vacant(holder))
     return;
-  if (!is_holder_ && !hooks_.is_fit()) {
+  if (!is_holder_ && !hooks_.is_eligible()) {
     if (holder == identity_)
       write(api, std::move(lease), {});
     return;
@@ -80,9 +81,9 @@ void election::step(const api_client& api) {
   const auto version = write(api, std::move(lease), identity_);
   renewed_at_ = began;
   if (is_holder_)
-    return offices_->extend(role_, began + acting_time);
+    return terms_->extend(role_, began + acting_time);
   // The version serves as the term, since unlike a counter it outlives a Lease that is deleted.
-  offices_->begin(role_, version, began + acting_time);
+  terms_->begin(role_, version, began + acting_time);
   is_holder_ = true;
   spdlog::info("this node now holds the {} role", name_of(role_));
   hooks_.announce(version);
@@ -95,7 +96,7 @@ json::object election::read(const api_client& api) {
   } catch (const error& problem) {
     if (problem.code() != errc::not_found)
       throw;
-    // Whoever held the one that was deleted may not know yet, so this one must run out first.
+    // A deleted Lease's holder may still be acting, so the new Lease must expire once first.
     const json::object fresh{{"metadata", {{"name", key_.name}}},
                              {"spec", {{"holderIdentity", "unknown"}}}};
     text = ask(api, with_json("POST", collection{leases().root, leases().plural, key_.ns}.path(),
@@ -128,14 +129,14 @@ term election::write(const api_client& api, json::object lease, const std::strin
 }
 
 void election::resign(const char* why) {
-  offices_->begin(role_, 0, {});
+  terms_->begin(role_, 0, {});
   is_holder_ = false;
   spdlog::warn("this node no longer holds the {} role: {}", name_of(role_), why);
   hooks_.announce(0);
 }
 
 void election::release() {
-  offices_->begin(role_, 0, {});
+  terms_->begin(role_, 0, {});
   if (!is_holder_)
     return;
   try {

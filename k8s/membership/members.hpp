@@ -12,7 +12,7 @@ namespace troupe::k8s {
 /// An installation's nodes, as its pods tell. Safe to use from several threads.
 class member_list {
 public:
-  /// Gets all of them whenever one has changed, never on two threads at once.
+  /// Gets all members whenever one has changed, never on two threads at once.
   using listener = std::function<void(std::vector<member>)>;
 
   member_list(const installation& ours, listener tell);
@@ -20,7 +20,7 @@ public:
   /// Blocks until the client is stopped.
   void follow(const api_client& api);
 
-  /// A watch may lag without showing it. After this the list is no older than the call.
+  /// Lists the pods again, since a watch may lag without showing it.
   void catch_up(const api_client& api);
 
 private:

@@ -10,11 +10,11 @@ namespace troupe::k8s {
 
 namespace {
 
-constexpr std::array single_roles{role::pool, role::triggers};
+constexpr std::array elected_roles{role::pool, role::triggers};
 
 class membership_state {
 public:
-  using handle = supervised_actor::extend<caf::reacts_to<candidacy>>;
+  using handle = supervised_actor::extend<caf::reacts_to<eligibility>>;
   static constexpr const char* name = "membership";
 
   membership_state(handle::pointer self, const api_client& api, membership_settings settings,
@@ -23,11 +23,11 @@ public:
         members_{settings_.ours, [peers](std::vector<member> all) {
                    caf::anon_send(peers, members_seen{std::move(all)});
                  }} {
-    self->send(peers, follow_candidacy{handle{self}});
+    self->send(peers, follow_eligibility{handle{self}});
     threads_.emplace_back([this] { members_.follow(api_); });
-    for (const auto which : single_roles)
+    for (const auto which : elected_roles)
       if (settings_.me.roles.has(which))
-        threads_.emplace_back([this, api, which, holder] { stand_for(which, api, holder); });
+        threads_.emplace_back([this, api, which, holder] { run_election(which, api, holder); });
   }
 
   membership_state(const membership_state&) = delete;
@@ -38,24 +38,25 @@ public:
     return {
         [this](describe) {
           json::object terms;
-          for (const auto which : single_roles)
+          for (const auto which : elected_roles)
             terms[name_of(which)] = settings_.held->term_of(which);
-          return description{{{"terms", std::move(terms)}, {"reachesRouters", is_fit_.load()}}, {}};
+          return description{{{"terms", std::move(terms)}, {"reachesRouters", is_eligible_.load()}},
+                             {}};
         },
-        [this](candidacy news) { is_fit_ = news.is_fit; },
+        [this](eligibility news) { is_eligible_ = news.is_eligible; },
     };
   }
 
 private:
-  void stand_for(role which, const api_client& api, const term_listener& holder) {
+  void run_election(role which, const api_client& api, const term_listener& holder) {
     const auto& ours = settings_.ours;
     const election::hooks hooks{
-        .is_fit = [&] { return which != role::pool || is_fit_; },
+        .is_eligible = [&] { return which != role::pool || is_eligible_; },
         // A pool manager must await every router, even one that has only just come.
         .prepare = [&] { members_.catch_up(api_); },
         .announce =
-            [&](term tenure) {
-              caf::anon_send(holder, term_changed{which, tenure});
+            [&](term term_number) {
+              caf::anon_send(holder, term_changed{which, term_number});
             }};
     election{api,
              {ours.own_namespace, ours.name + '-' + std::string{name_of(which)}},
@@ -66,11 +67,11 @@ private:
         .run(stop_);
   }
 
-  std::shared_ptr<net::stop_flag> stop_ = std::make_shared<net::stop_flag>();
+  std::shared_ptr<stop_flag> stop_ = std::make_shared<stop_flag>();
   api_client api_;
   membership_settings settings_;
   member_list members_;
-  std::atomic<bool> is_fit_ = false;
+  std::atomic<bool> is_eligible_ = false;
   std::vector<std::jthread> threads_; ///< Last, so that they end before what they use.
 };
 

@@ -1,11 +1,11 @@
 #include "k8s/store/store.hpp"
 
+#include "base/back_off.hpp"
 #include "k8s/client/collection.hpp"
 #include "k8s/installation.hpp"
-#include "k8s/store/status_book.hpp"
-#include "messages/back_off.hpp"
+#include "k8s/store/status_cache.hpp"
+#include "messages/protocols/background.hpp"
 #include "messages/protocols/hosting.hpp"
-#include "workers/background.hpp"
 
 #include <spdlog/spdlog.h>
 
@@ -15,13 +15,10 @@ namespace troupe::k8s {
 
 namespace {
 
-using workers::outcome;
-using workers::task_ended;
-
 constexpr std::size_t max_status_writes = 4;
-/// A watch whose reader has not come back for more by then is closed.
+/// A watch is closed if its reader does not ask for more within this time.
 constexpr duration parking_limit = 5s;
-/// Fission's executor removes this from a deleted Function. Without it, nobody else would.
+/// Fission's executor would remove this finalizer from a deleted Function, so we have to.
 constexpr std::string_view fissions_finalizer = "fission.io/function-cleanup";
 
 net::client_request request_for(const write_object& write) {
@@ -73,12 +70,12 @@ stored_object perform(const api_client& api, write_object write) {
 
 class store_state {
 public:
-  using handle = store_actor::extend<caf::reacts_to<task_ended>, caf::reacts_to<tick>>;
+  using handle = store_actor::extend<caf::reacts_to<continuation>, caf::reacts_to<wake_up>>;
   static constexpr const char* name = "store";
 
   store_state(handle::pointer self, const api_client& api, store_duties duties)
       : self_{self}, api_{api.until(stop_)}, duties_{std::move(duties)},
-        background_{handle{self}, stop_} {}
+        background_{executor_of(handle{self}), stop_} {}
   store_state(const store_state&) = delete;
   store_state& operator=(const store_state&) = delete;
 
@@ -116,12 +113,12 @@ public:
           review();
           return reply;
         },
-        [this](const task_ended& task) {
-          background_.finish(task);
+        [this](const continuation& task) {
+          task.run();
           review();
         },
-        [this](tick) {
-          alarm_.rang(now());
+        [this](wake_up) {
+          timer_.fired(now());
           review();
         },
     };
@@ -166,7 +163,7 @@ private:
         [this, request, taken] {
           if (!taken->stream)
             taken->stream.emplace(api_, collection_of(request.what, request.ns), request.after);
-          return taken->stream->next(request.patience);
+          return taken->stream->next(request.max_wait);
         },
         [this, taken](const object_events& batch) {
           for (const auto& [happened, object] : batch.events) {
@@ -212,9 +209,9 @@ private:
         });
   }
 
-  void write_status(const status_book::write& write) {
+  void write_status(const status_cache::write& write) {
     ++status_writes_;
-    // The uid keeps it from landing on a namesake. The status is ours, so no version is named.
+    // The uid excludes a new object of the same name. The status is ours, so no version is named.
     const auto request = patch(
         patch_type::merge, collection_of(write.what).path_of(write.key) + "/status",
         json::object{{"metadata", {{"uid", write.uid}}}, {"status", parse_json(write.status)}});
@@ -227,7 +224,7 @@ private:
         [this, write](const outcome<stored_object>& result) { status_ended(write, result); });
   }
 
-  void status_ended(const status_book::write& write, const outcome<stored_object>& result) {
+  void status_ended(const status_cache::write& write, const outcome<stored_object>& result) {
     --status_writes_;
     const auto* why = std::get_if<failure>(&result);
     const auto should_retry =
@@ -235,7 +232,7 @@ private:
     if (why == nullptr)
       saw(write.what, std::get<stored_object>(result));
     else if (why->code != errc::not_found && why->code != errc::conflict &&
-             std::exchange(last_complaint_, why->message) != why->message)
+             std::exchange(last_error_text_, why->message) != why->message)
       spdlog::warn("cannot write the status of {} {}: {}", info_of(write.what).name,
                    write.key.text(), why->message);
     statuses_.ended(write, should_retry);
@@ -250,7 +247,7 @@ private:
       retry_at_ = never;
       statuses_.retry();
     }
-    alarm_.set(self_, retry_at_);
+    timer_.set(self_, retry_at_);
     while (status_writes_ < max_status_writes) {
       const auto write = statuses_.next();
       if (!write)
@@ -265,22 +262,22 @@ private:
 
     parked_.remove_if([this](const auto& one) { return one->until <= now(); });
     if (!parked_.empty())
-      alarm_.set(self_, parked_.front()->until);
+      timer_.set(self_, parked_.front()->until);
   }
 
   handle::pointer self_;
-  std::shared_ptr<net::stop_flag> stop_ = std::make_shared<net::stop_flag>();
+  std::shared_ptr<stop_flag> stop_ = std::make_shared<stop_flag>();
   api_client api_;
   store_duties duties_;
   std::list<std::shared_ptr<parked_watch>> parked_;
-  status_book statuses_;
+  status_cache statuses_;
   std::size_t status_writes_ = 0;
   back_off pauses_;
   time_point retry_at_ = never;
-  std::string last_complaint_;
+  std::string last_error_text_;
   std::vector<std::pair<std::uint64_t, caf::typed_response_promise<done>>> flushes_;
-  alarm_clock alarm_;
-  workers::background background_;
+  wake_up_timer timer_;
+  background background_;
 };
 
 } // namespace

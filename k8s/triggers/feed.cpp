@@ -1,7 +1,7 @@
 #include "k8s/triggers/feed.hpp"
 
+#include "base/back_off.hpp"
 #include "k8s/client/collection.hpp"
-#include "messages/back_off.hpp"
 
 #include <semaphore>
 #include <thread>
@@ -19,7 +19,7 @@ collection collection_for(const std::string& ns, const watch_spec& spec) {
 class feed final : public object_feed {
 public:
   feed(const api_client& api, const std::string& ns, const watch_spec& spec, store_version after,
-       std::function<void(feed_news)> tell)
+       std::function<void(feed_update)> tell)
       : api_{api.until(stop_)}, watched_{spec.watched}, objects_{collection_for(ns, spec)},
         position_{after}, tell_{std::move(tell)}, thread_{[this] { run(); }} {}
   feed(const feed&) = delete;
@@ -52,7 +52,7 @@ private:
 
   void list() {
     for (object_page page; position_ == 0;) {
-      feed_news news{.is_page = true, .is_first_page = page.continue_token.empty()};
+      feed_update news{.is_page = true, .is_first_page = page.continue_token.empty()};
       page = list_page(api_, objects_, page.continue_token);
       for (const auto& object : page.objects)
         news.changes.push_back(change_of({object_event::type::added, object}));
@@ -64,10 +64,10 @@ private:
 
   void follow(back_off& pauses) {
     event_stream stream{api_, objects_, position_};
-    hand_over({}); // No trouble.
+    hand_over({}); // Clears any reported trouble.
     while (!stream.has_ended()) {
       const auto batch = stream.next(0s);
-      feed_news news{.version = batch.version};
+      feed_update news{.version = batch.version};
       for (const auto& event : batch.events)
         news.changes.push_back(change_of(event));
       position_ = batch.version;
@@ -87,19 +87,19 @@ private:
             to_pretty_json(std::move(object)) + '\n'};
   }
 
-  void hand_over(feed_news news) {
+  void hand_over(feed_update news) {
     if (stop_->is_raised())
       return;
     tell_(std::move(news));
     turns_.acquire();
   }
 
-  std::shared_ptr<net::stop_flag> stop_ = std::make_shared<net::stop_flag>();
+  std::shared_ptr<stop_flag> stop_ = std::make_shared<stop_flag>();
   api_client api_;
   watched_kind watched_;
   collection objects_;
   store_version position_;
-  std::function<void(feed_news)> tell_;
+  std::function<void(feed_update)> tell_;
   std::counting_semaphore<> turns_{0};
   std::jthread thread_; ///< Last, so that it ends before what it uses.
 };
@@ -108,7 +108,7 @@ private:
 
 std::unique_ptr<object_feed> open_feed(const api_client& api, const std::string& ns,
                                        const watch_spec& spec, store_version after,
-                                       std::function<void(feed_news)> tell) {
+                                       std::function<void(feed_update)> tell) {
   return std::make_unique<feed>(api, ns, spec, after, std::move(tell));
 }
 

@@ -1,7 +1,7 @@
 #include "k8s/triggers/position_maps.hpp"
 
-#include "messages/digest.hpp"
-#include "net/blocking/task_group.hpp"
+#include "base/digest.hpp"
+#include "base/task_group.hpp"
 
 namespace troupe::k8s {
 
@@ -45,7 +45,7 @@ public:
         for (std::size_t mine = 0; (mine = next++) < jobs.size();)
           attempt(jobs[mine]);
       };
-      net::task_group helpers;
+      task_group helpers;
       for (std::size_t i = 1; i < std::min(jobs.size(), max_parallel_writes); ++i)
         helpers.run(work);
       work();

@@ -1,7 +1,7 @@
 #include "local/launcher/code_cache.hpp"
 
-#include "messages/digest.hpp"
-#include "messages/failure.hpp"
+#include "base/digest.hpp"
+#include "base/failure.hpp"
 
 #include <fcntl.h>
 
@@ -28,7 +28,7 @@ std::shared_ptr<const unpacked_code> code_cache::get(const code_source& code, bo
     std::erase_if(entries_, [](const auto& one) { return one.second.expired(); });
     auto& known = entries_[{code.digest, keep_archive}];
     entry = known.lock();
-    if (!entry) // A name of its own, since its predecessor may still be being removed.
+    if (!entry) // A fresh name, since an earlier copy's removal may still be under way.
       known = entry = std::make_shared<unpacked_code>(folder_ / ("code-" + random_hex(8)));
   }
   const std::scoped_lock lock{entry->mutex};
@@ -52,7 +52,7 @@ void code_cache::unpack(const code_source& code, bool keep_archive, const fs::pa
       workers::download(code, file, limits_.max_archive_bytes, limit);
     if (code.literal || !code.has_checksum)
       return workers::unpack_or_rename(draft.get(), target, keep_archive, limits_);
-    commit_file(file, draft.get(), archive); // Later cold starts will not depend on that server.
+    commit_file(file, draft.get(), archive); // Later cold starts will need no download.
   }
   verify(archive, code.digest);
   if (!keep_archive && workers::is_zip_file(archive))

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "messages/resources.hpp"
+#include "resources/resources.hpp"
 #include "workers/code.hpp"
 
 #include <map>
@@ -25,11 +25,11 @@ public:
   code_cache(fs::path folder, fs::path archives, workers::unpack_limits limits)
       : folder_{std::move(folder)}, archives_{std::move(archives)}, limits_{limits} {}
 
-  /// Blocks while it, or another thread, unpacks.
+  /// Blocks while this thread, or another, unpacks the code.
   [[nodiscard]] std::shared_ptr<const unpacked_code> get(const code_source& code, bool keep_archive,
                                                          const net::wait_limit& limit);
 
-  /// A copy that is the caller's own.
+  /// Unpacks a private copy, bypassing the cache.
   void unpack(const code_source& code, bool keep_archive, const fs::path& target,
               const net::wait_limit& limit) const;
 

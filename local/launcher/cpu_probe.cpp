@@ -1,8 +1,8 @@
 #include "local/launcher/cpu_probe.hpp"
 
+#include "base/text.hpp"
+#include "base/time.hpp"
 #include "local/launcher/process.hpp"
-#include "messages/text.hpp"
-#include "messages/time.hpp"
 
 #include <sched.h>
 
@@ -19,7 +19,7 @@ namespace {
 constexpr duration window = 100ms;
 
 /// Above this share of the cores, the machine counts as full. Workers that hand calls back and
-/// forth never reach all of it, and the alternative is twice as many.
+/// forth never reach 100%, and a verdict of "not full" doubles their number.
 constexpr double full = 0.7;
 
 /// On a full machine, a function that uses less than this much of one core is not the reason. It
@@ -45,8 +45,8 @@ double ticks_used_by(const std::vector<pid_t>& processes) {
   for (const auto id : with_descendants(processes)) {
     std::string line;
     std::getline(std::ifstream{"/proc/" + std::to_string(id) + "/stat"}, line);
-    // After the name, which may hold anything: user and system time, its own and its ended
-    // children's.
+    // The fields after the name, which may hold anything, include the user and system time of the
+    // process and of its ended children.
     ticks += sum_of(split(std::string_view{line}.substr(line.rfind(')') + 1), ' '), 12, 4);
   }
   return ticks;
@@ -93,6 +93,10 @@ double cpu_quota(const fs::path& hierarchy, const fs::path& group) {
 
 std::size_t usable_cores() {
   return std::max<std::size_t>(static_cast<std::size_t>(std::ceil(cpu_capacity())), 1);
+}
+
+double cpu_seconds_of(pid_t process) {
+  return ticks_used_by({process}) / static_cast<double>(sysconf(_SC_CLK_TCK));
 }
 
 bool is_cpu_saturated_by(const std::vector<pid_t>& processes) {

@@ -1,42 +1,68 @@
 #include "local/launcher/listeners.hpp"
 
 #include "local/launcher/process.hpp"
-#include "messages/text.hpp"
 
-#include <netinet/tcp.h>
-
-#include <fstream>
-#include <iterator>
-#include <sstream>
+#include <fmt/format.h>
+#include <map>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 namespace troupe::local {
 
-std::set<std::uint16_t> listening_ports(pid_t root) {
-  std::set<std::string> open_files;
+namespace {
+
+struct open_socket {
+  pid_t process;
+  int number;
+};
+
+/// By inode.
+std::map<std::uint64_t, open_socket> sockets_of(pid_t root) {
+  std::map<std::uint64_t, open_socket> sockets;
   for (const auto id : with_descendants({root})) {
     std::error_code gone;
-    for (fs::directory_iterator file{"/proc/" + std::to_string(id) + "/fd", gone}, end;
+    for (fs::directory_iterator file{fmt::format("/proc/{}/fd", id), gone}, end;
          !gone && file != end; file.increment(gone))
-      if (std::error_code closed; file->is_socket(closed))
-        open_files.insert(fs::read_symlink(file->path(), closed));
+      if (struct stat facts{}; stat(file->path().c_str(), &facts) == 0 && S_ISSOCK(facts.st_mode))
+        sockets.try_emplace(facts.st_ino, open_socket{id, std::stoi(file->path().filename())});
   }
+  return sockets;
+}
 
-  std::set<std::uint16_t> ports;
-  for (const auto* path : {"/proc/net/tcp", "/proc/net/tcp6"}) {
-    std::ifstream table{path};
-    for (std::string line; !open_files.empty() && std::getline(table, line);) {
-      std::istringstream words{line};
-      const std::vector<std::string> columns{std::istream_iterator<std::string>{words}, {}};
-      constexpr std::size_t local = 1;
-      constexpr std::size_t state = 3;
-      constexpr std::size_t inode = 9;
-      if (columns.size() > inode && parse_integer<int>(columns[state], 16) == TCP_LISTEN &&
-          open_files.contains("socket:[" + columns[inode] + ']'))
-        ports.insert(
-            parse_integer<std::uint16_t>(split(columns[local], ':').back(), 16).value_or(0));
-    }
+std::vector<workers::tcp_socket> listeners_among(const std::map<std::uint64_t, open_socket>& own) {
+  auto all = own.empty() ? std::vector<workers::tcp_socket>{} : workers::tcp_sockets();
+  std::erase_if(all,
+                [&](const auto& one) { return !one.is_listening || !own.contains(one.inode); });
+  return all;
+}
+
+} // namespace
+
+std::vector<workers::tcp_socket> listeners_of(pid_t root) {
+  return listeners_among(sockets_of(root));
+}
+
+bool keep_on_loopback(pid_t root) {
+  auto is_done = true;
+  constexpr int loopback = 1; // The device's index in every network namespace.
+  const auto own = sockets_of(root);
+  for (const auto& listener : listeners_among(own)) {
+    if (listener.is_loopback)
+      continue;
+    const auto [id, number] = own.at(listener.inode);
+    const file_descriptor holder{static_cast<int>(syscall(SYS_pidfd_open, id, 0))};
+    const file_descriptor socket{
+        static_cast<int>(syscall(SYS_pidfd_getfd, holder.get(), number, 0))};
+    // Without privileges a device can be set only once, so a repeat must not count as a refusal.
+    int index = 0;
+    socklen_t size = sizeof index;
+    getsockopt(socket.get(), SOL_SOCKET, SO_BINDTOIFINDEX, &index, &size);
+    is_done &= index == loopback || setsockopt(socket.get(), SOL_SOCKET, SO_BINDTOIFINDEX,
+                                               &loopback, sizeof loopback) == 0;
   }
-  return ports;
+  return is_done;
 }
 
 } // namespace troupe::local

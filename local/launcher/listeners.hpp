@@ -1,13 +1,16 @@
 #pragma once
 
-#include <sys/types.h>
+#include "workers/tcp_table.hpp"
 
-#include <cstdint>
-#include <set>
+#include <sys/types.h>
 
 namespace troupe::local {
 
-/// The TCP ports on which a process or its descendants listen.
-[[nodiscard]] std::set<std::uint16_t> listening_ports(pid_t root);
+/// The TCP sockets on which a process or its descendants listen.
+[[nodiscard]] std::vector<workers::tcp_socket> listeners_of(pid_t root);
+
+/// Makes those sockets deaf to other machines. Servers are written to listen on every interface,
+/// where callers could bypass the router and its tokens. Returns whether the kernel let us.
+[[nodiscard]] bool keep_on_loopback(pid_t root);
 
 } // namespace troupe::local

@@ -1,39 +1,61 @@
 #pragma once
 
+#include "local/launcher/pressure_guard.hpp"
 #include "local/launcher/process.hpp"
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
 namespace troupe::local {
 
-/// Kills a process whose whole tree holds more memory than its limit. It looks instead of using a
-/// control group, which only a privileged or specially started node could make.
+inline constexpr std::uint64_t mebibyte = 1U << 20U;
+
+/// How soon a process could have taken that much more memory, and at least 10 ms.
+[[nodiscard]] duration time_to_fill(std::uint64_t bytes);
+
+/// The memory of a process and its descendants, counted as `memory_guard` does.
+[[nodiscard]] std::uint64_t bytes_held_by(pid_t process, bool has_own_tmp);
+
+/// Kills a process whose whole tree holds more memory than its limit, or that the pressure guard
+/// picks. It polls instead of using a control group, which only a privileged or specially started
+/// node could make.
 ///
 /// What counts is what the kernel could not reclaim: anonymous memory, private or shared, and in a
 /// sandbox the files in `/tmp` and `/dev/shm`.
 class memory_guard {
 public:
-  memory_guard(const process& guarded, std::uint64_t limit, bool is_sandboxed)
-      : guarded_{guarded}, limit_{limit}, is_sandboxed_{is_sandboxed} {}
+  memory_guard(const process& guarded, std::uint64_t limit, bool has_own_tmp,
+               pressure_guard& pressure, std::function<std::string()> owner);
+  memory_guard(const memory_guard&) = delete;
+  memory_guard& operator=(const memory_guard&) = delete;
+  ~memory_guard() { pressure_.remove(*this); }
 
-  /// Returns when to look again: sooner, the closer the limit is.
+  /// Enforces the limit. Returns when to call it again: sooner, the closer the limit is.
   [[nodiscard]] duration look();
 
-  [[nodiscard]] bool has_killed() const { return has_killed_; }
-  /// `ending`, unless we were its cause.
-  [[nodiscard]] std::string explain(std::string ending) const;
+  // For any thread.
+  /// The same for all the workers of a function.
+  [[nodiscard]] std::string owner() const { return owner_(); }
+  [[nodiscard]] std::uint64_t count_bytes() const;
+  [[nodiscard]] std::uint64_t count_tasks() const;
+  /// `why` follows the words "was killed".
+  void kill(const std::string& why);
+
+  /// Why the process was killed, if this guard killed it.
+  [[nodiscard]] std::optional<std::string> verdict() const;
 
 private:
-  [[nodiscard]] std::uint64_t bytes_in_files() const;
-
   const process& guarded_;
   std::uint64_t limit_; ///< Zero is none.
-  bool is_sandboxed_;
+  bool has_own_tmp_;
+  pressure_guard& pressure_;
+  std::function<std::string()> owner_;
   std::vector<pid_t> tree_;
   time_point next_census_;
-  bool has_killed_ = false;
+  mutable std::mutex mutex_;
+  std::optional<std::string> verdict_;
 };
 
 } // namespace troupe::local

@@ -1,27 +1,51 @@
 #include "local/launcher/process.hpp"
 
-#include "messages/failure.hpp"
-#include "messages/text.hpp"
+#include "base/failure.hpp"
+#include "base/text.hpp"
 #include "workers/exec_strings.hpp"
 
 #include <fcntl.h>
 #include <poll.h>
 #include <spawn.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
+#include "workers/log_format.hpp"
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <csignal>
 #include <cstring>
 #include <fstream>
+#include <thread>
 
 namespace troupe::local {
 
 namespace {
 
-/// Longer lines are split.
-constexpr std::size_t max_line_bytes = 16'384;
+/// Waking a reader for each line costs a worker more than the line does. So once output comes that
+/// often, the reader lets it gather. A pipe holds what 30 MB/s bring in that time.
+class read_pacer {
+public:
+  void after_short_read() {
+    const auto now = steady_clock::now();
+    if (now >= period_ends_) {
+      period_ends_ = now + period;
+      reads_ = 0;
+    }
+    if (++reads_ > many_reads)
+      std::this_thread::sleep_for(pause);
+  }
+
+private:
+  static constexpr duration period = 1s;
+  static constexpr int many_reads = 200;
+  static constexpr duration pause = 2ms;
+
+  time_point period_ends_;
+  int reads_ = 0;
+};
 
 /// Returns an `errno`. Unlike `fork`, this does not make the node's threads fault on every page.
 int spawn(pid_t& id, process_plan& plan, int output) {
@@ -33,8 +57,8 @@ int spawn(pid_t& id, process_plan& plan, int output) {
   int next = STDERR_FILENO + 1;
   const int first_free = next + static_cast<int>(plan.inherited.size());
   for (auto& file : plan.inherited) {
-    // Moved out of the way first, lest one take the number that another still has.
-    file = net::file_descriptor{fcntl(file.get(), F_DUPFD_CLOEXEC, first_free)};
+    // Move each descriptor out of the way first, or `dup2` might overwrite one that is yet to come.
+    file = file_descriptor{fcntl(file.get(), F_DUPFD_CLOEXEC, first_free)};
     posix_spawn_file_actions_adddup2(&actions, file.get(), next++);
   }
   posix_spawn_file_actions_addclosefrom_np(&actions, first_free);
@@ -59,30 +83,31 @@ int spawn(pid_t& id, process_plan& plan, int output) {
   return status;
 }
 
-void take_lines(std::string& pending, const std::function<void(std::string_view)>& on_line) {
-  std::string_view rest = pending;
-  for (auto end = rest.find('\n'); end != std::string_view::npos || rest.size() > max_line_bytes;
-       end = rest.find('\n')) {
-    const auto line = rest.substr(0, std::min(end, max_line_bytes));
-    rest.remove_prefix(line.size() + (line.size() == end ? 1 : 0));
-    on_line(line.ends_with('\r') ? line.substr(0, line.size() - 1) : line);
-  }
-  pending.erase(0, pending.size() - rest.size());
-}
-
 } // namespace
 
 process::process(process_plan plan) {
   std::array<int, 2> ends{};
   if (pipe2(ends.data(), O_CLOEXEC) != 0)
     throw_errno("cannot make a pipe");
-  output_ = net::file_descriptor{ends[0]};
-  const net::file_descriptor write_end{ends[1]};
-  if (const int cause = spawn(id_, plan, write_end.get()); cause != 0) {
+  output_ = file_descriptor{ends[0]};
+  const file_descriptor write_end{ends[1]};
+  fchmod(write_end.get(), 0666); // So that another user can open it as /dev/stderr.
+  const auto start = [&] {
+    if (plan.confine)
+      plan.confine();
+    return spawn(id_, plan, write_end.get());
+  };
+  // Confinement is permanent for a thread, so it gets a thread of its own.
+  outcome<int> result;
+  if (plan.confine)
+    std::jthread{[&] { result = attempt(start); }}.join();
+  else
+    result = start();
+  if (const int cause = value_of(result); cause != 0) {
     errno = cause;
     throw_errno("cannot run " + plan.command.front());
   }
-  exit_notice_ = net::file_descriptor{static_cast<int>(syscall(SYS_pidfd_open, id_, 0))};
+  exit_notice_ = file_descriptor{static_cast<int>(syscall(SYS_pidfd_open, id_, 0))};
 }
 
 process::~process() {
@@ -92,23 +117,25 @@ process::~process() {
 
 std::string process::follow(const std::function<void(std::string_view)>& on_line,
                             const std::function<duration()>& look) const {
-  std::string pending;
+  workers::line_splitter lines{on_line};
   std::array<char, 4096> piece{};
+  read_pacer pacer;
   const auto read_output = [&] {
     const auto got = TEMP_FAILURE_RETRY(read(output_.get(), piece.data(), piece.size()));
-    pending.append(piece.data(), static_cast<std::size_t>(std::max<ssize_t>(got, 0)));
-    take_lines(pending, on_line);
+    lines.add({piece.data(), static_cast<std::size_t>(std::max<ssize_t>(got, 0))});
+    if (got > 0 && got < std::ssize(piece))
+      pacer.after_short_read();
     return got > 0;
   };
-  // The pipe alone does not tell: the process may close it early, or leave it to a child.
+  // The pipe's end is not the process's: the process may close it early, or leave it to a child.
   std::array<pollfd, 2> watched{{{output_.get(), POLLIN, 0}, {exit_notice_.get(), POLLIN, 0}}};
   for (time_point next_look;
        watched[1].revents == 0 && (watched[0].fd >= 0 || watched[1].fd >= 0);) {
     if (look && next_look <= steady_clock::now())
       next_look = steady_clock::now() + look();
-    const auto patience =
+    const auto max_wait =
         look ? std::max<std::int64_t>((next_look - steady_clock::now()) / 1ms + 1, 0) : -1;
-    if (poll(watched.data(), watched.size(), static_cast<int>(patience)) > 0 &&
+    if (poll(watched.data(), watched.size(), static_cast<int>(max_wait)) > 0 &&
         watched[0].revents != 0 && !read_output())
       watched[0].fd = -1;
   }
@@ -116,14 +143,20 @@ std::string process::follow(const std::function<void(std::string_view)>& on_line
   siginfo_t end{};
   TEMP_FAILURE_RETRY(waitid(P_PID, static_cast<id_t>(id_), &end, WEXITED | WNOWAIT));
   kill_group();
-  // Its last words: at most what a pipe holds, in case a child that escaped goes on writing.
+  // Read the remaining output: at most what a pipe holds, since an escaped child may go on writing.
   for (int pieces = 0; pieces < 16 && poll(watched.data(), 1, 0) > 0 && read_output(); ++pieces) {
   }
-  if (!pending.empty())
-    on_line(pending);
+  lines.finish();
   if (end.si_code == CLD_EXITED)
     return "exited with status " + std::to_string(end.si_status);
   return "was killed by signal " + std::to_string(end.si_status);
+}
+
+bool is_kill(std::string_view ending) {
+  return std::ranges::any_of(std::array{SIGKILL, SIGTERM}, [&](int signal) {
+    return ending == "was killed by signal " + std::to_string(signal) ||
+           ending == "exited with status " + std::to_string(128 + signal);
+  });
 }
 
 void process::kill_group() const {

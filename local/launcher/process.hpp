@@ -1,8 +1,8 @@
 #pragma once
 
-#include "messages/kinds.hpp"
-#include "messages/time.hpp"
-#include "net/io/files.hpp"
+#include "base/files.hpp"
+#include "base/time.hpp"
+#include "resources/kinds.hpp"
 
 #include <functional>
 #include <vector>
@@ -13,11 +13,16 @@ struct process_plan {
   std::vector<std::string> command; ///< The first word is a path.
   string_map variables;             ///< The whole environment.
   fs::path directory = "/";
-  std::vector<net::file_descriptor> inherited = {}; ///< They become descriptors 3, 4 and so on.
+  std::vector<file_descriptor> inherited = {}; ///< They become descriptors 3, 4 and so on.
+  /// Restricts the thread that then starts the process, and that does nothing else.
+  std::function<void()> confine = {};
 };
 
-/// How `process::follow` tells of a success.
+/// What `process::follow` returns for a success.
 inline constexpr std::string_view clean_exit = "exited with status 0";
+
+/// Whether a result of `process::follow` means SIGKILL or SIGTERM, also via bubblewrap or a shell.
+[[nodiscard]] bool is_kill(std::string_view ending);
 
 /// A child in a session of its own, with its output and errors in one pipe.
 class process {
@@ -41,8 +46,8 @@ public:
 
 private:
   pid_t id_ = 0;
-  net::file_descriptor output_;
-  net::file_descriptor exit_notice_;
+  file_descriptor output_;
+  file_descriptor exit_notice_;
 };
 
 /// The direct children of all of a process's threads.

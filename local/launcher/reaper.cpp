@@ -1,6 +1,6 @@
 #include "local/launcher/reaper.hpp"
 
-#include "messages/failure.hpp"
+#include "base/failure.hpp"
 
 #include <fcntl.h>
 #include <sys/prctl.h>
@@ -16,8 +16,10 @@ namespace {
 
 [[noreturn]] void reap_at_end_of(int pipe) {
   prctl(PR_SET_NAME, "troupe-reaper");
-  setsid(); // Ctrl-C is for the node.
-  (void)std::signal(SIGTERM, SIG_IGN);
+  setsid();     // Ctrl-C is for the node.
+  sigset_t all; // So is a signal to every process that is called troupe.
+  sigfillset(&all);
+  sigprocmask(SIG_BLOCK, &all, nullptr);
   dup2(pipe, STDIN_FILENO);
   closefrom(STDOUT_FILENO);
   std::set<pid_t> groups;
@@ -38,8 +40,8 @@ reaper::reaper() {
   std::array<int, 2> ends{};
   if (pipe2(ends.data(), O_CLOEXEC) != 0)
     throw_errno("cannot make a pipe");
-  const net::file_descriptor read_end{ends[0]};
-  pipe_ = net::file_descriptor{ends[1]};
+  const file_descriptor read_end{ends[0]};
+  pipe_ = file_descriptor{ends[1]};
   child_ = fork();
   if (child_ < 0)
     throw_errno("cannot start the reaper");

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "net/io/file_descriptor.hpp"
+#include "base/file_descriptor.hpp"
 
 #include <sys/types.h>
 
@@ -18,13 +18,13 @@ public:
 
   void watch(pid_t group) const { tell(group); }
 
-  /// Before the group's leader is waited for, while its id cannot yet mean another process.
+  /// Call it before the group's leader is reaped, while its id cannot yet mean another process.
   void forget(pid_t group) const { tell(-group); }
 
 private:
   void tell(pid_t message) const;
 
-  net::file_descriptor pipe_;
+  file_descriptor pipe_;
   pid_t child_ = 0;
 };
 

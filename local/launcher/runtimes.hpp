@@ -1,7 +1,7 @@
 #pragma once
 
-#include "messages/resources.hpp"
-#include "net/io/files.hpp"
+#include "base/files.hpp"
+#include "resources/resources.hpp"
 
 #include <optional>
 
@@ -21,14 +21,15 @@ struct installed_builder {
   std::vector<fs::path> mounts;
 };
 
-/// Nothing if the image names none of ours. Throws, with the way out, if it is not installed.
+/// Nothing if the image names none of our builders. Throws, with a remedy, if it is not installed.
 [[nodiscard]] std::optional<installed_builder> load_builder(const fs::path& runtimes_dir,
                                                             std::string_view image);
 
 /// Why this machine cannot run the environment, if it cannot.
-[[nodiscard]] std::optional<finding> check_runnable(const runtime_spec& runtime);
+[[nodiscard]] std::optional<finding> check_runnable(const fs::path& runtimes_dir,
+                                                    const runtime_spec& runtime);
 
-/// Throws, with the way out, if the image is unknown or its runtime is not installed.
+/// Throws, with a remedy, if the image is unknown or its runtime is not installed.
 [[nodiscard]] installed_runtime load_runtime(const fs::path& runtimes_dir, std::string_view image);
 
 } // namespace troupe::local

@@ -1,11 +1,10 @@
 #include "local/launcher/sandbox.hpp"
 
-#include "messages/failure.hpp"
-
-#include <sys/mman.h>
+#include "base/failure.hpp"
 
 #include <algorithm>
 #include <array>
+#include <fstream>
 
 namespace troupe::local {
 
@@ -40,81 +39,48 @@ constexpr std::array system_paths{"/usr",
                                   "/etc/fonts",
                                   "/sys/devices/system/cpu"};
 
-void add(std::vector<std::string>& options, std::initializer_list<std::string> words) {
-  options.insert(options.end(), words);
-}
-
 } // namespace
 
-sandbox::sandbox(const std::vector<fs::path>& extra_folders, std::vector<fs::path> hidden)
-    : program_{find_program("bwrap", system_search_path)}, hidden_{std::move(hidden)} {
-  if (program_.empty())
-    throw error{errc::unsupported, "bwrap is not installed (the package is bubblewrap)"};
-  add(options_,
-      {"--die-with-parent", "--unshare-user-try", "--unshare-pid", "--unshare-ipc", "--cap-drop",
-       "ALL", "--proc", "/proc", "--dev", "/dev", "--tmpfs", "/dev/shm", "--tmpfs", "/tmp"});
-  listed_.assign(system_paths.begin(), system_paths.end());
-  listed_.insert(listed_.end(), extra_folders.begin(), extra_folders.end());
-  for (const auto& path : listed_)
-    if (fs::exists(path))
-      bind({path, path}, options_);
+host_view::host_view(const std::vector<fs::path>& extra_folders,
+                     std::vector<fs::path> secret_folders)
+    : listed(system_paths.begin(), system_paths.end()), hidden{std::move(secret_folders)} {
+  listed.insert(listed.end(), extra_folders.begin(), extra_folders.end());
+  std::erase_if(listed, [](const fs::path& path) { return !fs::exists(path); });
+}
 
-  std::string complaint;
-  const auto end = process{wrap({{"/bin/sh", "-c", ":"}, {}}, {})}.follow(
-      [&](std::string_view line) { complaint = line; });
+bool host_view::shows(const fs::path& path) const {
+  return std::ranges::any_of(listed,
+                             [&](const fs::path& folder) { return is_within(path, folder); });
+}
+
+void sandbox::check() const {
+  std::string error_text;
+  const auto end = process{wrap({{"/bin/sh", "-c", ":"}, {}}, {}, false)}.follow(
+      [&](std::string_view line) { error_text = line; });
   if (end != clean_exit)
-    throw error{errc::unsupported, complaint.empty() ? "bwrap " + end : complaint};
+    throw error{errc::unsupported, error_text.empty() ? "a trial " + end : error_text};
 }
 
-process_plan sandbox::wrap(process_plan inner, const std::vector<mount>& mounts) const {
-  auto options = options_;
-  for (const auto& one : mounts)
-    bind(one, options);
-  add(options, {"--remount-ro", "/", "--chdir", inner.directory});
-  // Not through bubblewrap's own environment, where LD_PRELOAD would act outside the sandbox,
-  // and not on its command line, which every user of the machine can read.
-  for (const auto& [name, value] : inner.variables)
-    add(options, {"--setenv", name, value});
-  net::file_descriptor list{memfd_create("sandbox-options", MFD_CLOEXEC)};
-  if (!list)
-    throw_errno("cannot make a file in memory");
-  std::string packed;
-  for (const auto& option : options)
-    packed.append(option).push_back('\0');
-  write_all(list, packed);
-  lseek(list.get(), 0, SEEK_SET);
-
-  process_plan outer{{program_, "--args", std::to_string(3 + inner.inherited.size()), "--"}, {}};
-  outer.command.insert(outer.command.end(), inner.command.begin(), inner.command.end());
-  outer.inherited = std::move(inner.inherited);
-  outer.inherited.push_back(std::move(list));
-  return outer;
-}
-
-process_plan sandbox::wrap_job(process_plan inner, const std::vector<mount>& mounts) const {
-  auto outer = wrap(std::move(inner), mounts);
-  outer.command.insert(outer.command.begin() + 1, "--as-pid-1");
-  return outer;
-}
-
-void sandbox::bind(const mount& shown, std::vector<std::string>& options) const {
-  add(options, {shown.is_writable ? "--bind" : "--ro-bind-try", shown.source, shown.target});
-  const auto real = fs::canonical(shown.source);
-  for (const auto& secret : hidden_)
-    if (is_within(secret, real))
-      add(options, {"--tmpfs", shown.target / secret.lexically_relative(real)});
-}
-
-bool sandbox::shows(const fs::path& path) const {
-  return std::any_of(listed_.begin(), listed_.end(),
-                     [&](const fs::path& folder) { return is_within(path, folder); });
-}
-
-pid_t sandbox::inner_process(pid_t outer) {
-  // Between them stands the sandbox's own process 1.
+pid_t process_inside(pid_t outer) {
+  // The sandbox's own process 1 stands between `outer` and the program.
   const auto init = children_of(outer);
   const auto inner = init.empty() ? init : children_of(init.front());
   return inner.empty() ? 0 : inner.front();
+}
+
+bool is_real_root() {
+  std::ifstream ranges{"/proc/self/uid_map"};
+  for (std::uint64_t first = 0, outside = 0, count = 0; ranges >> first >> outside >> count;)
+    if (first <= nobody && nobody < first + count)
+      return geteuid() == 0;
+  return geteuid() == 0 && !ranges.is_open();
+}
+
+std::string system_program(const std::string& name, const std::string& package) {
+  const auto path = find_program(name, system_search_path);
+  if (path.empty())
+    throw error{errc::unsupported, name + " is not installed (the package is " + package + ')'};
+  return path;
 }
 
 } // namespace troupe::local

@@ -2,6 +2,8 @@
 
 #include "local/launcher/process.hpp"
 
+#include <memory>
+
 namespace troupe::local {
 
 /// The folders in which a worker's programs are looked for.
@@ -15,34 +17,55 @@ struct mount {
   bool is_writable = false;
 };
 
-/// Runs programs under bubblewrap, with their own processes and `/tmp`, the host's network, and of
-/// the host's files only what is listed, read-only.
-class sandbox {
-public:
-  /// `hidden` folders stay out of sight even if they lie within a listed one. Throws, with the
-  /// reason, if this machine cannot make a sandbox.
-  sandbox(const std::vector<fs::path>& extra_folders, std::vector<fs::path> hidden);
-
-  [[nodiscard]] process_plan wrap(process_plan inner, const std::vector<mount>& mounts) const;
-
-  /// As `wrap`, but nothing that the program started is left when it is seen to end, so its files
-  /// can then be trusted to hold still.
-  [[nodiscard]] process_plan wrap_job(process_plan inner, const std::vector<mount>& mounts) const;
+/// What every sandbox may see of the host.
+struct host_view {
+  /// Lists the system's programs and libraries, and `extra_folders`.
+  host_view(const std::vector<fs::path>& extra_folders, std::vector<fs::path> secret_folders);
 
   /// Whether the path lies in one of the listed folders.
   [[nodiscard]] bool shows(const fs::path& path) const;
 
-  /// The program that was asked for, given the process that `wrap`'s plan started. Zero if it is
-  /// not running.
-  [[nodiscard]] static pid_t inner_process(pid_t outer);
-
-private:
-  void bind(const mount& shown, std::vector<std::string>& options) const;
-
-  fs::path program_;
-  std::vector<fs::path> hidden_;
-  std::vector<fs::path> listed_;
-  std::vector<std::string> options_;
+  std::vector<fs::path> listed;
+  std::vector<fs::path> hidden; ///< Hidden even within a listed folder.
 };
+
+/// Runs programs with the host's network, filtered system calls, and of the host's files only what
+/// is listed, read-only.
+class sandbox {
+public:
+  explicit sandbox(host_view shown) : view{std::move(shown)} {}
+  virtual ~sandbox() = default;
+
+  /// Whether a program has its own processes and `/tmp`, and finds each mount at its target.
+  /// Otherwise it must use the sources.
+  [[nodiscard]] virtual bool has_namespaces() const = 0;
+
+  /// With `is_job`, and with namespaces, nothing that the program started is left when it is seen
+  /// to end, so its files can then be trusted to hold still.
+  [[nodiscard]] virtual process_plan wrap(process_plan inner, const std::vector<mount>& mounts,
+                                          bool is_job) const = 0;
+
+  /// Throws, with the reason, unless a program can run in it.
+  void check() const;
+
+  const host_view view;
+};
+
+// Each throws, with the reason, if this machine cannot make such a sandbox.
+[[nodiscard]] std::shared_ptr<const sandbox> make_bubblewrap_sandbox(const host_view& view);
+[[nodiscard]] std::shared_ptr<const sandbox> make_landlock_sandbox(const host_view& view);
+
+/// The program that was asked for, given the process that started its namespaces. Zero if it is not
+/// running.
+[[nodiscard]] pid_t process_inside(pid_t outer);
+
+/// The user and group of workers under a node that runs as root.
+inline constexpr uid_t nobody = 65534;
+
+/// False for a user who is root only in a user namespace with no other user in it.
+[[nodiscard]] bool is_real_root();
+
+/// One of the system's programs. Throws if it is not installed.
+[[nodiscard]] std::string system_program(const std::string& name, const std::string& package);
 
 } // namespace troupe::local

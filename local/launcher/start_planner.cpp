@@ -43,13 +43,13 @@ std::optional<std::string> start_planner::next(time_point now) const {
     for (const auto& [worker, since] : one.starting)
       under_way += now < since + slow_start ? 1 : 0;
     starting += one.starting.size();
-    generic += one.stocked();
+    generic += one.available();
     const auto most_at_once = one.failed_starts > 0 ? 1 : slow_start_factor * max_starts_;
-    if (one.stocked() >= one.size || now < one.paused_until() ||
+    if (one.available() >= one.size || now < one.paused_until() ||
         one.starting.size() >= most_at_once)
       continue;
-    if (best == nullptr || std::tuple{!one.urgent, one.stocked()} <
-                               std::tuple{!best->second.urgent, best->second.stocked()})
+    if (best == nullptr || std::tuple{!one.urgent, one.available()} <
+                               std::tuple{!best->second.urgent, best->second.available()})
       best = &entry;
   }
   if (best == nullptr || under_way >= max_starts_)
@@ -69,7 +69,7 @@ time_point start_planner::next_review(time_point now) const {
       earliest = std::min(earliest, when);
   };
   for (const auto& [id, one] : pools_) {
-    if (one.stocked() < one.size)
+    if (one.available() < one.size)
       consider(one.paused_until());
     for (const auto& [worker, since] : one.starting)
       consider(since + slow_start);
@@ -118,7 +118,7 @@ std::optional<failure> start_planner::trouble(const std::string& pool, time_poin
     return std::nullopt;
   // One failure may be bad luck, such as a port that another program took first.
   const auto& one = found->second;
-  if (one.failed_starts < 2 || one.stocked() > 0 || now >= one.retry_at)
+  if (one.failed_starts < 2 || one.available() > 0 || now >= one.retry_at)
     return std::nullopt;
   return one.last_failure;
 }

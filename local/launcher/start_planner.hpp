@@ -1,7 +1,7 @@
 #pragma once
 
-#include "messages/failure.hpp"
-#include "messages/time.hpp"
+#include "base/failure.hpp"
+#include "base/time.hpp"
 
 #include <map>
 #include <optional>
@@ -50,7 +50,7 @@ private:
     unsigned failed_starts = 0; ///< Since a worker last became ready.
     failure last_failure;
 
-    [[nodiscard]] std::size_t stocked() const { return starting.size() + ready.size(); }
+    [[nodiscard]] std::size_t available() const { return starting.size() + ready.size(); }
     [[nodiscard]] time_point paused_until() const;
   };
 

@@ -1,7 +1,9 @@
 #pragma once
 
 #include "local/launcher/host.hpp"
+#include "local/launcher/runtimes.hpp"
 #include "net/blocking/client.hpp"
+#include "workers/tcp_table.hpp"
 
 #include <condition_variable>
 
@@ -23,15 +25,15 @@ public:
   /// Whether the runtime came to listen before it ended or the deadline passed.
   [[nodiscard]] bool await_ready(time_point deadline);
 
-  /// Puts the function's files in place, which takes the time returned, and makes the load call.
-  /// Throws `errc::worker_lost` if the runtime was already dead, and otherwise with words for the
-  /// function's author.
+  /// Puts the function's files in place, makes the load call, and returns how long the files took.
+  /// Throws `errc::worker_lost` if the runtime was already dead or is killed from outside, and
+  /// otherwise an error for the function's author.
   duration load(const resolved_function& function);
 
   /// Asks the runtime to end.
   void terminate();
 
-  /// Ends it and its children, even if it has yet to start.
+  /// Kills the process and its children, even if it has yet to start.
   void kill();
 
   [[nodiscard]] endpoint where() const;
@@ -44,22 +46,29 @@ private:
   enum class phase : std::uint8_t { preparing, running, ended };
 
   [[nodiscard]] process_plan prepare();
+  /// Returns where the worker finds the runtime's folder.
+  [[nodiscard]] fs::path mount_runtime(const installed_runtime& runtime,
+                                       std::vector<mount>& mounts) const;
+  void mount_volumes(const function& owner, std::vector<mount>& mounts) const;
   void prepare_command(process_plan& plan, std::vector<mount>& mounts);
   [[nodiscard]] std::uint16_t declared_port() const;
-  [[nodiscard]] bool has_taken_declared_port();
+  [[nodiscard]] bool takes_calls(const std::vector<workers::tcp_socket>& listeners);
+  void start_server(const resolved_function& function);
+  [[nodiscard]] duration guard_ports();
   void record_output(std::string_view line);
   void place_files(const resolved_function& function, const fs::path& code_name);
-  [[nodiscard]] net::http_stream send(net::client_request request, time_point deadline);
-  void keep_connection(net::http_stream& answered);
-  void pass_connection_on();
-  [[nodiscard]] std::string explain_silence();
+  [[nodiscard]] net::http_response send(net::client_request request, time_point deadline);
+  void pass_connection_on(net::http_response& answered);
+  [[nodiscard]] failure explain_silence();
   [[nodiscard]] fs::path as_seen_inside(const char* folder) const;
 
   host& host_;
   const std::shared_ptr<const environment> env_;
   const worker_id id_;
   const fs::path folder_;
-  const std::shared_ptr<net::stop_flag> stop_ = std::make_shared<net::stop_flag>();
+  const std::shared_ptr<stop_flag> stop_ = std::make_shared<stop_flag>();
+
+  time_point guard_ports_at_; ///< For the thread of `run` alone.
 
   std::mutex files_mutex_; ///< Keeps a load from writing into a folder that was just removed.
   std::shared_ptr<const unpacked_code> code_;
@@ -68,13 +77,14 @@ private:
   std::condition_variable phase_changed_;
   phase phase_ = phase::preparing;
   bool killed_ = false;
+  bool was_killed_from_outside_ = false;
   bool has_noted_port_ = false;
   std::optional<process> process_;
   endpoint where_;
-  net::file_descriptor connection_; ///< Idle, from the probe of readiness until the load's end.
+  std::optional<net::http_client> client_; ///< Keeps the readiness probe's connection for the load.
   std::string function_uid_;
-  bool is_generic_ = true;
-  std::string last_output_; ///< While it is generic.
+  bool keeps_output_ = true; ///< Until a runtime gets its load call, or a server listens.
+  std::string last_output_;
   std::string ending_;
 };
 

@@ -1,8 +1,8 @@
 #include "local/store/object_rules.hpp"
 
-#include "messages/digest.hpp"
-#include "messages/json.hpp"
-#include "messages/text.hpp"
+#include "base/digest.hpp"
+#include "base/json.hpp"
+#include "base/text.hpp"
 
 namespace troupe::local {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "messages/failure.hpp"
+#include "base/failure.hpp"
 #include "messages/objects.hpp"
 
 #include <boost/json/object.hpp>

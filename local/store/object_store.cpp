@@ -1,8 +1,8 @@
 #include "local/store/object_store.hpp"
 
+#include "base/json.hpp"
+#include "base/text.hpp"
 #include "local/store/object_rules.hpp"
-#include "messages/json.hpp"
-#include "messages/text.hpp"
 
 #include <algorithm>
 
@@ -10,48 +10,61 @@ namespace troupe::local {
 
 namespace {
 
-constexpr const char* schema = R"(
-  CREATE TABLE objects (
-    kind TEXT NOT NULL, namespace TEXT NOT NULL, name TEXT NOT NULL,
-    version INTEGER NOT NULL, json TEXT NOT NULL,
-    PRIMARY KEY (kind, namespace, name));
-  CREATE TABLE last_version (version INTEGER NOT NULL);
-  INSERT INTO last_version VALUES (1);
-  PRAGMA user_version = 1;
-)";
-
-constexpr std::string_view remedy =
-    "put back a backup of the data folder, or move the folder away and use 'troupe restore'";
-
 constexpr std::size_t max_page_bytes = 4U << 20U;
 
-// For each kind.
+/// In versions. Another process looks many times a second, so it is never this far behind.
+constexpr store_version removals_reach = 100'000;
+
+// The bounds of each kind's history.
 constexpr std::size_t max_history_events = 1024;
 constexpr std::size_t max_history_bytes = 4U << 20U;
 
-} // namespace
-
-void object_store::verify(const std::filesystem::path& file, bool was_used) {
-  // Starting afresh would have every archive pruned.
-  if (was_used && !std::filesystem::exists(file))
-    throw error{errc::internal, file.string() + " is missing; " + std::string{remedy}};
-  database stored{file, remedy};
-  if (was_used && std::filesystem::file_size(file) == 0)
-    stored.report_damage("it is empty");
-  stored.verify();
-  stored.prepare(format_version, schema);
-  stored.query(
-      "SELECT kind || ' ' || namespace || '/' || name FROM objects WHERE NOT json_valid(json)", {},
-      [&](const database::row& row) -> bool {
-        stored.report_damage(row.text(0) + " cannot be read");
-      });
+std::string remains_of(const kind_info& info, const object_key& key, store_version version) {
+  return json::serialize(json::object{
+      {"apiVersion", info.api_version},
+      {"kind", info.name},
+      {"metadata",
+       {{"namespace", key.ns}, {"name", key.name}, {"resourceVersion", std::to_string(version)}}}});
 }
 
-object_store::object_store(const std::filesystem::path& file) : database_{file, remedy} {
-  database_.prepare(format_version, schema);
+} // namespace
+
+object_store::object_store(const fs::path& file, secrets_key key,
+                           std::shared_ptr<disk_reserve> reserve)
+    : database_{open_store_file(file)}, key_{std::move(key)}, reserve_{std::move(reserve)} {
   version_ = database_.read_number("SELECT version FROM last_version");
-  for (auto& one : histories_)
-    one.complete_after = version_;
+  for (const auto& info : all_kinds())
+    histories_[info.id].complete_after = version_;
+}
+
+void object_store::catch_up() {
+  const auto latest = database_.read_number("SELECT version FROM last_version");
+  if (latest == version_)
+    return;
+  database_.query(
+      "SELECT version, kind, namespace, name, json FROM objects WHERE version BETWEEN ?1 AND ?2 "
+      "UNION ALL SELECT version, kind, namespace, name, '' FROM removals "
+      "WHERE version BETWEEN ?1 AND ?2 ORDER BY version",
+      {version_ + 1, latest}, [&](const database::row& row) {
+        const auto* info = find_kind(&kind_info::plural, row.view(1));
+        if (info == nullptr) // The other process is of a later release.
+          return true;
+        const object_key key{row.text(2), row.text(3)};
+        const auto is_removal = row.view(4).empty();
+        remember(info->id, {is_removal ? object_event::type::deleted : object_event::type::modified,
+                            {key, row.number(0),
+                             is_removal ? remains_of(*info, key, row.number(0))
+                                        : json_of(info->id, key, row.view(4))}});
+        return true;
+      });
+  version_ = latest;
+}
+
+std::string object_store::json_of(kind what, const object_key& key, std::string_view stored) const {
+  auto text = what == kind::secret ? key_.open(key.text(), stored) : std::string{stored};
+  if (!text)
+    database_.report_damage("the secret " + key.text() + " cannot be decrypted");
+  return std::move(*text);
 }
 
 stored_object object_store::get(const get_object& request) {
@@ -83,7 +96,8 @@ object_page object_store::list(const list_objects& request) {
           page.continue_token = std::to_string(page.version) + '/' + page.objects.back().key.text();
           return false;
         }
-        page.objects.push_back({{row.text(0), row.text(1)}, row.number(2), row.text(3)});
+        const object_key key{row.text(0), row.text(1)};
+        page.objects.push_back({key, row.number(2), json_of(request.what, key, row.view(3))});
         bytes += page.objects.back().json.size();
         return true;
       });
@@ -91,6 +105,17 @@ object_page object_store::list(const list_objects& request) {
 }
 
 stored_object object_store::write(const write_object& request) {
+  stored_object result;
+  const auto work = [&](pending_events& pending) { result = apply(request, pending); };
+  database_.script("PRAGMA synchronous = FULL");
+  if (request.does == write_object::action::remove)
+    commit_with_reserve(disk_reserve::share::all, work);
+  else
+    commit(work);
+  return result;
+}
+
+stored_object object_store::apply(const write_object& request, pending_events& pending) {
   const auto stored = find(request.what, request.key);
   const auto before = stored ? std::optional{parse_object(stored->json)} : std::nullopt;
   auto after = apply_write(request, before);
@@ -103,18 +128,14 @@ stored_object object_store::write(const write_object& request) {
   auto happened = stored ? object_event::type::modified : object_event::type::added;
   if (removes)
     happened = object_event::type::deleted;
-  stored_object result;
-  database_.script("PRAGMA synchronous = FULL");
-  commit([&](pending_events& pending) {
-    result = record(request.what, happened, request.key, std::move(after), pending);
-  });
-  return result;
+  return record(request.what, happened, request.key, std::move(after), pending);
 }
 
 void object_store::write(const write_statuses& request) {
-  // Nobody was promised these, and the next start reports them again: no need to wait for the disk.
+  // No need to wait for the disk: these writes get no answer, and the next start repeats them.
   database_.script("PRAGMA synchronous = NORMAL");
-  commit([&](pending_events& pending) {
+  // Conditions change often, and must not use up the room that a deletion needs.
+  commit_with_reserve(disk_reserve::share::half, [&](pending_events& pending) {
     for (const auto& report : request.reports) {
       const auto stored = find(report.what, report.key);
       if (!stored)
@@ -131,7 +152,7 @@ void object_store::write(const write_statuses& request) {
 }
 
 object_events object_store::events_after(kind what, store_version after) const {
-  const auto& known = histories_.at(static_cast<std::size_t>(what));
+  const auto& known = histories_.at(what);
   if (after < known.complete_after || after > version_)
     throw error{errc::history_expired, "resourceVersion " + std::to_string(after) +
                                            " is too old, or not of this store; list again"};
@@ -145,7 +166,7 @@ std::optional<stored_object> object_store::find(kind what, const object_key& key
   std::optional<stored_object> found;
   database_.query("SELECT version, json FROM objects WHERE kind = ? AND namespace = ? AND name = ?",
                   {info_of(what).plural, key.ns, key.name}, [&](const database::row& row) {
-                    found = {key, row.number(0), row.text(1)};
+                    found = {key, row.number(0), json_of(what, key, row.view(1))};
                     return false;
                   });
   return found;
@@ -156,33 +177,62 @@ stored_object object_store::record(kind what, object_event::type happened, const
   const auto version = version_ + pending.size() + 1;
   object_at(object, {"metadata"})["resourceVersion"] = std::to_string(version);
   stored_object result{key, version, json::serialize(object)};
-  if (happened == object_event::type::deleted)
+  const auto plural = info_of(what).plural;
+  if (happened == object_event::type::deleted) {
     database_.query("DELETE FROM objects WHERE kind = ? AND namespace = ? AND name = ?",
-                    {info_of(what).plural, key.ns, key.name});
-  else
+                    {plural, key.ns, key.name});
+    database_.query("INSERT INTO removals VALUES (?, ?, ?, ?)",
+                    {version, plural, key.ns, key.name});
+    database_.query("DELETE FROM removals WHERE version < ? - ?", {version, removals_reach});
+  } else {
+    const auto sealed = what == kind::secret ? key_.seal(key.text(), result.json) : "";
     database_.query("INSERT OR REPLACE INTO objects VALUES (?, ?, ?, ?, ?)",
-                    {info_of(what).plural, key.ns, key.name, version, result.json});
+                    {plural, key.ns, key.name, version, sealed.empty() ? result.json : sealed});
+  }
   pending.emplace_back(what, object_event{happened, result});
   return result;
+}
+
+void object_store::commit_with_reserve(disk_reserve::share how_much,
+                                       const std::function<void(pending_events&)>& work) {
+  try {
+    return commit(work);
+  } catch (const disk_full&) {
+    if (!reserve_)
+      throw;
+  }
+  reserve_->give_up(how_much);
+  const auto result = attempt([&] {
+    commit(work);
+    return true;
+  });
+  // Otherwise the journal would keep the room, and grow by more with each write.
+  database_.cut_journal();
+  reserve_->refill();
+  (void)value_of(result);
 }
 
 void object_store::commit(const std::function<void(pending_events&)>& work) {
   pending_events pending;
   database_.transaction([&] {
+    catch_up();
     work(pending);
     if (!pending.empty())
       database_.query("UPDATE last_version SET version = ?", {version_ + pending.size()});
   });
   version_ += pending.size();
-  for (auto& [what, event] : pending) {
-    auto& known = histories_.at(static_cast<std::size_t>(what));
-    known.bytes += event.object.json.size();
-    known.events.push_back(std::move(event));
-    while (known.events.size() > max_history_events || known.bytes > max_history_bytes) {
-      known.bytes -= known.events.front().object.json.size();
-      known.complete_after = known.events.front().object.version;
-      known.events.pop_front();
-    }
+  for (auto& [what, event] : pending)
+    remember(what, std::move(event));
+}
+
+void object_store::remember(kind what, object_event event) {
+  auto& known = histories_.at(what);
+  known.bytes += event.object.json.size();
+  known.events.push_back(std::move(event));
+  while (known.events.size() > max_history_events || known.bytes > max_history_bytes) {
+    known.bytes -= known.events.front().object.json.size();
+    known.complete_after = known.events.front().object.version;
+    known.events.pop_front();
   }
 }
 

@@ -1,6 +1,6 @@
 #include "local/store/position_file.hpp"
 
-#include "local/store/sqlite.hpp"
+#include "base/sqlite.hpp"
 
 namespace troupe::local {
 
@@ -28,6 +28,16 @@ public:
       return true;
     });
     return all;
+  }
+
+  std::optional<std::string> load_again(const std::string& uid) override {
+    std::string json;
+    database_.query("SELECT json FROM positions WHERE uid = ?", {uid},
+                    [&](const database::row& row) {
+                      json = row.text(0);
+                      return false;
+                    });
+    return json;
   }
 
   std::map<std::string, failure> save(const edits& wanted) override {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "messages/triggers/positions.hpp"
+#include "messages/positions.hpp"
 
 #include <filesystem>
 #include <memory>

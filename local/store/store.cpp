@@ -9,6 +9,11 @@ namespace troupe::local {
 
 namespace {
 
+/// Nothing tells a process that a disk has room again.
+constexpr duration retry_pause = 1s;
+/// Nor that another process has written.
+constexpr duration follow_pause = 20ms;
+
 template <class Work>
 auto attempt(Work work) -> caf::result<decltype(work())> {
   try {
@@ -20,11 +25,15 @@ auto attempt(Work work) -> caf::result<decltype(work())> {
 
 class store_state {
 public:
-  using handle = store_actor::extend<caf::reacts_to<tick>>;
+  using handle = store_actor::extend<caf::reacts_to<wake_up>>;
   static constexpr const char* name = "store";
 
-  store_state(handle::pointer self, const std::filesystem::path& file)
-      : self_{self}, objects_{file} {}
+  store_state(handle::pointer self, const store_settings& settings)
+      : self_{self}, objects_{settings.file, settings.key, settings.reserve},
+        reserve_{settings.reserve}, duty_{settings.own_duty} {
+    follow_company();
+    plan_retry();
+  }
   store_state(const store_state&) = delete;
   store_state& operator=(const store_state&) = delete;
 
@@ -47,28 +56,37 @@ public:
         [this](const write_object& request) {
           auto outcome = attempt([&] { return objects_.write(request); });
           answer_watches();
+          plan_retry();
           return outcome;
         },
         [this](const watch_objects& request) {
           auto reply = self_->make_response_promise<object_events>();
           const auto until =
-              request.patience > 0s ? self_->clock().now() + request.patience : never;
+              request.max_wait > 0s ? self_->clock().now() + request.max_wait : never;
           watches_.push_back({request, until, reply});
           answer_watches();
           return reply;
         },
         [this](const write_statuses& request) {
-          try {
-            objects_.write(request);
-          } catch (const std::exception& thrown) {
-            spdlog::error("cannot store conditions: {}", thrown.what());
-          }
+          for (const auto& report : request.reports)
+            unwritten_.insert_or_assign({report.what, report.key, report.is_on_ingress}, report);
+          write_conditions();
           answer_watches();
+          plan_retry();
         },
-        [](flush) { return done{}; },
-        [this](tick) {
-          alarm_.rang(self_->clock().now());
+        [this](flush) {
+          follow_company();
+          write_conditions();
           answer_watches();
+          return done{};
+        },
+        [this](wake_up) {
+          timer_.fired(self_->clock().now());
+          follow_company();
+          write_conditions();
+          reserve_->refill();
+          answer_watches();
+          plan_retry();
         },
     };
   }
@@ -80,6 +98,42 @@ private:
     caf::typed_response_promise<object_events> reply;
   };
 
+  void follow_company() {
+    // Asked first, so that the last writes of a process that ends now are not missed.
+    if (duty_->has_company())
+      timer_.set(self_, self_->clock().now() + follow_pause);
+    try {
+      objects_.catch_up();
+    } catch (const std::exception& thrown) {
+      if (std::exchange(last_error_, thrown.what()) != thrown.what())
+        spdlog::error("cannot follow the writes of the node's other process: {}", thrown.what());
+    }
+  }
+
+  void write_conditions() {
+    if (duty_->current() == duty::phase::leaving)
+      unwritten_.clear();
+    if (unwritten_.empty() || duty_->current() == duty::phase::standby)
+      return;
+    write_statuses all;
+    for (const auto& [object, report] : unwritten_)
+      all.reports.push_back(report);
+    try {
+      objects_.write(all);
+      unwritten_.clear();
+      last_error_.clear();
+    } catch (const std::exception& thrown) {
+      if (last_error_ != thrown.what())
+        spdlog::error("cannot store conditions: {}", thrown.what());
+      last_error_ = thrown.what();
+    }
+  }
+
+  void plan_retry() {
+    if (!unwritten_.empty() || reserve_->is_short())
+      timer_.set(self_, self_->clock().now() + retry_pause);
+  }
+
   void answer_watches() {
     const auto now = self_->clock().now();
     for (auto& [request, until, reply] : watches_) {
@@ -88,7 +142,7 @@ private:
         if (!found.events.empty() || until <= now)
           reply.deliver(std::move(found));
         else
-          alarm_.set(self_, until);
+          timer_.set(self_, until);
       } catch (const error& expired) {
         reply.deliver(to_error(failure_of(expired)));
       }
@@ -98,14 +152,19 @@ private:
 
   handle::pointer self_;
   object_store objects_;
+  std::shared_ptr<disk_reserve> reserve_;
+  std::shared_ptr<const duty> duty_;
+  /// The newest report on each object, until it is stored.
+  std::map<std::tuple<kind, object_key, bool>, status_report> unwritten_;
+  std::string last_error_;
   std::vector<watch> watches_;
-  alarm_clock alarm_;
+  wake_up_timer timer_;
 };
 
 } // namespace
 
-store_actor spawn_store(caf::actor_system& system, std::filesystem::path file) {
-  return spawn_from_state<store_state, caf::detached>(system, std::move(file));
+store_actor spawn_store(caf::actor_system& system, store_settings settings) {
+  return spawn_from_state<store_state, caf::detached>(system, std::move(settings));
 }
 
 } // namespace troupe::local

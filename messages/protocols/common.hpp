@@ -1,6 +1,6 @@
 #pragma once
 
-#include "messages/failure.hpp"
+#include "base/failure.hpp"
 
 #include <boost/json/object.hpp>
 #include <caf/allowed_unsafe_message_type.hpp>
@@ -19,7 +19,7 @@ struct describe {};
 struct description;
 struct flush {};
 struct done {};
-struct tick {};
+struct wake_up {};
 
 } // namespace troupe
 
@@ -27,7 +27,7 @@ TROUPE_LOCAL_MESSAGE(describe)
 TROUPE_LOCAL_MESSAGE(description)
 TROUPE_LOCAL_MESSAGE(flush)
 TROUPE_LOCAL_MESSAGE(done)
-TROUPE_LOCAL_MESSAGE(tick)
+TROUPE_LOCAL_MESSAGE(wake_up)
 
 namespace troupe {
 

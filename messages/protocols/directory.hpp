@@ -16,9 +16,9 @@ struct node_directory {
   store_actor store;
   watcher_actor watcher;
   peers_actor peers;
-  launcher_actor launcher;   ///< Null unless this node holds the pool role.
-  fleet_keeper pool_manager; ///< Likewise.
-  triggers_actor triggers;   ///< Null unless it holds the triggers role.
+  launcher_actor launcher;  ///< Null unless this node holds the pool role.
+  fleet_admin pool_manager; ///< Likewise.
+  triggers_actor triggers;  ///< Null unless this node holds the triggers role.
   std::vector<change_listener> listeners;
 };
 

@@ -1,9 +1,10 @@
 #pragma once
 
-#include "messages/histogram.hpp"
-#include "messages/kinds.hpp"
+#include "base/histogram.hpp"
+#include "base/recent.hpp"
 #include "messages/protocols/common.hpp"
-#include "messages/recent.hpp"
+#include "messages/queries.hpp"
+#include "resources/kinds.hpp"
 
 #include <boost/json/array.hpp>
 
@@ -41,12 +42,15 @@ struct survey_fleets {
 };
 
 struct surveyed_fleet {
-  object_key function;
+  object_key function; ///< By the name that is called.
+  std::string pinned_from;
   std::size_t size = 0;
   std::string trouble;   ///< Why its loads keep failing.
   std::string hindrance; ///< Why it gets no further worker, through no fault of its own.
   function_starts starts;
   boost::json::array workers;
+  std::size_t staying = 0; ///< Workers that are loaded with the current revision, and not leaving.
+  bool lacks_room = false;
 };
 
 struct fleet_survey {
@@ -55,26 +59,25 @@ struct fleet_survey {
   all_starts starts;
 };
 
-struct recycle_workers {
-  object_key function;
-};
-
-struct workers_recycled {
-  std::size_t count = 0;
+/// Has functions scale otherwise than they say, in place of any earlier adjustment. With an empty
+/// `change`, each scales as it says again. Otherwise no next version is tried, since a restart is
+/// under way, and the active process tries it.
+struct adjust_scaling {
+  std::function<void(const resolved_function&, scaling_policy&)> change;
 };
 
 } // namespace troupe
 
 TROUPE_LOCAL_MESSAGE(survey_fleets)
 TROUPE_LOCAL_MESSAGE(fleet_survey)
-TROUPE_LOCAL_MESSAGE(recycle_workers)
-TROUPE_LOCAL_MESSAGE(workers_recycled)
+TROUPE_LOCAL_MESSAGE(adjust_scaling)
 
 namespace troupe {
 
-using fleet_keeper = caf::typed_actor<caf::replies_to<survey_fleets>::with<fleet_survey>,
-                                      // Drains the function's workers, and forgets its failed
-                                      // loads. Fails with `not_found`.
-                                      caf::replies_to<recycle_workers>::with<workers_recycled>>;
+using fleet_admin = caf::typed_actor<caf::replies_to<survey_fleets>::with<fleet_survey>,
+                                     caf::replies_to<adjust_scaling>::with<done>,
+                                     // Drains the function's workers, and forgets its failed
+                                     // loads. Fails with `not_found`.
+                                     caf::replies_to<recycle_workers>::with<workers_recycled>>;
 
 } // namespace troupe

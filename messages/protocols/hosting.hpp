@@ -1,8 +1,8 @@
 #pragma once
 
+#include "base/time.hpp"
+#include "messages/protocols/actor_stats.hpp"
 #include "messages/protocols/common.hpp"
-#include "messages/protocols/vitals.hpp"
-#include "messages/time.hpp"
 
 #include <caf/actor_system.hpp>
 #include <caf/send.hpp>
@@ -29,8 +29,8 @@ struct hosted_state {
 template <class State, caf::spawn_options Options = caf::no_spawn_options, class... Args>
 typename State::handle spawn_from_state(caf::actor_system& system, Args... args) {
   using handle = typename State::handle;
-  using self_pointer = with_vitals<typename handle::template stateful_base<hosted_state<State>>>*;
-  // As an argument, not a capture: for a function without any, CAF dereferences a null pointer.
+  using self_pointer = with_stats<typename handle::template stateful_base<hosted_state<State>>>*;
+  // Not captured, since CAF dereferences a null pointer for a function without arguments.
   return system.spawn<Options>(
       [](self_pointer self, const std::tuple<Args...>& given) -> typename handle::behavior_type {
         return std::apply(
@@ -42,19 +42,19 @@ typename State::handle spawn_from_state(caf::actor_system& system, Args... args)
       std::tuple<Args...>{std::move(args)...});
 }
 
-/// Sends its actor a `tick` at the earliest time asked for. A machine states all its deadlines
-/// again on each tick, so later ones need no timer of their own, and CAF's cannot be cancelled.
-class alarm_clock {
+/// Sends its actor a `wake_up` at the earliest time asked for. A state machine restates all its
+/// deadlines on each wake-up, so later ones need no timer, and CAF's timers cannot be cancelled.
+class wake_up_timer {
 public:
   template <class Self>
   void set(Self* self, time_point at) {
     if (at == never || (!pending_.empty() && *pending_.begin() <= at))
       return;
     pending_.insert(at);
-    self->delayed_send(self, std::max(0ns, at - self->clock().now()), tick{});
+    self->delayed_send(self, std::max(0ns, at - self->clock().now()), wake_up{});
   }
 
-  void rang(time_point now) { pending_.erase(pending_.begin(), pending_.upper_bound(now)); }
+  void fired(time_point now) { pending_.erase(pending_.begin(), pending_.upper_bound(now)); }
 
 private:
   std::set<time_point> pending_;

@@ -14,7 +14,7 @@ TROUPE_LOCAL_MESSAGE(write_statuses)
 
 namespace troupe {
 
-/// The first seam: where resources are kept.
+/// Keeps the resources, in SQLite or in Kubernetes.
 using store_actor = supervised_actor::extend<
     // Fails with `not_found`.
     caf::replies_to<get_object>::with<stored_object>,

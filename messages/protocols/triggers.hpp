@@ -19,8 +19,8 @@ namespace troupe {
 
 /// Runs an actor for each timer, watch and queue trigger.
 using triggers_actor = supervised_actor::extend_with<change_listener>::extend<
-    // From now on none starts a call, and each ends once it has finished those that it has. Repeat
-    // it to learn when all have.
+    // From now on no trigger starts a call, and each ends once its open calls have. Repeat the
+    // request to learn when all have ended.
     caf::replies_to<retire_triggers>::with<triggers_left>>;
 
 } // namespace troupe

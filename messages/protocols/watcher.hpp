@@ -35,12 +35,13 @@ struct await_version {
   kind what;
   object_key key = {};
   store_version version = 0; ///< Zero waits until there is no such object.
+  bool and_releases = false; ///< Also until no function that it concerns has one under way.
 };
 
 using watcher_actor = supervised_actor::extend<
     // Lasts until the listener ends.
     caf::reacts_to<subscribe>,
-    // All that there is, in the order of its keys. Fails until every kind is listed.
+    // Every object, in key order. Fails until every kind is listed.
     caf::replies_to<read_catalog>::with<catalog_snapshot>,
     // Answers once every kind is listed, and the listeners have been sent that version.
     caf::replies_to<await_version>::with<done>>;

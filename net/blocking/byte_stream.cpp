@@ -3,7 +3,6 @@
 #include "net/io/sockets.hpp"
 
 #include <poll.h>
-#include <sys/eventfd.h>
 #include <sys/socket.h>
 
 #include <algorithm>
@@ -20,33 +19,12 @@ constexpr duration connect_limit = 10s;
   throw error{errc::unavailable, cause};
 }
 
-/// Looks at least once, even if the time has passed.
-bool poll_until(std::span<pollfd> watched, time_point until) {
-  for (;;) {
-    const auto left = std::clamp<duration>(until - steady_clock::now(), 0s, 1h);
-    const auto milliseconds = std::chrono::ceil<std::chrono::milliseconds>(left).count();
-    if (poll(watched.data(), watched.size(), static_cast<int>(milliseconds)) > 0)
-      return true;
-    if (steady_clock::now() >= until)
-      return false;
-  }
+void throw_unless_transient() {
+  if (errno != EAGAIN && errno != EINTR)
+    lose_connection(std::generic_category().message(errno));
 }
 
 } // namespace
-
-stop_flag::stop_flag() : event_{eventfd(0, EFD_CLOEXEC)} {
-  if (!event_)
-    throw_errno("cannot make an eventfd");
-}
-
-void stop_flag::raise() const {
-  eventfd_write(event_.get(), 1);
-}
-
-bool stop_flag::is_raised(duration patience) const {
-  std::array<pollfd, 1> watched{{{event_.get(), POLLIN, 0}}};
-  return poll_until(watched, steady_clock::now() + patience);
-}
 
 std::unique_ptr<socket_stream> socket_stream::connect(const std::vector<endpoint>& to,
                                                       const wait_limit& limit) {
@@ -68,27 +46,31 @@ std::unique_ptr<socket_stream> socket_stream::connect(const std::vector<endpoint
 }
 
 std::size_t socket_stream::read(std::span<char> into) {
-  for (;; await(POLLIN))
+  for (;; await(POLLIN)) {
     if (const auto got = recv(socket_.get(), into.data(), into.size(), MSG_DONTWAIT); got >= 0)
       return static_cast<std::size_t>(got);
+    throw_unless_transient();
+  }
 }
 
 void socket_stream::write(std::string_view bytes) {
   while (!bytes.empty()) {
     const auto sent = send(socket_.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
-    if (sent >= 0)
+    if (sent >= 0) {
       bytes.remove_prefix(static_cast<std::size_t>(sent));
-    else
+    } else {
+      throw_unless_transient();
       await(POLLOUT);
+    }
   }
 }
 
-bool socket_stream::has_input(duration patience) {
-  return poll_for(POLLIN, steady_clock::now() + patience);
+bool socket_stream::has_input(duration max_wait) {
+  return poll_for(POLLIN, steady_clock::now() + max_wait);
 }
 
-bool socket_stream::peer_closed(duration patience) {
-  return poll_for(POLLRDHUP, steady_clock::now() + patience);
+bool socket_stream::peer_closed(duration max_wait) const {
+  return poll_for(POLLRDHUP, steady_clock::now() + max_wait);
 }
 
 bool socket_stream::poll_for(short events, time_point until) const {
@@ -100,12 +82,18 @@ bool socket_stream::poll_for(short events, time_point until) const {
   return happened;
 }
 
-/// Call right after a send or receive that failed.
 void socket_stream::await(short events) const {
-  if (errno != EAGAIN && errno != EINTR)
-    lose_connection(std::generic_category().message(errno));
   if (!poll_for(events, limit_.deadline))
     lose_connection("timed out");
+}
+
+flow pass_on(byte_stream& from, byte_stream& to) {
+  if (!from.has_input(0s))
+    return flow::idle;
+  std::array<char, 32'768> piece{};
+  const auto count = from.read(piece);
+  to.write({piece.data(), count});
+  return count > 0 ? flow::moved : flow::ended;
 }
 
 } // namespace troupe::net

@@ -1,26 +1,13 @@
 #pragma once
 
+#include "base/file_descriptor.hpp"
+#include "base/stop_flag.hpp"
 #include "messages/leases.hpp"
-#include "net/io/file_descriptor.hpp"
 
 #include <memory>
 #include <span>
 
 namespace troupe::net {
-
-/// Lets one thread end the waits of others.
-class stop_flag {
-public:
-  stop_flag();
-
-  void raise() const;
-  /// Waits up to `patience` for it to be raised, and says whether it is.
-  [[nodiscard]] bool is_raised(duration patience = 0s) const;
-  [[nodiscard]] int descriptor() const { return event_.get(); }
-
-private:
-  file_descriptor event_;
-};
 
 /// When a wait gives up.
 struct wait_limit {
@@ -42,10 +29,11 @@ public:
   [[nodiscard]] virtual std::size_t read(std::span<char> into) = 0;
   virtual void write(std::string_view bytes) = 0;
 
-  /// Waits up to `patience` for bytes or the end, and says whether either has come.
-  [[nodiscard]] virtual bool has_input(duration patience) = 0;
-  /// Waits up to `patience` for the peer to close, and says whether it has.
-  [[nodiscard]] virtual bool peer_closed(duration patience) = 0;
+  /// Waits up to `max_wait` for bytes or the end, and says whether either has come.
+  [[nodiscard]] virtual bool has_input(duration max_wait) = 0;
+  /// Readable when more may have come. Ask `has_input` first, since some may be buffered.
+  [[nodiscard]] virtual int descriptor() const = 0;
+
   virtual void set_limit(wait_limit limit) = 0;
 };
 
@@ -60,19 +48,30 @@ public:
 
   [[nodiscard]] std::size_t read(std::span<char> into) override;
   void write(std::string_view bytes) override;
-  [[nodiscard]] bool has_input(duration patience) override;
-  [[nodiscard]] bool peer_closed(duration patience) override;
+  [[nodiscard]] bool has_input(duration max_wait) override;
+
   void set_limit(wait_limit limit) override { limit_ = std::move(limit); }
 
-  [[nodiscard]] int descriptor() const { return socket_.get(); }
+  [[nodiscard]] int descriptor() const override { return socket_.get(); }
+
+  /// Waits up to `max_wait` for the peer to close, and says whether it has.
+  [[nodiscard]] bool peer_closed(duration max_wait) const;
+
+  /// Waits for one of `poll`'s events.
+  void await(short events) const;
+
   [[nodiscard]] file_descriptor release() { return std::move(socket_); }
 
 private:
   [[nodiscard]] bool poll_for(short events, time_point until) const;
-  void await(short events) const;
 
   file_descriptor socket_;
   wait_limit limit_;
 };
+
+enum class flow : std::uint8_t { idle, moved, ended };
+
+/// Copies one piece from `from` to `to`, if one has come.
+[[nodiscard]] flow pass_on(byte_stream& from, byte_stream& to);
 
 } // namespace troupe::net

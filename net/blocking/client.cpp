@@ -1,81 +1,158 @@
 #include "net/blocking/client.hpp"
 
+#include "net/blocking/http_stream.hpp"
+#include "net/blocking/transfer.hpp"
 #include "net/io/sockets.hpp"
 
-#include <cerrno>
-#include <system_error>
+#include "base/text.hpp"
+#include <array>
 
 namespace troupe::net {
 
 namespace {
 
-/// Fits any socket's buffer, so it is written whole or not at all.
-constexpr std::size_t first_write = 2048;
+/// The connection of a transfer that has done no more than connect.
+class raw_stream final : public byte_stream {
+public:
+  raw_stream(std::unique_ptr<transfer> connected, const wait_limit& limit)
+      : transfer_{std::move(connected)}, socket_{transfer_->duplicate_socket(), limit} {}
 
-std::string head_of(const client_request& request, std::string_view host) {
-  auto head = request.method + ' ' + request.target + " HTTP/1.1\r\n";
-  append_header(head, "Host", host);
-  if (!request.keeps_connection)
-    append_header(head, "Connection", "close");
-  for (const auto& [name, value] : request.headers)
-    append_header(head, name, value);
-  if (request.stream_body)
-    append_header(head, "Transfer-Encoding", "chunked");
-  else if (!request.body.empty() || (request.method != "GET" && request.method != "HEAD"))
-    append_header(head, "Content-Length", std::to_string(request.body.size()));
-  return head + "\r\n";
-}
-
-void write_streamed_body(http_stream& stream, const client_request& request) {
-  std::string framed;
-  for (std::string piece; request.stream_body(piece); piece.clear()) {
-    if (stream.has_input())
-      return; // An early answer is a refusal, and writing on would lose it.
-    framed.clear();
-    append_chunk(framed, piece);
-    stream.write(framed);
+  std::size_t read(std::span<char> into) override {
+    while (!receive())
+      socket_.await(POLLIN);
+    const auto got = unread_.copy(into.data(), into.size());
+    unread_.erase(0, got);
+    return got;
   }
-  stream.write(last_chunk);
-}
+
+  void write(std::string_view bytes) override {
+    for (std::size_t sent = 0; !bytes.empty(); bytes.remove_prefix(sent))
+      if (!has_moved(curl_easy_send(transfer_->handle(), bytes.data(), bytes.size(), &sent)))
+        socket_.await(POLLOUT);
+  }
+
+  bool has_input(duration max_wait) override {
+    // A TLS record may hold no data, as a session ticket does.
+    for (const auto until = steady_clock::now() + max_wait; !receive();)
+      if (!socket_.has_input(until - steady_clock::now()))
+        return false;
+    return true;
+  }
+
+  [[nodiscard]] int descriptor() const override { return socket_.descriptor(); }
+  void set_limit(wait_limit limit) override { socket_.set_limit(std::move(limit)); }
+
+private:
+  static bool has_moved(CURLcode code) {
+    if (code != CURLE_OK && code != CURLE_AGAIN)
+      throw error{errc::unavailable, curl_easy_strerror(code)};
+    return code == CURLE_OK;
+  }
+
+  /// Returns whether bytes or the end have come.
+  bool receive() {
+    if (!unread_.empty() || has_ended_)
+      return true;
+    std::array<char, CURL_MAX_WRITE_SIZE> piece{};
+    std::size_t got = 0;
+    if (!has_moved(curl_easy_recv(transfer_->handle(), piece.data(), piece.size(), &got)))
+      return false;
+    unread_.assign(piece.data(), got);
+    has_ended_ = got == 0;
+    return true;
+  }
+
+  std::unique_ptr<transfer> transfer_;
+  socket_stream socket_; ///< Only to wait on.
+  std::string unread_;
+  bool has_ended_ = false;
+};
 
 } // namespace
 
-http_stream send_request(const endpoint& to, const client_request& request,
-                         const wait_limit& limit) {
-  return send_request(socket_stream::connect({to}, limit), authority_of(to), request);
+http_response::http_response(std::unique_ptr<transfer> begun) : transfer_{std::move(begun)} {}
+http_response::http_response(http_response&&) noexcept = default;
+http_response& http_response::operator=(http_response&&) noexcept = default;
+http_response::~http_response() = default;
+
+void http_response::set_limit(const wait_limit& limit) {
+  transfer_->set_limit(limit);
 }
 
-http_stream send_request(std::unique_ptr<byte_stream> connection, std::string_view host,
-                         const client_request& request) {
-  http_stream stream{std::move(connection), http_parser::direction::responses};
-  if (!request.keeps_connection)
-    stream.make_last();
-  const auto message = head_of(request, host) + request.body;
-  try {
+const message_head& http_response::head() const {
+  return transfer_->head();
+}
 
-    stream.write(std::string_view{message}.substr(0, first_write));
-  } catch (const error& refused) {
-    throw error{errc::worker_lost, refused.what()};
+bool http_response::read_some(std::string& body) {
+  return transfer_->read_some(body);
+}
+
+std::string http_response::read_body(std::size_t limit) {
+  return read_whole_body(*this, limit);
+}
+
+std::optional<std::string> http_response::read_line(std::size_t limit) {
+  for (std::size_t searched = 0;;) {
+    const auto end = lines_.find('\n', searched);
+    searched = std::min(end, lines_.size());
+    if (searched > limit)
+      throw error{errc::too_large, "a line exceeds " + std::to_string(limit) + " bytes"};
+    if (end == std::string::npos && read_some(lines_))
+      continue;
+    if (lines_.empty())
+      return std::nullopt;
+    auto line = lines_.substr(0, searched);
+    lines_.erase(0, searched + 1);
+    return line;
   }
-  if (message.size() > first_write)
-    stream.write(std::string_view{message}.substr(first_write));
-  if (request.stream_body)
-    write_streamed_body(stream, request);
-  stream.read_head(request.method == "HEAD");
-  return stream;
 }
 
-server_url::server_url(std::string_view text) : is_tls{text.starts_with("https://")} {
-  if (is_tls || text.starts_with("http://"))
-    text.remove_prefix(text.find("//") + 2);
-  authority = text.substr(0, text.find('/'));
-  path = text.substr(authority.size());
-  path.erase(path.find_last_not_of('/') + 1);
-  if (authority.find(':') == std::string::npos || authority.ends_with(']'))
-    authority += is_tls ? ":443" : ":80";
-  host = authority.substr(0, authority.rfind(':'));
-  if (host.starts_with('['))
-    host = host.substr(1, host.size() - 2);
+bool http_response::has_line(duration max_wait) {
+  return !lines_.empty() || transfer_->has_input(max_wait);
+}
+
+std::string http_response::trailer(const char* name) const {
+  curl_header* found = nullptr;
+  return curl_easy_header(transfer_->handle(), name, 0, CURLH_TRAILER | CURLH_HEADER, -1, &found) ==
+                 CURLHE_OK
+             ? std::string{trim(found->value)}
+             : "";
+}
+
+file_descriptor http_response::take_connection() {
+  return transfer_->take_connection();
+}
+
+http_client::http_client(std::string url, client_options options)
+    : url_{std::move(url)}, options_{std::move(options)},
+      sessions_{options_.keeps_connections_for > 0s ? std::make_shared<session_pool>() : nullptr} {}
+
+http_client::http_client(const endpoint& where, duration keeps_connections_for)
+    : http_client{"http://" + authority_of(where),
+                  {.unix_socket = where.port == 0 ? where.address : "",
+                   .keeps_connections_for = keeps_connections_for}} {}
+
+http_response http_client::send(client_request request, const wait_limit& limit) const {
+  auto begun = std::make_unique<transfer>(url_, request.target, options_, sessions_, limit);
+  begun->send(std::move(request));
+  return http_response{std::move(begun)};
+}
+
+std::unique_ptr<byte_stream> http_client::connect(const wait_limit& limit) const {
+  auto begun = std::make_unique<transfer>(url_, "", options_, nullptr, limit);
+  begun->connect();
+  return std::make_unique<raw_stream>(std::move(begun), limit);
+}
+
+http_response send_through(std::unique_ptr<byte_stream> tunnel, client_request request,
+                           const wait_limit& limit) {
+  auto bridge = std::make_unique<socket_bridge>(std::move(tunnel));
+  auto begun =
+      std::make_unique<transfer>("http://localhost", request.target,
+                                 client_options{.unix_socket = bridge->name()}, nullptr, limit);
+  begun->use(std::move(bridge));
+  begun->send(std::move(request));
+  return http_response{std::move(begun)};
 }
 
 } // namespace troupe::net

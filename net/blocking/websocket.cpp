@@ -23,9 +23,16 @@ struct sync_stream {
     problem = {};
     if (first.size() == 0)
       return 0;
-    const auto got = bytes->read({static_cast<char*>(first.data()), first.size()});
+    const std::span into{static_cast<char*>(first.data()), first.size()};
+    if (last_byte) {
+      into.front() = *std::exchange(last_byte, std::nullopt);
+      return 1;
+    }
+    auto got = bytes->read(into);
     if (got == 0)
       problem = asio::error::eof;
+    if (got > 1)
+      last_byte = into[--got];
     return got;
   }
 
@@ -47,6 +54,8 @@ struct sync_stream {
   std::size_t read_some(const Buffers& buffers);
 
   std::unique_ptr<byte_stream> bytes;
+  /// Each read's last byte is held back, so that `has_input` can tell when Beast has read ahead.
+  std::optional<char> last_byte = {};
 };
 
 [[maybe_unused]] void teardown(beast::role_type /*role*/, sync_stream& /*stream*/,
@@ -63,7 +72,7 @@ struct websocket::state {
 };
 
 websocket::websocket(std::unique_ptr<byte_stream> connection, const std::string& host,
-                     const client_request& request)
+                     const client_request& request, const refusal_reader& refusal_of)
     : state_{std::make_unique<state>(sync_stream{std::move(connection)})} {
   auto& stream = state_->stream;
   stream.binary(true);
@@ -78,7 +87,7 @@ websocket::websocket(std::unique_ptr<byte_stream> connection, const std::string&
   beast::error_code problem;
   stream.handshake(response, host, request.target, problem);
   if (problem == beast::websocket::error::upgrade_declined)
-    throw declined{static_cast<int>(response.result_int()), response.body()};
+    throw refusal_of(static_cast<int>(response.result_int()), response.body());
   if (problem)
     throw error{errc::unavailable, problem.message()};
 }
@@ -101,7 +110,11 @@ void websocket::send(std::string_view message) {
     throw error{errc::unavailable, problem.message()};
 }
 
-byte_stream& websocket::connection() {
+bool websocket::has_input(duration max_wait) {
+  return state_->stream.next_layer().last_byte || connection().has_input(max_wait);
+}
+
+byte_stream& websocket::connection() const {
   return *state_->stream.next_layer().bytes;
 }
 

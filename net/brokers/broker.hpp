@@ -1,7 +1,7 @@
 #pragma once
 
-#include "messages/failure.hpp"
-#include "messages/triggers/subscription.hpp"
+#include "base/failure.hpp"
+#include "messages/subscription.hpp"
 
 #include <memory>
 
@@ -9,17 +9,16 @@ namespace troupe::net {
 
 struct publish_result {
   message_id id = 0;
-  std::optional<failure> problem = {}; ///< After any but `too_large`, it is published again.
+  std::optional<failure> problem = {}; ///< If set, the driver retries or sends another record.
 };
 
-struct broker_news {
-  queue_news messages = {};
+struct broker_update {
+  queue_update messages = {};
   std::vector<publish_result> published = {};
 };
 
 /// What is particular to one kind of broker. Only a subscription's own thread uses it, so it may
-/// block for a few seconds. A new one needs its file, a row in `make_broker`, and a row with its
-/// settings in messages/triggers/brokers.cpp.
+/// block for a few seconds. resources/brokers has the rules for its settings.
 class broker {
 public:
   /// Asks for a `poll`. For any thread, and for as long as a copy lives.
@@ -28,18 +27,18 @@ public:
   virtual ~broker() = default;
 
   /// Throws with the cause. It is called again, after a pause, whenever it or `poll` has thrown.
-  virtual void connect(broker_news& news) = 0;
+  virtual void connect(broker_update& news) = 0;
 
-  /// Adds what has happened, and keeps at most `window` messages unacknowledged, with their claims
-  /// alive. It is called at least four times a second.
-  virtual void poll(std::size_t window, broker_news& news) = 0;
+  /// Adds what has happened to `news`. Keeps at most `window` messages unacknowledged, and keeps
+  /// the broker from redelivering them. It is called at least four times a second.
+  virtual void poll(std::size_t window, broker_update& news) = 0;
 
-  /// The reply to that message. Its result must come, here or in a later `poll`, unless one throws.
-  virtual void publish(message_id id, const queue_record& record, broker_news& news) = 0;
+  /// Publishes the reply to `id`. Unless a call throws, this or a later `poll` reports the result.
+  virtual void publish(message_id id, const queue_record& record, broker_update& news) = 0;
 
   virtual void acknowledge(message_id id) = 0;
 
-  /// As far as is known without waiting.
+  /// The consumer's lag, as far as it is known without waiting. Empty if it is not.
   [[nodiscard]] virtual queue_lag lag() = 0;
 
   /// Makes sure of the acknowledgements, and gives back the other messages. It throws if the broker
@@ -50,7 +49,7 @@ public:
 [[nodiscard]] std::unique_ptr<broker> make_jetstream(subscription_plan plan, broker::waker wake);
 [[nodiscard]] std::unique_ptr<broker> make_kafka(subscription_plan plan, broker::waker wake);
 
-/// Empty if it is not set.
+/// Empty if the plan has no such setting.
 [[nodiscard]] std::string setting(const subscription_plan& plan, std::string_view name);
 [[nodiscard]] bool wants_tls(const subscription_plan& plan);
 

@@ -1,8 +1,8 @@
 #include "net/brokers/driver.hpp"
 
-#include "messages/back_off.hpp"
-#include "messages/triggers/brokers.hpp"
+#include "base/back_off.hpp"
 #include "net/brokers/broker.hpp"
+#include "resources/brokers/brokers.hpp"
 
 #include <pthread.h>
 #include <spdlog/spdlog.h>
@@ -16,7 +16,7 @@ namespace {
 
 constexpr duration poll_interval = 250ms;
 constexpr duration lag_interval = 1s;
-/// What a subscription that closes gives to the replies and acknowledgements that it still owes.
+/// How long a closing subscription may take to send its remaining replies and acknowledgements.
 constexpr duration closing_limit = 5s;
 
 std::unique_ptr<broker> make_broker(const subscription_plan& plan, broker::waker wake) {
@@ -25,16 +25,16 @@ std::unique_ptr<broker> make_broker(const subscription_plan& plan, broker::waker
   return makers.at(plan.broker)(plan, std::move(wake));
 }
 
-struct orders {
+struct commands {
   std::size_t window = 0;
   std::vector<std::pair<message_id, record_source>> settled;
   bool is_closing = false;
 };
 
-/// Between the subscription's owner, the broker's library and the thread.
-class order_box {
+/// Carries commands and wake-ups to the driver's thread, from the owner and the broker's library.
+class command_queue {
 public:
-  void change(const std::function<void(orders&)>& edit) {
+  void change(const std::function<void(commands&)>& edit) {
     {
       const std::scoped_lock lock{mutex_};
       edit(orders_);
@@ -43,9 +43,9 @@ public:
     changed_.notify_one();
   }
 
-  [[nodiscard]] orders take(duration patience) {
+  [[nodiscard]] commands take(duration max_wait) {
     std::unique_lock lock{mutex_};
-    changed_.wait_for(lock, patience, [this] { return has_news_; });
+    changed_.wait_for(lock, max_wait, [this] { return has_news_; });
     has_news_ = false;
     return {orders_.window, std::exchange(orders_.settled, {}), orders_.is_closing};
   }
@@ -53,17 +53,17 @@ public:
 private:
   std::mutex mutex_;
   std::condition_variable changed_;
-  orders orders_;
+  commands orders_;
   bool has_news_ = true;
 };
 
 /// What is the same for every broker: reconnecting, and a reply before its acknowledgement.
 class driver {
 public:
-  driver(const subscription_plan& plan, const std::shared_ptr<order_box>& box,
-         const std::function<void(queue_news)>& tell)
-      : box_{*box}, tell_{tell},
-        broker_{make_broker(plan, [box] { box->change([](orders&) {}); })} {}
+  driver(const subscription_plan& plan, const std::shared_ptr<command_queue>& box,
+         const std::function<void(queue_update)>& tell)
+      : box_{*box}, tell_{tell}, drops_failed_{plan.drops_failed},
+        broker_{make_broker(plan, [box] { box->change([](commands&) {}); })} {}
 
   void run() {
     for (auto give_up_at = never;;) {
@@ -100,7 +100,7 @@ private:
   }
 
   void turn(std::size_t window) {
-    broker_news news;
+    broker_update news;
     try {
       if (!is_connected_ && steady_clock::now() >= connect_at_) {
         broker_->connect(news);
@@ -120,11 +120,11 @@ private:
     for (const auto& result : news.published)
       note(result);
     if (is_connected_ && !news.published.empty())
-      box_.change([](orders&) {});
+      box_.change([](commands&) {});
     report(std::move(news.messages));
   }
 
-  void exchange(std::size_t window, broker_news& news) {
+  void exchange(std::size_t window, broker_update& news) {
     const auto now = steady_clock::now();
     for (auto& [id, one] : replies_) {
       if (one.publish_at <= now) {
@@ -138,10 +138,9 @@ private:
     broker_->poll(window, news);
     if (now >= measure_lag_at_) {
       measure_lag_at_ = now + lag_interval;
-      if (auto lag = broker_->lag(); lag != told_lag_)
-        news.messages.lag = told_lag_ = std::move(lag);
+      news.messages.lag = broker_->lag();
     }
-    // Not at once, or a failure that only shows after connecting would be retried at full pace.
+    // Reset the back-off late, or a failure that shows after connecting would be retried at once.
     if (now > connect_at_ + back_off::longest)
       pauses_.reset();
   }
@@ -153,15 +152,28 @@ private:
     auto& one = found->second;
     if (!result.problem)
       return next_record(result.id, nullptr);
-    if (result.problem->code == errc::too_large)
-      return next_record(result.id, std::move(one.source));
+    if (result.problem->code == errc::too_large) {
+      if (auto other = one.source()) {
+        one = {std::move(one.source), std::move(*other)};
+        return;
+      }
+      if (drops_failed_)
+        return next_record(result.id, nullptr);
+    }
     one.trouble = "cannot publish to " + one.record.topic + ": " + result.problem->message;
     one.publish_at = steady_clock::now() + one.pauses.next();
   }
 
-  void report(queue_news news) {
+  void report(queue_update news) {
     if (news.trouble)
       broker_trouble_ = news.trouble;
+    // The lag at a broker in trouble is unknown, whatever its library remembers.
+    if (broker_trouble_ != "")
+      news.lag.emplace();
+    if (news.lag == told_lag_)
+      news.lag.reset();
+    else if (news.lag)
+      told_lag_ = *news.lag;
     auto trouble = broker_trouble_;
     for (const auto& [id, one] : replies_)
       if (trouble == "")
@@ -171,8 +183,9 @@ private:
       tell_(std::move(news));
   }
 
-  order_box& box_;
-  const std::function<void(queue_news)>& tell_;
+  command_queue& box_;
+  const std::function<void(queue_update)>& tell_;
+  bool drops_failed_;
   std::unique_ptr<broker> broker_;
   bool is_connected_ = false;
   time_point connect_at_;
@@ -193,24 +206,24 @@ public:
   ~driven_subscription() override { close(); }
 
   void set_window(std::size_t messages) override {
-    box->change([&](orders& wanted) { wanted.window = messages; });
+    box->change([&](commands& wanted) { wanted.window = messages; });
   }
 
   void settle(message_id id, record_source reply) override {
-    box->change([&](orders& wanted) { wanted.settled.emplace_back(id, std::move(reply)); });
+    box->change([&](commands& wanted) { wanted.settled.emplace_back(id, std::move(reply)); });
   }
 
   void close() override {
-    box->change([](orders& wanted) { wanted.is_closing = true; });
+    box->change([](commands& wanted) { wanted.is_closing = true; });
   }
 
-  const std::shared_ptr<order_box> box = std::make_shared<order_box>();
+  const std::shared_ptr<command_queue> box = std::make_shared<command_queue>();
 };
 
 } // namespace
 
 std::unique_ptr<subscription> subscribe(task_group& threads, subscription_plan plan,
-                                        std::function<void(queue_news)> tell) {
+                                        std::function<void(queue_update)> tell) {
   auto made = std::make_unique<driven_subscription>();
   threads.run([box = made->box, plan = std::move(plan), tell = std::move(tell)] {
     pthread_setname_np(pthread_self(), "troupe-queue");

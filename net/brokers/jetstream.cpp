@@ -1,4 +1,5 @@
-#include "messages/text.hpp"
+#include "base/text.hpp"
+#include "base/url.hpp"
 #include "net/brokers/jetstream_consumer.hpp"
 
 #include <algorithm>
@@ -31,14 +32,22 @@ std::string identity_of(std::string_view ack_subject) {
   return std::string{tokens.at(sequence)}.append("-").append(tokens.at(sequence + 2));
 }
 
-/// Pulls by the protocol itself, since the library's fetch would block the thread that must
-/// acknowledge. A message's claim outlasts a connection.
+/// A server that refuses to describe the consumer has not said that nothing waits.
+std::optional<std::int64_t> pending_in(const json::value& consumer_info) {
+  if (!value_at(consumer_info, {"num_pending"}).is_number())
+    return std::nullopt;
+  return number_at(consumer_info, {"num_pending"});
+}
+
+/// Sends pull requests itself, since the library's fetch would block the thread that must
+/// acknowledge. An unacknowledged message stays ours across a reconnect.
 class jetstream final : public broker {
 public:
   jetstream(subscription_plan plan, waker wake) : plan_{std::move(plan)}, wake_{std::move(wake)} {}
 
-  void connect(broker_news& news) override {
+  void connect(broker_update& news) override {
     unconfirmed_.clear();
+    pending_.reset();
     link_.reset();
     link_ = std::make_unique<nats_link>(plan_, wake_);
     const auto consumer = establish_consumer(*link_, plan_);
@@ -58,7 +67,7 @@ public:
     news.messages.trouble = "";
   }
 
-  void poll(std::size_t window, broker_news& news) override {
+  void poll(std::size_t window, broker_update& news) override {
     const auto now = steady_clock::now();
     receive(news);
     link_->check_connection();
@@ -80,14 +89,14 @@ public:
       pull(std::min(window - taken, max_batch_));
   }
 
-  void publish(message_id id, const queue_record& record, broker_news& news) override {
+  void publish(message_id id, const queue_record& record, broker_update& news) override {
     nats_message message{record.topic, link_->inbox() + '.' + std::to_string(id), {}, record.body};
     // The library misreads an empty value, and the server would obey its own headers.
     for (const auto& header : record.headers)
       if (!header.second.empty() &&
           !equal_ignoring_case(std::string_view{header.first}.substr(0, 5), "Nats-"))
         message.headers.push_back(header);
-    // So that the stream drops a repeat.
+    // With an id, the stream drops a repeated publication.
     message.headers.emplace_back("Nats-Msg-Id",
                                  join({consumer_, consumer_created_, held_.at(id).identity,
                                        record.topic, std::to_string(record.body.size())},
@@ -112,12 +121,12 @@ public:
 
   queue_lag lag() override {
     link_->publish({"$JS.API.CONSUMER.INFO." + consumer_, link_->inbox() + ".info"});
-    return {{0, pending_}};
+    return pending_ ? queue_lag{{0, *pending_}} : queue_lag{};
   }
 
   void leave() override {
     link_->close_inbox();
-    broker_news unwanted;
+    broker_update unwanted;
     receive(unwanted);
     for (const auto& [id, message] : held_)
       link_->publish({.subject = message.ack_subject, .body = "-NAK"});
@@ -145,14 +154,14 @@ private:
     pulled_at_ = steady_clock::now();
   }
 
-  void receive(broker_news& news) {
+  void receive(broker_update& news) {
     std::string refusal;
     for (auto& message : link_->take()) {
       const auto last_token = message.subject.substr(message.subject.rfind('.') + 1);
       if (message.reply_to.starts_with("$JS.ACK."))
         take(std::move(message), news);
       else if (last_token == "info")
-        pending_ = number_at(json_or_null(message.body), {"num_pending"});
+        pending_ = pending_in(json_or_null(message.body));
       else if (const auto id = parse_integer<message_id>(last_token))
         confirm(*id, message, news);
       else if (const auto unfilled = header_of(message, "Nats-Pending-Messages"); !unfilled.empty())
@@ -166,20 +175,24 @@ private:
       throw error{errc::unavailable, "the consumer " + consumer_ + " answers " + refusal};
   }
 
-  void take(nats_message message, broker_news& news) {
+  void take(nats_message message, broker_update& news) {
     asked_ -= std::min<std::size_t>(asked_, 1);
     auto identity = identity_of(message.reply_to);
     const auto [place, is_new] = known_.try_emplace(identity, last_id_ + 1);
     if (is_new) {
       held_[++last_id_] = {std::move(identity), std::move(message.reply_to)};
       news.messages.arrived.push_back(
-          {last_id_, {}, std::move(message.headers), std::move(message.body)});
+          {last_id_,
+           {},
+           std::move(message.headers),
+           std::move(message.body),
+           header_list{{"X-Troupe-Message-Subject", percent_encode(message.subject)}}});
     } else if (!held_.contains(place->second)) {
       link_->publish({.subject = message.reply_to, .body = "+ACK"});
     }
   }
 
-  void confirm(message_id id, const nats_message& answer, broker_news& news) {
+  void confirm(message_id id, const nats_message& answer, broker_update& news) {
     if (unconfirmed_.erase(id) == 0)
       return;
     const auto body = json_or_null(answer.body);
@@ -195,14 +208,14 @@ private:
   subscription_plan plan_;
   waker wake_;
   std::unique_ptr<nats_link> link_;
-  std::string consumer_; ///< With its stream.
+  std::string consumer_; ///< `STREAM.NAME`.
   std::string consumer_created_;
   duration renew_every_{};
   duration pull_lifetime_{};
   std::size_t max_batch_ = 1;
 
-  std::size_t asked_ = 0;    ///< What the open pull requests may still bring.
-  std::int64_t pending_ = 0; ///< Not delivered yet, by the server's last word.
+  std::size_t asked_ = 0;               ///< What the open pull requests may still bring.
+  std::optional<std::int64_t> pending_; ///< Undelivered messages, as the server last reported.
   time_point pulled_at_;
   time_point renew_at_;
   message_id last_id_ = 0;

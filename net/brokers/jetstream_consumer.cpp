@@ -1,7 +1,7 @@
 #include "net/brokers/jetstream_consumer.hpp"
 
-#include "messages/digest.hpp"
-#include "messages/triggers/brokers.hpp"
+#include "base/digest.hpp"
+#include "resources/brokers/brokers.hpp"
 
 #include <algorithm>
 
@@ -42,7 +42,7 @@ std::string default_name(const subscription_plan& plan) {
   return readable + sha256{}.add_parts({ns, trigger, plan.topic}).hex().substr(0, 8);
 }
 
-/// The settings with which a new consumer goes on from that one's place.
+/// The settings with which a new consumer resumes at the position of the one that `info` describes.
 json::object start_after(const json::value& info) {
   if (const auto floor = number_at(info, {"ack_floor", "stream_seq"}); floor > 0)
     return {{"deliver_policy", "by_start_sequence"}, {"opt_start_seq", floor + 1}};
@@ -66,7 +66,7 @@ bool follows_topic(const json::object& config, const json::object& stream_config
   });
 }
 
-/// What a consumer that somebody else made must have instead. Empty if it will do.
+/// The setting that an existing consumer lacks, for an error message. Empty if it is usable.
 std::string lack_of(const json::object& config, const json::object& stream_config,
                     const subscription_plan& plan) {
   if (text_at(config, {"ack_policy"}) != "explicit")
@@ -120,7 +120,7 @@ jetstream_consumer establish_consumer(nats_link& link, const subscription_plan& 
   if (wanted != members_at(info, {"config"}))
     info = ask(link, "CONSUMER.DURABLE.CREATE." + stream + '.' + name,
                {{"stream_name", stream}, {"config", std::move(wanted)}});
-  // In whole seconds, since a restart of the server may change the rest.
+  // Only whole seconds are kept, since a restart of the server may change the fraction.
   const auto created = text_at(info, {"created"});
   return {stream + '.' + name, created.substr(0, created.find('.')), members_at(info, {"config"}),
           is_new};

@@ -13,7 +13,7 @@ struct jetstream_consumer {
   bool is_new = false;
 };
 
-/// Finds or makes the trigger's durable pull consumer. Throws, with the way out, if a stream is
+/// Finds or makes the trigger's durable pull consumer. Throws, with a remedy, if a stream is
 /// missing or the consumer would lose messages.
 [[nodiscard]] jetstream_consumer establish_consumer(nats_link& link, const subscription_plan& plan);
 

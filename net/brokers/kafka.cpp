@@ -1,5 +1,6 @@
-#include "messages/digest.hpp"
-#include "messages/text.hpp"
+#include "base/digest.hpp"
+#include "base/text.hpp"
+#include "base/url.hpp"
 #include "net/brokers/kafka_client.hpp"
 
 #include <algorithm>
@@ -13,10 +14,10 @@ namespace {
 
 constexpr int answer_limit_ms = 5000;
 constexpr duration commit_pause = 250ms;
-/// What the messages in flight get when their partitions are to go. The whole group waits
+/// How long messages in flight may take when their partitions are revoked. The whole group waits
 /// meanwhile.
 constexpr duration revocation_limit = 30s;
-/// An error that lasts is reported again within this.
+/// A fetch error is forgotten after this time, within which a lasting one recurs.
 constexpr duration fetch_error_lifetime = 5s;
 
 std::span<rd_kafka_topic_partition_t> items_of(const rd_kafka_topic_partition_list_t& list) {
@@ -26,7 +27,7 @@ std::span<rd_kafka_topic_partition_t> items_of(const rd_kafka_topic_partition_li
 string_map consumer_properties(const subscription_plan& plan) {
   const auto group = setting(plan, "consumergroup");
   return {{"group.id", group.empty() ? plan.uid : group},
-          // A successor takes our place at once, where a stranger would wait out our session.
+          // Static membership: a successor takes over at once, without waiting out our session.
           {"group.instance.id",
            "troupe-" + sha256{}.add_parts({plan.uid, plan.topic}).hex().substr(0, 24)},
           {"session.timeout.ms", "10000"},
@@ -44,7 +45,7 @@ string_map producer_properties() {
           {"linger.ms", "0"},
           {"max.in.flight", "1"},
           {"message.timeout.ms", "10000"},
-          // The broker decides what is too large. It judges a whole batch, so those stay small.
+          // The broker decides what is too large. It judges a whole batch, so batches stay small.
           {"message.max.bytes", "100000000"},
           {"batch.size", "4096"}};
 }
@@ -54,6 +55,11 @@ queue_message copy_of(const rd_kafka_message_t& record, message_id id) {
     return size == 0 ? "" : std::string{static_cast<const char*>(bytes), size};
   };
   queue_message message{id, record.partition, {}, text(record.payload, record.len)};
+  if (record.key != nullptr)
+    message.facts.emplace_back("X-Troupe-Message-Key",
+                               percent_encode(text(record.key, record.key_len)));
+  if (record.payload == nullptr)
+    message.facts.emplace_back("X-Troupe-Message-Tombstone", "true");
   rd_kafka_headers_t* headers = nullptr;
   if (rd_kafka_message_headers(&record, &headers) != RD_KAFKA_RESP_ERR_NO_ERROR)
     return message;
@@ -71,7 +77,7 @@ class kafka final : public broker {
 public:
   kafka(subscription_plan plan, waker wake) : plan_{std::move(plan)}, wake_{std::move(wake)} {}
 
-  void connect(broker_news& news) override {
+  void connect(broker_update& news) override {
     recall_all(news);
     producer_.reset();
     consumer_.reset();
@@ -99,7 +105,7 @@ public:
     check_kafka(rd_kafka_subscribe(consumer_->get(), wanted.get()), "cannot subscribe");
   }
 
-  void poll(std::size_t window, broker_news& news) override {
+  void poll(std::size_t window, broker_update& news) override {
     consumer_->poll();
     if (producer_)
       producer_->poll();
@@ -126,7 +132,7 @@ public:
     }
   }
 
-  void publish(message_id id, const queue_record& record, broker_news& /*news*/) override {
+  void publish(message_id id, const queue_record& record, broker_update& /*news*/) override {
     if (!producer_)
       producer_ = std::make_unique<kafka_client>(
           RD_KAFKA_PRODUCER, plan_, producer_properties(),
@@ -162,7 +168,7 @@ public:
       std::int64_t first = 0;
       std::int64_t end = 0; // As of the last fetch.
       rd_kafka_get_watermark_offsets(consumer_->get(), plan_.topic.c_str(), number, &first, &end);
-      // Until we have taken one, we only know what the library has fetched.
+      // Until we have taken a message, we only know what the library has fetched.
       waiting[number] = one.next_offset
                             ? std::max<std::int64_t>(end - *one.next_offset, 0)
                             : static_cast<std::int64_t>(rd_kafka_queue_length(one.records.get()));
@@ -186,12 +192,12 @@ private:
   };
 
   struct rebalance {
-    bool is_assignment = false; ///< Otherwise all are revoked.
+    bool is_assignment = false; ///< Otherwise all partitions are revoked.
     kafka_partitions partitions;
     time_point since;
   };
 
-  /// The library's own wait has no limit.
+  /// librdkafka's own synchronous commit has no time limit.
   [[nodiscard]] rd_kafka_resp_err_t
   commit_and_wait(const rd_kafka_topic_partition_list_t& offsets) const {
     if (offsets.cnt == 0)
@@ -205,7 +211,7 @@ private:
     return answer ? rd_kafka_event_error(answer.get()) : RD_KAFKA_RESP_ERR__TIMED_OUT;
   }
 
-  void follow_rebalance(const rebalance& change, broker_news& news) {
+  void follow_rebalance(const rebalance& change, broker_update& news) {
     if (change.is_assignment) {
       take_up(*change.partitions);
     } else {
@@ -213,7 +219,7 @@ private:
       if (are_still_ours && !held_.empty() && steady_clock::now() < change.since + revocation_limit)
         return;
       if (are_still_ours)
-        (void)commit_and_wait(*finished_offsets()); // Otherwise the next owner repeats them.
+        (void)commit_and_wait(*finished_offsets()); // Or the next owner repeats the messages.
       recall_all(news);
       check_kafka(rd_kafka_assign(consumer_->get(), nullptr), "cannot give up partitions");
     }
@@ -235,7 +241,7 @@ private:
     is_assigned_ = true;
   }
 
-  /// The library's own `latest` would skip all that came before it first got through.
+  /// Starts new partitions at `plan_.since`. librdkafka's `latest` would skip until it connects.
   void start_new_partitions(rd_kafka_topic_partition_list_t& assigned) {
     auto* client = consumer_->get();
     check_kafka(rd_kafka_committed(client, &assigned, answer_limit_ms), "cannot read offsets");
@@ -262,7 +268,7 @@ private:
     check_kafka(commit_and_wait(*fresh), "cannot commit");
   }
 
-  void recall_all(broker_news& news) {
+  void recall_all(broker_update& news) {
     for (const auto& [id, number] : std::exchange(held_, {}))
       news.messages.recalled.push_back(id);
     partitions_.clear();
@@ -270,13 +276,13 @@ private:
     fetch_error_.clear();
   }
 
-  void consume(std::size_t window, broker_news& news) {
+  void consume(std::size_t window, broker_update& news) {
     std::size_t in_flight = 0;
     for (const auto& [number, one] : partitions_)
       in_flight += one.in_flight.size();
     const auto share =
         std::max<std::size_t>(2, window / std::max<std::size_t>(partitions_.size(), 1));
-    // In turn, and on from the last that had one, so that none starves.
+    // Round robin, from after the partition that was served last, so that none starves.
     auto next = partitions_.upper_bound(last_served_);
     for (std::size_t idle = 0; in_flight < window && idle < partitions_.size(); ++next) {
       ++idle;
@@ -290,7 +296,7 @@ private:
     }
   }
 
-  bool take_one(partition& from, broker_news& news) {
+  bool take_one(partition& from, broker_update& news) {
     const c_pointer<rd_kafka_message_t, rd_kafka_message_destroy> record{
         rd_kafka_consume_queue(from.records.get(), 0)};
     if (!record)

@@ -1,7 +1,7 @@
 #include "net/brokers/kafka_client.hpp"
 
-#include "messages/text.hpp"
-#include "messages/triggers/brokers.hpp"
+#include "base/text.hpp"
+#include "resources/brokers/brokers.hpp"
 
 #include <spdlog/spdlog.h>
 
@@ -44,7 +44,7 @@ string_map connection_properties(const subscription_plan& plan) {
 }
 
 std::string explain(std::string_view reason) {
-  // The rest has times, which would make each error look new.
+  // Cut off the timings, which would make each error look new.
   std::string text{reason.substr(0, reason.find(" (after "))};
   constexpr int first_with_correct_nonce = 0x020601ff;
   if (text.find("SCRAM") != std::string::npos && rd_kafka_version() < first_with_correct_nonce)
@@ -67,18 +67,18 @@ void check_kafka(rd_kafka_resp_err_t code, const std::string& action) {
 kafka_client::kafka_client(rd_kafka_type_t type, const subscription_plan& plan,
                            string_map properties, listeners hear, broker::waker wake)
     : hear_{std::move(hear)}, wake_{std::move(wake)} {
-  std::array<char, 512> complaint{};
+  std::array<char, 512> error_text{};
   const auto refuse = [&] {
-    throw error{errc::bad_request, std::string{"Kafka's client refuses: "} + complaint.data()};
+    throw error{errc::bad_request, std::string{"Kafka's client refuses: "} + error_text.data()};
   };
   c_pointer<rd_kafka_conf_t, rd_kafka_conf_destroy> conf{rd_kafka_conf_new()};
   properties.merge(connection_properties(plan));
   for (const auto& [key, value] : properties)
-    if (rd_kafka_conf_set(conf.get(), key.c_str(), value.c_str(), complaint.data(),
-                          complaint.size()) != RD_KAFKA_CONF_OK)
+    if (rd_kafka_conf_set(conf.get(), key.c_str(), value.c_str(), error_text.data(),
+                          error_text.size()) != RD_KAFKA_CONF_OK)
       refuse();
   set_callbacks(conf.get());
-  handle_ = rd_kafka_new(type, conf.get(), complaint.data(), complaint.size());
+  handle_ = rd_kafka_new(type, conf.get(), error_text.data(), error_text.size());
   if (handle_ == nullptr)
     refuse();
   (void)conf.release(); // NOLINT(bugprone-unused-return-value): the handle has it.

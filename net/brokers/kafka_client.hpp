@@ -31,7 +31,7 @@ public:
 
   [[nodiscard]] rd_kafka_t* get() const { return handle_; }
 
-  /// The queue must not outlive the client.
+  /// Calls the waker whenever `queue` gets an event. The queue must not outlive the client.
   void wake_for(rd_kafka_queue_t* queue);
 
   /// Runs the listeners. Throws if the client is beyond repair.
@@ -39,7 +39,7 @@ public:
 
   /// Whether a connection has failed since the last `obstacle_to`.
   [[nodiscard]] bool has_had_errors() const { return has_had_errors_; }
-  /// Asks the broker. Empty if it answers, and has that topic.
+  /// Asks the broker why the topic cannot be used. Empty if it can.
   [[nodiscard]] std::string obstacle_to(const std::string& topic);
   /// What the consumer's group has last refused, if anything. An assignment clears it.
   [[nodiscard]] const std::string& group_error() const { return group_error_; }

@@ -1,9 +1,9 @@
 #include "net/brokers/nats_link.hpp"
 
-#include "messages/digest.hpp"
-#include "messages/text.hpp"
-#include "messages/triggers/brokers.hpp"
-#include "net/io/files.hpp"
+#include "base/digest.hpp"
+#include "base/files.hpp"
+#include "base/text.hpp"
+#include "resources/brokers/brokers.hpp"
 
 #include <sys/mman.h>
 
@@ -86,7 +86,7 @@ nats_link::nats_link(const subscription_plan& plan, broker::waker wake)
   check(natsConnection_Connect(&opened, options_of(plan).get()), "connect");
   connection_.reset(opened);
 
-  // The library may still deliver after we are gone, so it has a share of its own.
+  // The library may still deliver after this object is gone, so it shares ownership of the queue.
   using share = std::shared_ptr<arrivals>;
   auto its_share = std::make_unique<share>(arrivals_);
   const auto deliver = [](natsConnection*, natsSubscription*, natsMsg* message, void* closure) {
@@ -105,7 +105,7 @@ nats_link::nats_link(const subscription_plan& plan, broker::waker wake)
   const auto let_go = [](void* closure) { delete static_cast<share*>(closure); };
   check(natsSubscription_SetOnCompleteCB(made, let_go, its_share.get()), "subscribe");
   (void)its_share.release(); // NOLINT(bugprone-unused-return-value): `let_go` has it.
-  // What we ask for is the limit.
+  // No limit on pending messages: our pull requests already bound them.
   check(natsSubscription_SetPendingLimits(made, -1, -1), "subscribe");
 }
 
@@ -131,7 +131,7 @@ c_pointer<natsOptions, natsOptions_Destroy> nats_link::options_of(const subscrip
   set("options", natsOptions_SetPingInterval, answer_limit_ms);
   set("options", natsOptions_SetWriteDeadline, answer_limit_ms);
   set("options", natsOptions_SetSendAsap, true);
-  // Or it prints what `check` reports anyway.
+  // Without a handler, the library prints errors that `check` reports anyway.
   const natsErrHandler ignore = [](natsConnection*, natsSubscription*, natsStatus, void*) {};
   set("options", natsOptions_SetErrorHandler, ignore, nullptr);
 
@@ -150,7 +150,7 @@ c_pointer<natsOptions, natsOptions_Destroy> nats_link::options_of(const subscrip
   if (text("token") != nullptr)
     set("token", natsOptions_SetToken, text("token"));
   if (text("creds") != nullptr) {
-    // The library reads these only from a file.
+    // The library reads credentials only from a file.
     creds_ = file_descriptor{memfd_create("creds", MFD_CLOEXEC)};
     write_all(creds_, setting(plan, "creds") + '\n');
     set("creds", natsOptions_SetUserCredentialsFromFiles,

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "messages/json.hpp"
+#include "base/file_descriptor.hpp"
+#include "base/json.hpp"
 #include "net/brokers/broker.hpp"
-#include "net/io/file_descriptor.hpp"
 
 #include <nats/nats.h>
 
@@ -20,13 +20,13 @@ class nats_link {
 public:
   nats_link(const subscription_plan& plan, broker::waker wake);
 
-  /// Followed by a dot and anything, it is a subject whose messages `take` gives.
+  /// A subject prefix: `take` returns the messages that are sent to `INBOX.anything`.
   [[nodiscard]] const std::string& inbox() const { return inbox_; }
   [[nodiscard]] std::vector<nats_message> take();
-  /// Returns once `take` has all that will ever come.
+  /// Unsubscribes, and returns once the last message is ready for `take`.
   void close_inbox();
 
-  /// Throws `errc::too_large` if the server takes no such message.
+  /// Throws `errc::too_large` if the message exceeds the server's limit.
   void publish(const nats_message& message);
   /// Returns once the server has all that was published.
   void flush();

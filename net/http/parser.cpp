@@ -1,10 +1,11 @@
 #include "net/http/parser.hpp"
 
-#include "messages/text.hpp"
+#include "base/text.hpp"
 
 #include <boost/beast/http/basic_parser.hpp>
 #include <boost/beast/http/status.hpp>
 
+#include <algorithm>
 #include <array>
 #include <limits>
 
@@ -24,20 +25,29 @@ public:
   [[nodiscard]] virtual bool ends_at_close() const = 0;
 
   parse_step refuse(std::string reason) {
-    if (complaint.empty())
-      complaint = std::move(reason);
+    if (error_text.empty())
+      error_text = std::move(reason);
     return {parse_status::malformed, 0};
   }
 
   const std::size_t max_head_bytes;
-  std::size_t searched = 0; ///< For the head's end, so that a dripped head costs linear time.
+  std::size_t searched = 0; ///< Bytes scanned for the head's end, which are not scanned again.
   std::string head_text;
   message_head head;
   std::string* body = nullptr;
-  std::string complaint;
+  std::string trailers;
+  std::string error_text;
 };
 
 namespace {
+
+bool is_hop_by_hop(http::field name) {
+  using enum http::field;
+  constexpr std::array names{
+      connection,          content_length,   expect, host,    keep_alive,        proxy_authenticate,
+      proxy_authorization, proxy_connection, te,     trailer, transfer_encoding, upgrade};
+  return std::ranges::find(names, name) != names.end();
+}
 
 template <bool IsRequest>
 class beast_parser final : public http::basic_parser<IsRequest> {
@@ -66,14 +76,17 @@ private:
   }
 
   void on_field_impl(http::field known, text name, text value, error_code& problem) override {
-    if (head_ended_)
+    if (head_ended_) {
+      if (!IsRequest && !is_hop_by_hop(known))
+        append_header(out_.trailers, name, value);
       return;
+    }
     // Beast unfolds a continued line into a buffer of its own.
     const std::string_view whole = out_.head_text;
     if (!value.empty() && (std::less{}(value.data(), whole.data()) ||
                            std::greater{}(value.data(), whole.data() + whole.size())))
       return refuse("a header continues on the next line", problem);
-    auto& added = out_.head.headers.emplace_back(header_line{name, value, true});
+    auto& added = out_.head.headers.emplace_back(header_line{name, value, is_hop_by_hop(known)});
     switch (known) {
     case http::field::host:
       ++hosts_;
@@ -90,17 +103,12 @@ private:
       names_headers_ = names_headers_ || !(equal_ignoring_case(value, "keep-alive") ||
                                            equal_ignoring_case(value, "close"));
       break;
-    case http::field::content_length:
-    case http::field::keep_alive:
-    case http::field::proxy_authenticate:
-    case http::field::proxy_authorization:
-    case http::field::proxy_connection:
-    case http::field::te:
     case http::field::trailer:
-    case http::field::upgrade:
+      added.is_hop_by_hop = IsRequest;
       break;
     default:
-      added.is_hop_by_hop = false;
+      added.is_hop_by_hop |=
+          !IsRequest && out_.head.status >= 500 && equal_ignoring_case(added.name, cause_header);
     }
   }
 
@@ -196,6 +204,10 @@ std::string_view message_head::find(std::string_view name) const {
   return {};
 }
 
+bool is_hop_by_hop(std::string_view name) {
+  return is_hop_by_hop(http::string_to_field(name));
+}
+
 http_parser::http_parser(direction reads, std::size_t max_head_bytes) {
   if (reads == direction::requests)
     engine_ = std::make_unique<beast_engine<true>>(max_head_bytes);
@@ -214,7 +226,8 @@ void http_parser::reset(bool answers_head_request) {
   engine_->head = {};
   engine_->head.headers = std::move(headers);
   engine_->searched = 0;
-  engine_->complaint.clear();
+  engine_->trailers.clear();
+  engine_->error_text.clear();
   engine_->restart(answers_head_request);
 }
 
@@ -264,12 +277,16 @@ parse_step http_parser::read_body(std::string_view input, std::string& body) {
   return {e.is_done() ? parse_status::complete : parse_status::incomplete, consumed};
 }
 
+const std::string& http_parser::trailers() const {
+  return engine_->trailers;
+}
+
 bool http_parser::ends_at_close() const {
   return engine_->ends_at_close();
 }
 
-const std::string& http_parser::complaint() const {
-  return engine_->complaint;
+const std::string& http_parser::error_text() const {
+  return engine_->error_text;
 }
 
 std::string_view bearer_token(std::string_view authorization) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "net/http/head.hpp"
+
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -8,34 +10,6 @@
 #include <vector>
 
 namespace troupe::net {
-
-struct header_line {
-  std::string_view name;
-  std::string_view value;
-
-  /// It concerns one connection or the body's framing, so a proxy must not pass it on.
-  bool is_hop_by_hop = false;
-};
-
-/// A request's or a response's first line and headers. It views its parser's memory.
-struct message_head {
-  std::string_view method;
-  std::string_view target;
-  std::string_view host;
-  int status = 0;
-  std::string_view reason;
-
-  bool is_http11 = true;
-  bool keep_alive = false;
-  bool has_body = false;
-  bool is_websocket = false; ///< It asks for that upgrade, or agrees to it.
-  std::optional<std::uint64_t> content_length;
-  std::string_view expect;
-  std::vector<header_line> headers;
-
-  /// The value of the first header of that name, in any case. Empty if there is none.
-  [[nodiscard]] std::string_view find(std::string_view name) const;
-};
 
 /// The token in the value of an Authorization header. Empty for any other scheme.
 [[nodiscard]] std::string_view bearer_token(std::string_view authorization);
@@ -53,7 +27,7 @@ class http_parser {
 public:
   enum class direction : std::uint8_t { requests, responses };
 
-  /// `max_head_bytes` also bounds a chunk's size line and the trailers, which are dropped.
+  /// `max_head_bytes` also bounds a chunk's size line and the trailers.
   http_parser(direction reads, std::size_t max_head_bytes);
   http_parser(http_parser&&) noexcept;
   http_parser& operator=(http_parser&&) noexcept;
@@ -69,11 +43,15 @@ public:
   /// Appends the decoded body to `body`.
   [[nodiscard]] parse_step read_body(std::string_view input, std::string& body);
 
+  /// Whole lines, once the body is complete. A request's trailers are dropped, since a server might
+  /// take them for headers that the router has checked.
+  [[nodiscard]] const std::string& trailers() const;
+
   /// Whether the body runs until the connection closes.
   [[nodiscard]] bool ends_at_close() const;
 
   /// Why the message is malformed, in words for its sender.
-  [[nodiscard]] const std::string& complaint() const;
+  [[nodiscard]] const std::string& error_text() const;
 
   /// The interface of the two instances of Beast's template.
   class engine;
@@ -83,6 +61,17 @@ private:
 };
 
 void append_header(std::string& out, std::string_view name, std::string_view value);
+
+/// Calls `visit` with the name and value of each line that `append_header` has written.
+template <class Visit>
+void for_each_header(std::string_view lines, Visit visit) {
+  while (!lines.empty()) {
+    const auto colon = lines.find(':');
+    const auto end = lines.find('\r', colon);
+    visit(lines.substr(0, colon), lines.substr(colon + 2, end - colon - 2));
+    lines.remove_prefix(end + 2);
+  }
+}
 
 /// Appends nothing for empty `bytes`, which would read as the last chunk.
 void append_chunk(std::string& out, std::string_view bytes);

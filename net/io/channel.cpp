@@ -5,6 +5,7 @@
 #include "net/io/tls_session.hpp"
 
 #include <poll.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 
 #include <algorithm>
@@ -82,7 +83,7 @@ public:
       const auto count = send(descriptor(), out.data(), out.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
       return sent(count < 0 ? -errno : static_cast<int>(count));
     }
-    // It takes one record at a time.
+    // A TLS write takes one record at a time.
     for (auto is = tls_session::status::moved; is == tls_session::status::moved && !out.empty();) {
       const auto step = tls->write(out);
       is = step.is;
@@ -153,7 +154,7 @@ void channel::close() {
   ours->close();
 }
 
-void channel::set_sleeper(sleeper* owner) {
+void channel::set_handler(io_handler* owner) {
   socket().owner = owner;
 }
 
@@ -178,6 +179,11 @@ bool channel::is_quiet() const {
 bool channel::peer_has_closed() const {
   pollfd watched{socket().descriptor(), POLLRDHUP, 0};
   return poll(&watched, 1, 0) > 0;
+}
+
+bool channel::has_output_in_flight() const {
+  int bytes = 0;
+  return ioctl(socket().descriptor(), TIOCOUTQ, &bytes) == 0 && bytes > 0;
 }
 
 bool channel::awaits_room() const {

@@ -16,15 +16,15 @@ public:
   channel(channel&& other) noexcept : state_{std::exchange(other.state_, nullptr)} {}
   channel& operator=(channel&& other) noexcept;
 
-  /// What it has not sent by now is never sent.
+  /// Discards any unsent output.
   ~channel() {
     if (state_ != nullptr)
       close();
   }
 
-  void set_sleeper(sleeper* owner);
+  void set_handler(io_handler* owner);
 
-  /// Makes it the server's side of TLS. Must come before any other use.
+  /// Makes the channel the server's side of TLS. Must come before any other use.
   void secure(server_identity& identity);
 
   /// Has the kernel find out if the peer vanishes while nothing is sent.
@@ -50,13 +50,16 @@ public:
   /// Asks the kernel whether the peer has closed, even behind input that we have yet to read.
   [[nodiscard]] bool peer_has_closed() const;
 
+  /// Asks the kernel whether it holds output that the peer has yet to confirm.
+  [[nodiscard]] bool has_output_in_flight() const;
+
   /// A `read_more` is pending, and may take bytes before `is_quiet` can see them.
   [[nodiscard]] bool is_reading() const { return state_->reading; }
 
   /// Append here, then `flush`.
   [[nodiscard]] std::string& output() { return state_->out; }
 
-  /// Has the loop write it, from its next turn on. Wakes the owner whenever some has gone.
+  /// Has the loop write the output, from its next turn on. Wakes the owner whenever some is sent.
   void flush() {
     if (unsent() > 0)
       request_write();
@@ -73,7 +76,7 @@ public:
   /// The `errno` that ended writing, or zero. Output is discarded from then on.
   [[nodiscard]] int write_error() const { return state_->write_error; }
 
-  /// After as much of the output as the kernel takes at once.
+  /// Writes as much output as the kernel takes at once, and shuts down the sending side.
   void end_output();
 
   /// Makes closing send a reset, which a peer cannot take for the end of a message.
@@ -83,7 +86,7 @@ public:
   void shrink();
 
 private:
-  /// What the owner looks at several times for each call, and so without a call.
+  /// In the header so that the accessors, which run several times for each request, are inlined.
   struct buffers {
     std::unique_ptr<char[]> in; // NOLINT(*-avoid-c-arrays): a vector would zero it.
     std::size_t begin = 0;

@@ -1,4 +1,4 @@
-#include "messages/failure.hpp"
+#include "base/failure.hpp"
 #include "net/io/io_driver.hpp"
 
 #include <sys/epoll.h>
@@ -51,18 +51,18 @@ public:
 
   void await(watched_socket& socket, side which, std::uint32_t event) override {
     socket.pending.awaited.at(static_cast<std::size_t>(which)) = event;
-    // Not from the start, since a Unix socket would wake us whenever its peer reads.
+    // EPOLLOUT is added only on demand, since a Unix socket would wake us whenever its peer reads.
     if (event == EPOLLOUT && !std::exchange(socket.pending.is_watched_for_room, true))
       control(EPOLL_CTL_MOD, socket, input_edges | EPOLLOUT);
   }
 
-  void turn(duration patience, unsigned batch) override {
+  void turn(duration max_wait, unsigned batch) override {
     if (!readable_.empty())
-      patience = 0s;
-    if (const auto gathers = batch > 1 && patience > 0s;
-        !take_events(gathers ? 0s : patience) && gathers) {
+      max_wait = 0s;
+    if (const auto gathers = batch > 1 && max_wait > 0s;
+        !take_events(gathers ? 0s : max_wait) && gathers) {
       std::this_thread::sleep_for(gathering_time);
-      take_events(patience);
+      take_events(max_wait);
     }
     for (const auto& socket : readable_)
       read(*socket);
@@ -72,9 +72,9 @@ public:
 private:
   static int result_of(ssize_t count) { return count < 0 ? -errno : static_cast<int>(count); }
 
-  /// Returns whether there were any.
-  bool take_events(duration patience) {
-    const auto limit = std::chrono::ceil<std::chrono::milliseconds>(patience);
+  /// Returns whether there were any events.
+  bool take_events(duration max_wait) {
+    const auto limit = std::chrono::ceil<std::chrono::milliseconds>(max_wait);
     const auto count = epoll_wait(epoll_.get(), events_.data(), static_cast<int>(events_.size()),
                                   static_cast<int>(limit.count()));
     for (const auto& event : std::span{events_}.first(static_cast<std::size_t>(std::max(count, 0))))
@@ -101,7 +101,7 @@ private:
       return;
     const auto result = result_of(
         recv(socket.descriptor(), pending.room.data(), pending.room.size(), MSG_DONTWAIT));
-    // After a short read only an edge brings more. The end's edge may have come with the bytes.
+    // After a short read, wait for the next edge, unless the peer's close came with the bytes.
     pending.may_have_input = result == std::ssize(pending.room) || pending.has_hung_up;
     if (result == -EAGAIN)
       return;

@@ -1,6 +1,6 @@
 #include "net/io/event_loop.hpp"
 
-#include "messages/failure.hpp"
+#include "base/failure.hpp"
 #include "net/io/io_driver.hpp"
 
 #include <poll.h>
@@ -21,12 +21,12 @@ constexpr duration longest_sleep = 1h;
 // loop with many busy sockets sleeps until several have something, and one with few never does.
 constexpr duration period_length = 2ms;
 constexpr unsigned busy_sockets_per_batched_one = 16;
-/// The burst that follows a pause of the machine is late enough already.
+/// One busy period is not enough: the burst that follows a pause of the machine is late already.
 constexpr unsigned busy_periods_before_batching = 3;
 
-class doorbell final : public watched_socket {
+class wakeup_fd final : public watched_socket {
 public:
-  explicit doorbell(event_loop& loop)
+  explicit wakeup_fd(event_loop& loop)
       : watched_socket{loop, file_descriptor{eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)}} {
     prepare_next_turn();
   }
@@ -40,14 +40,14 @@ public:
   }
 };
 
-/// Is readable whenever the listener is. io_uring keeps what it watches open for a moment after
-/// the process has died, and a successor would find the port taken.
-file_descriptor lookout_for(const file_descriptor& listener) {
-  file_descriptor lookout{epoll_create1(EPOLL_CLOEXEC)};
+/// An epoll descriptor that is readable whenever the listener is. If io_uring watched the listener,
+/// it would keep the port taken for a moment after the process has died.
+file_descriptor readiness_for(const file_descriptor& listener) {
+  file_descriptor readiness{epoll_create1(EPOLL_CLOEXEC)};
   epoll_event arrivals{EPOLLIN, {}};
-  if (!lookout || epoll_ctl(lookout.get(), EPOLL_CTL_ADD, listener.get(), &arrivals) != 0)
+  if (!readiness || epoll_ctl(readiness.get(), EPOLL_CTL_ADD, listener.get(), &arrivals) != 0)
     throw_errno("cannot watch a listener");
-  return lookout;
+  return readiness;
 }
 
 } // namespace
@@ -77,7 +77,7 @@ void watched_socket::wake_owner() {
 
 event_loop::event_loop(io_backend backend)
     : driver_{backend == io_backend::io_uring ? make_uring_driver() : make_epoll_driver()},
-      doorbell_{new doorbell{*this}} {}
+      wakeup_fd_{new wakeup_fd{*this}} {}
 
 event_loop::~event_loop() = default;
 
@@ -89,7 +89,7 @@ void event_loop::run() {
     const auto now = steady_clock::now();
     count_busy_sockets(now);
     wake_owners();
-    ring_timers(now);
+    fire_timers(now);
     run_posted();
   }
   driver_->stop();
@@ -106,32 +106,32 @@ void event_loop::post(std::function<void()> work) {
   posted_.push_back(std::move(work));
   if (std::exchange(is_asleep_, false)) {
     lock.unlock();
-    eventfd_write(doorbell_->descriptor(), 1);
+    eventfd_write(wakeup_fd_->descriptor(), 1);
   }
 }
 
 void event_loop::prepare_sockets() {
-  in_hand_.swap(to_prepare_);
-  for (const auto& socket : in_hand_) {
+  processing_.swap(to_prepare_);
+  for (const auto& socket : processing_) {
     socket->is_to_prepare_ = false;
     if (!socket->is_closed_)
       socket->prepare();
   }
-  in_hand_.clear();
+  processing_.clear();
 }
 
 void event_loop::take_turn() {
   if (!to_prepare_.empty() || !to_wake_.empty())
     return driver_->turn(0s, 1);
-  auto patience = timers_.empty() ? longest_sleep
+  auto max_wait = timers_.empty() ? longest_sleep
                                   : std::clamp(timers_.begin()->first - steady_clock::now(), 0ns,
                                                longest_sleep);
   {
     const std::scoped_lock lock{mutex_};
     is_asleep_ = posted_.empty();
-    patience = is_asleep_ ? patience : 0s;
+    max_wait = is_asleep_ ? max_wait : 0s;
   }
-  driver_->turn(patience, batch_);
+  driver_->turn(max_wait, batch_);
   const std::scoped_lock lock{mutex_};
   is_asleep_ = false;
 }
@@ -149,17 +149,17 @@ void event_loop::count_busy_sockets(time_point now) {
 }
 
 void event_loop::wake_owners() {
-  in_hand_.swap(to_wake_);
-  for (const auto& socket : in_hand_) {
+  processing_.swap(to_wake_);
+  for (const auto& socket : processing_) {
     socket->is_to_wake_ = false;
     if (socket->owner != nullptr)
       socket->owner->wake();
   }
-  in_hand_.clear();
+  processing_.clear();
 }
 
-void event_loop::ring_timers(time_point now) {
-  // Counted, since an owner may ask again for a time that has passed.
+void event_loop::fire_timers(time_point now) {
+  // The loop is bounded, since an owner may ask again for a time that has passed.
   for (auto left = timers_.size(); left > 0 && !timers_.empty() && timers_.begin()->first <= now;
        --left) {
     auto& timer = *timers_.begin()->second;
@@ -186,19 +186,20 @@ void wake_timer::arm(time_point deadline) {
     loop_.timers_.emplace(armed_, this);
 }
 
-acceptor::acceptor(event_loop& loop, file_descriptor listener, sleeper& owner)
-    : listener_{std::move(listener)}, lookout_{new watched_socket{loop, lookout_for(listener_)}} {
-  lookout_->owner = &owner;
+acceptor::acceptor(event_loop& loop, file_descriptor listener, io_handler& owner)
+    : listener_{std::move(listener)},
+      readiness_{new watched_socket{loop, readiness_for(listener_)}} {
+  readiness_->owner = &owner;
 }
 
 acceptor::~acceptor() {
-  lookout_->close();
+  readiness_->close();
 }
 
 file_descriptor acceptor::accept() {
   file_descriptor client{accept4(listener_.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC)};
-  if (!client && errno == EAGAIN && !lookout_->awaits(watched_socket::side::input)) {
-    lookout_->driver().await(*lookout_, watched_socket::side::input, POLLIN);
+  if (!client && errno == EAGAIN && !readiness_->awaits(watched_socket::side::input)) {
+    readiness_->driver().await(*readiness_, watched_socket::side::input, POLLIN);
     errno = EAGAIN;
   }
   return client;

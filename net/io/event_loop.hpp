@@ -1,7 +1,7 @@
 #pragma once
 
-#include "messages/time.hpp"
-#include "net/io/file_descriptor.hpp"
+#include "base/file_descriptor.hpp"
+#include "base/time.hpp"
 #include "net/io/io_backend.hpp"
 
 #include <boost/smart_ptr/intrusive_ptr.hpp>
@@ -23,12 +23,12 @@ class wake_timer;
 class watched_socket;
 
 /// Woken from the loop, never from inside a call that it made. It may destroy itself when woken.
-class sleeper {
+class io_handler {
 public:
   virtual void wake() = 0;
 
 protected:
-  ~sleeper() = default;
+  ~io_handler() = default;
 };
 
 /// One thread's loop. Only `post` and `stop` may be called from another thread.
@@ -43,7 +43,7 @@ public:
   event_loop& operator=(const event_loop&) = delete;
   ~event_loop();
 
-  /// Use channels only from within it: until then, io_uring takes no more than one queue's worth.
+  /// Use channels only while this runs: before, io_uring takes no more than one queue of requests.
   void run();
   void stop();
   void post(std::function<void()> work);
@@ -57,34 +57,34 @@ private:
   void prepare_sockets();
   void take_turn();
   void wake_owners();
-  void ring_timers(time_point now);
+  void fire_timers(time_point now);
   void count_busy_sockets(time_point now);
   void run_posted();
 
   std::unique_ptr<io_driver> driver_;
   sockets to_prepare_;
   sockets to_wake_;
-  sockets in_hand_; ///< Either of those while it is gone through, so that it can fill again.
+  sockets processing_; ///< Swapped with either list above, so that it can refill while processed.
   std::set<std::pair<time_point, wake_timer*>> timers_;
-  boost::intrusive_ptr<watched_socket> doorbell_;
+  boost::intrusive_ptr<watched_socket> wakeup_fd_;
   bool is_stopped_ = false;
 
-  // How many sockets had something to say in this period of time, and what the last ones suggest.
+  // How many sockets were active in the current period, and the batch size that follows from it.
   std::int64_t period_ = 0;
   unsigned busy_sockets_ = 0;
-  unsigned busy_periods_ = 0; ///< In a row, before this one.
+  unsigned busy_periods_ = 0; ///< Consecutive, before the current period.
   unsigned batch_ = 1;
 
   std::mutex mutex_;
   std::vector<std::function<void()>> posted_;
-  bool is_asleep_ = false; ///< Only then does a post need the doorbell.
+  bool is_asleep_ = false; ///< Only then must a post write to `wakeup_fd_`.
 };
 
 /// Wakes its owner no later than asked, and sometimes earlier. Moving the time later costs
 /// nothing, so a busy connection joins the loop's timers once in a while and not once per request.
 class wake_timer {
 public:
-  wake_timer(event_loop& loop, sleeper& owner) : loop_{loop}, owner_{owner} {}
+  wake_timer(event_loop& loop, io_handler& owner) : loop_{loop}, owner_{owner} {}
   wake_timer(const wake_timer&) = delete;
   wake_timer& operator=(const wake_timer&) = delete;
   ~wake_timer() { arm(never); } // NOLINT(bugprone-exception-escape): that allocates nothing.
@@ -101,14 +101,14 @@ private:
   void arm(time_point deadline);
 
   event_loop& loop_;
-  sleeper& owner_;
+  io_handler& owner_;
   time_point armed_ = never;
 };
 
 /// A listening socket.
 class acceptor {
 public:
-  acceptor(event_loop& loop, file_descriptor listener, sleeper& owner);
+  acceptor(event_loop& loop, file_descriptor listener, io_handler& owner);
   acceptor(const acceptor&) = delete;
   acceptor& operator=(const acceptor&) = delete;
   ~acceptor();
@@ -119,7 +119,7 @@ public:
 
 private:
   file_descriptor listener_;
-  boost::intrusive_ptr<watched_socket> lookout_;
+  boost::intrusive_ptr<watched_socket> readiness_;
 };
 
 } // namespace troupe::net

@@ -25,7 +25,7 @@ public:
   [[nodiscard]] int descriptor() const { return descriptor_.get(); }
   [[nodiscard]] io_driver& driver() const { return *loop_.driver_; }
 
-  /// Its holder lets go. Nobody is woken and nothing is sent from now on.
+  /// After this, nobody is woken and nothing is sent.
   void close();
 
   void prepare_next_turn();
@@ -50,12 +50,12 @@ public:
     return pending.awaited.at(static_cast<std::size_t>(which)) != 0;
   }
 
-  sleeper* owner = nullptr;
+  io_handler* owner = nullptr;
 
-  /// The driver's own notes.
+  /// State that only the driver changes.
   struct {
     std::array<std::uint32_t, 2> awaited = {}; ///< Poll events, by side.
-    std::span<char> room;                      ///< Of a `receive` that is under way.
+    std::span<char> room;                      ///< The buffer of a pending `receive`.
     bool may_have_input = false;
     bool has_hung_up = false;
     bool is_watched_for_room = false;
@@ -66,7 +66,7 @@ private:
 
   event_loop& loop_;
   file_descriptor descriptor_;
-  std::int64_t last_period_ = 0; ///< In which it woke its owner.
+  std::int64_t last_period_ = 0; ///< The last period in which it woke its owner.
   bool is_closed_ = false;
   bool is_to_prepare_ = false;
   bool is_to_wake_ = false;
@@ -94,9 +94,9 @@ public:
   /// For `POLLIN` or `POLLOUT`, after an attempt has met `EAGAIN`.
   virtual void await(watched_socket& socket, watched_socket::side which, std::uint32_t event) = 0;
 
-  /// Returns after some results, or after `patience`. If it has to wait and `batch` is above one,
-  /// it may go on for `gathering_time` to get that many.
-  virtual void turn(duration patience, unsigned batch) = 0;
+  /// Returns after some results, or after `max_wait`. If it has to wait and `batch` is above one,
+  /// it may wait up to `gathering_time` longer to get `batch` results.
+  virtual void turn(duration max_wait, unsigned batch) = 0;
 
   static constexpr duration gathering_time = 100us;
 };

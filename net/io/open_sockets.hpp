@@ -1,7 +1,7 @@
 #pragma once
 
-#include "messages/time.hpp"
-#include "net/io/file_descriptor.hpp"
+#include "base/file_descriptor.hpp"
+#include "base/time.hpp"
 
 #include <map>
 #include <mutex>
@@ -22,7 +22,7 @@ public:
     by_path_[path] = {std::move(socket), now + max_idle_time};
   }
 
-  /// Empty if there is none, or if the worker might be about to close it.
+  /// Empty if no connection was left, or if the worker might be about to close it.
   [[nodiscard]] file_descriptor take(const std::string& path, time_point now) {
     const std::scoped_lock lock{mutex_};
     const auto found = by_path_.extract(path);

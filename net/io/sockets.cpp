@@ -1,6 +1,6 @@
 #include "net/io/sockets.hpp"
 
-#include "messages/text.hpp"
+#include "base/text.hpp"
 
 #include <arpa/inet.h>
 #include <netdb.h>

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "base/file_descriptor.hpp"
 #include "messages/leases.hpp"
-#include "net/io/file_descriptor.hpp"
 
 #include <string>
 #include <string_view>

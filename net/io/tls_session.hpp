@@ -1,37 +1,15 @@
 #pragma once
 
-#include "messages/time.hpp"
-
-#include <filesystem>
+#include <cstdint>
 #include <memory>
-#include <mutex>
 #include <span>
+#include <string_view>
 
-struct ssl_ctx_st;
 struct ssl_st;
 
 namespace troupe::net {
 
-/// A listener's certificate and key, which follow their files. Safe to use from several threads.
-class server_identity {
-public:
-  /// Throws, naming the file, if they cannot be used.
-  server_identity(std::filesystem::path certificate, std::filesystem::path key);
-
-  /// May read the files.
-  [[nodiscard]] std::shared_ptr<ssl_ctx_st> current();
-
-private:
-  void load_if_changed();
-
-  std::filesystem::path certificate_file_;
-  std::filesystem::path key_file_;
-  std::mutex mutex_;
-  std::shared_ptr<ssl_ctx_st> context_;
-  std::string digest_; ///< Of the files that `context_` is made from.
-  std::string complaint_;
-  time_point next_look_;
-};
+class server_identity;
 
 /// The server's side of TLS on a socket that does not block. The first read shakes hands.
 class tls_session {

@@ -1,4 +1,4 @@
-#include "messages/failure.hpp"
+#include "base/failure.hpp"
 #include "net/io/io_driver.hpp"
 
 #include <liburing.h>
@@ -18,7 +18,7 @@ constexpr unsigned queue_size = 256;
 constexpr unsigned feature_no_iowait = 1U << 17U;
 constexpr unsigned enter_no_iowait = 1U << 7U;
 
-/// It stands in the low bits of a request's pointer to its socket.
+/// Stored in the low bits of a request's `user_data`, which points to its socket.
 enum class operation : std::uint8_t { await_input, await_room, receive, send };
 constexpr std::uint64_t operation_bits = 3;
 
@@ -92,13 +92,13 @@ public:
     track(request, socket, operation::await_input);
   }
 
-  void turn(duration patience, unsigned batch) override {
-    if (patience == 0s || io_uring_sq_ready(&ring_) > 0 || sends_under_way_ > 0)
+  void turn(duration max_wait, unsigned batch) override {
+    if (max_wait == 0s || io_uring_sq_ready(&ring_) > 0 || sends_under_way_ > 0)
       io_uring_submit_and_get_events(&ring_);
-    if (patience > 0s && io_uring_cq_ready(&ring_) == 0 && io_uring_sq_ready(&ring_) == 0)
-      wait(patience, waits_idly() ? batch : 1);
+    if (max_wait > 0s && io_uring_cq_ready(&ring_) == 0 && io_uring_sq_ready(&ring_) == 0)
+      wait(max_wait, waits_idly() ? batch : 1);
     reap();
-    // Only if their results found no room at first.
+    // Sends remain only if the completion queue had no room for their results.
     while (sends_under_way_ > 0) {
       io_uring_submit_and_get_events(&ring_);
       reap();
@@ -137,7 +137,7 @@ private:
     epoll_event watch{EPOLLOUT | EPOLLONESHOT, {.ptr = &socket}};
     const auto action =
         std::exchange(socket.pending.is_watched_for_room, true) ? EPOLL_CTL_MOD : EPOLL_CTL_ADD;
-    // It fails only for want of memory, and the owner's deadline then ends the wait.
+    // This fails only for want of memory, and the owner's deadline then ends the wait.
     epoll_ctl(blocked_.get(), action, socket.descriptor(), &watch);
   }
 
@@ -155,11 +155,11 @@ private:
     watch_blocked();
   }
 
-  void wait(duration patience, unsigned batch) {
-    __kernel_timespec limit{patience / 1s, (patience % 1s).count()};
+  void wait(duration max_wait, unsigned batch) {
+    __kernel_timespec limit{max_wait / 1s, (max_wait % 1s).count()};
     io_uring_getevents_arg terms{};
     terms.ts = std::bit_cast<std::uintptr_t>(&limit);
-    // Newer headers call it `min_wait_usec`.
+    // Newer headers call this field `min_wait_usec`.
     terms.pad = batch > 1 ? static_cast<std::uint32_t>(gathering_time / 1us) : 0;
     const auto flags =
         IORING_ENTER_GETEVENTS | IORING_ENTER_EXT_ARG | (waits_idly() ? enter_no_iowait : 0);

@@ -1,20 +1,14 @@
 #include "net/links/links.hpp"
 
-#include "messages/digest.hpp"
 #include "net/io/sockets.hpp"
-#include "net/links/secure_socket.hpp"
+#include "net/links/caf_internals.hpp"
 
 #include <caf/actor_system_config.hpp>
-#include <caf/io/basp_broker.hpp>
 #include <caf/io/middleman.hpp>
 #include <caf/openssl/manager.hpp>
-#include <caf/scoped_actor.hpp>
-#include <caf/send.hpp>
 #include <poll.h>
 #include <spdlog/spdlog.h>
 #include <sys/socket.h>
-
-#include <future>
 
 namespace troupe::net {
 
@@ -26,29 +20,6 @@ constexpr duration handshake_limit = 3s;
 constexpr std::ptrdiff_t max_handshakes = 256;
 constexpr duration refusal_log_pause = 10s;
 
-/// CAF names a node by its MAC addresses and process id. A restarted container has the same ones,
-/// and on some networks so has every pod. There is no setting, but a module that starts after the
-/// network layer can change the name before any actor has it.
-class random_node_id final : public caf::actor_system::module {
-public:
-  explicit random_node_id(caf::actor_system& system) : system_{system} {}
-
-  void init(caf::actor_system_config& /*config*/) override {
-    caf::node_id::default_data::host_id_type host{};
-    std::generate(host.begin(), host.end(), random_number);
-    // NOLINTNEXTLINE(cppcoreguidelines-pro-type-const-cast)
-    const_cast<caf::node_id&>(system_.node()) = caf::make_node_id(1, host);
-  }
-
-  void start() override {}
-  void stop() override {}
-  [[nodiscard]] id_t id() const override { return network_manager; }
-  void* subtype_ptr() override { return this; }
-
-private:
-  caf::actor_system& system_;
-};
-
 } // namespace
 
 void links::configure(caf::actor_system_config& config, const fs::path& keys) {
@@ -58,8 +29,9 @@ void links::configure(caf::actor_system_config& config, const fs::path& keys) {
   for (const auto& file : {config.openssl_cafile, config.openssl_certificate, config.openssl_key})
     (void)read_file(file);
   config.load<caf::io::middleman>().load<caf::openssl::manager>();
-  config.module_factories.emplace_back([](auto& system) { return new random_node_id{system}; });
-  config.add_message_type<hello>("hello").add_message_type<parcel>("parcel");
+  use_random_node_id(config);
+  // These names are on the wire, so changing one breaks links between releases.
+  config.add_message_type<hello>("hello").add_message_type<envelope>("parcel");
   config.set("middleman.heartbeat-interval", caf::timespan{heartbeat});
   config.set("middleman.connection-timeout", caf::timespan{silence_limit});
   config.set("middleman.workers", std::size_t{0});
@@ -69,7 +41,7 @@ void links::configure(caf::actor_system_config& config, const fs::path& keys) {
 links::links(caf::actor_system& system, const endpoint& address,
              std::function<peer_actor()> own_actor)
     : system_{system},
-      broker_{system.middleman().named_broker<caf::io::basp_broker>(caf::atom("BASP"))},
+
       own_actor_{std::move(own_actor)} {
   check_keys();
   listener_ = listen_on(address);
@@ -92,10 +64,14 @@ void links::check_keys() {
   socket_stream acceptor{file_descriptor{ends[1]}, {}};
   const auto deadline = steady_clock::now() + handshake_limit;
   try {
-    auto accepted =
-        std::async([&] { return secure(system_, acceptor, link_side::accepting, deadline); });
-    const auto dialed = secure(system_, dialer, link_side::dialing, deadline);
-    accepted.get();
+    outcome<std::shared_ptr<void>> accepted;
+    std::jthread other_side{[&] {
+      accepted =
+          attempt([&] { return try_handshake(system_, acceptor, link_side::accepting, deadline); });
+    }};
+    const auto dialed = try_handshake(system_, dialer, link_side::dialing, deadline);
+    other_side.join();
+    value_of(accepted);
   } catch (const std::exception& thrown) {
     throw error{errc::bad_request,
                 "the keys in " + fs::path{system_.config().openssl_key}.parent_path().string() +
@@ -126,11 +102,8 @@ void links::admit(file_descriptor client) {
   const auto from = peer_endpoint(client.get()).address;
   try {
     socket_stream socket{std::move(client), {never, stop_}};
-    auto scribe =
-        secure(system_, socket, link_side::accepting, steady_clock::now() + handshake_limit);
-    // The broker's one way to take an accepted connection, which CAF itself uses only in tests.
-    caf::anon_send(broker_, caf::publish_atom::value, std::move(scribe), address().port,
-                   caf::actor_cast<caf::strong_actor_ptr>(own_actor_()), std::set<std::string>{});
+    accept_link(system_, socket, caf::actor_cast<caf::strong_actor_ptr>(own_actor_()),
+                steady_clock::now() + handshake_limit);
   } catch (const std::exception& thrown) {
     note_refusal(from, thrown.what());
   }
@@ -160,18 +133,7 @@ void links::dial(const endpoint& to, const link_services::dial_result& then) {
 peer_actor links::connect(const endpoint& to) {
   const auto deadline = steady_clock::now() + handshake_limit;
   const auto socket = socket_stream::connect({to}, {deadline, stop_});
-  auto scribe = secure(system_, *socket, link_side::dialing, deadline);
-  // The interface is not compared: it differs between releases, and `hello` settles that.
-  peer_actor remote;
-  const caf::scoped_actor self{system_, true};
-  self->request(broker_, handshake_limit, caf::connect_atom::value, std::move(scribe), to.port)
-      .receive(
-          [&](const caf::node_id&, const caf::strong_actor_ptr& published,
-              const std::set<std::string>&) { remote = caf::actor_cast<peer_actor>(published); },
-          [](const caf::error&) {});
-  if (!remote)
-    throw error{errc::unavailable, "it closed the connection; it may not trust our certificate"};
-  return remote;
+  return caf::actor_cast<peer_actor>(dial_link(system_, *socket, deadline));
 }
 
 } // namespace troupe::net

@@ -1,9 +1,9 @@
 #pragma once
 
+#include "base/files.hpp"
+#include "base/task_group.hpp"
 #include "messages/protocols/link.hpp"
 #include "net/blocking/byte_stream.hpp"
-#include "net/blocking/task_group.hpp"
-#include "net/io/files.hpp"
 
 #include <caf/actor.hpp>
 
@@ -33,7 +33,7 @@ private:
   [[nodiscard]] peer_actor connect(const endpoint& to);
 
   caf::actor_system& system_;
-  caf::actor broker_;
+
   std::function<peer_actor()> own_actor_;
   file_descriptor listener_;
   std::shared_ptr<stop_flag> stop_ = std::make_shared<stop_flag>();

@@ -1,15 +1,10 @@
 #include "net/proxy/access_log.hpp"
 
-#include "messages/json.hpp"
-#include "messages/text.hpp"
-#include "net/io/files.hpp"
+#include "base/files.hpp"
+#include "base/json.hpp"
+#include "base/text.hpp"
 
 #include <fcntl.h>
-#include <pthread.h>
-#include <spdlog/spdlog.h>
-
-#include <condition_variable>
-#include <thread>
 
 namespace troupe::net {
 
@@ -17,7 +12,6 @@ namespace {
 
 /// Lets lines gather, so that a busy node wakes the writer and writes seldom.
 constexpr duration write_pause = 20ms;
-constexpr duration closing_limit = 1s;
 
 file_descriptor open_log(const std::string& path) {
   if (path == "-")
@@ -28,79 +22,25 @@ file_descriptor open_log(const std::string& path) {
   return file;
 }
 
+void follow_rotation(const std::string& path, file_descriptor& file) {
+  try {
+    const auto own_name = "/proc/self/fd/" + std::to_string(file.get());
+    if (std::error_code unknown; path != "-" && !fs::equivalent(path, own_name, unknown))
+      file = open_log(path);
+  } catch (const error&) { // The file that was moved away is better than none.
+  }
+}
+
 } // namespace
 
-struct access_log::state {
-  explicit state(std::string destination) : path{std::move(destination)}, file{open_log(path)} {}
+access_log::access_log(const std::string& path)
+    : lines_{{"the access log loses lines", write_pause, max_unwritten_bytes},
+             [path, file = std::make_shared<file_descriptor>(open_log(path))](const auto& batch) {
+               follow_rotation(path, *file);
+               write_all(*file, batch);
+             }} {}
 
-  void run() {
-    std::unique_lock lock{mutex};
-    for (;;) {
-      changed.wait(lock, [this] { return !pending.empty() || is_closing; });
-      changed.wait_for(lock, write_pause, [this] { return is_closing; });
-      if (pending.empty())
-        return;
-      const auto batch = std::exchange(pending, {});
-      lock.unlock();
-      write(batch);
-      lock.lock();
-      unwritten_bytes -= batch.size();
-      changed.notify_all();
-    }
-  }
-
-  void write(const std::string& batch) {
-    try {
-      follow_rotation();
-      write_all(file, batch);
-      is_failing = false;
-    } catch (const std::exception& thrown) {
-      dropped += static_cast<std::uint64_t>(std::ranges::count(batch, '\n'));
-      if (!std::exchange(is_failing, true))
-        spdlog::warn("the access log loses lines: {}", thrown.what());
-    }
-  }
-
-  void follow_rotation() {
-    try {
-      if (std::error_code unknown; path != "-" && !fs::equivalent(path, own_name(), unknown))
-        file = open_log(path);
-    } catch (const error&) { // The file that was moved away is better than none.
-    }
-  }
-
-  [[nodiscard]] std::string own_name() const {
-    return "/proc/self/fd/" + std::to_string(file.get());
-  }
-
-  // The writer's.
-  const std::string path;
-  file_descriptor file;
-  bool is_failing = false;
-
-  std::atomic<std::uint64_t> dropped = 0;
-  std::mutex mutex;
-  std::condition_variable changed;
-  std::string pending;
-  std::size_t unwritten_bytes = 0; ///< With those that the writer has taken.
-  bool is_closing = false;
-};
-
-access_log::access_log(const std::string& path) : state_{std::make_shared<state>(path)} {
-  std::thread{[shared = state_] {
-    pthread_setname_np(pthread_self(), "troupe-log");
-    shared->run();
-  }}.detach();
-}
-
-access_log::~access_log() {
-  std::unique_lock lock{state_->mutex};
-  state_->is_closing = true;
-  state_->changed.notify_all();
-  state_->changed.wait_for(lock, closing_limit, [this] { return state_->unwritten_bytes == 0; });
-}
-
-void access_log::add(const exchange& ended, std::string_view client, std::string_view function,
+void access_log::add(const incoming_call& ended, std::string_view client, std::string_view function,
                      time_point now) {
   const auto& request = ended.request();
   // A query may hold a secret.
@@ -115,19 +55,7 @@ void access_log::add(const exchange& ended, std::string_view client, std::string
                                                  {"function", function},
                                                  {"requestId", valid_utf8(ended.request_id())}}) +
                     '\n';
-  const std::scoped_lock lock{state_->mutex};
-  if (state_->unwritten_bytes + line.size() > max_unwritten_bytes) {
-    ++state_->dropped;
-    return;
-  }
-  if (state_->pending.empty())
-    state_->changed.notify_all();
-  state_->pending += line;
-  state_->unwritten_bytes += line.size();
-}
-
-std::uint64_t access_log::dropped_lines() const {
-  return state_->dropped;
+  lines_.add(line);
 }
 
 } // namespace troupe::net

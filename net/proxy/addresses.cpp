@@ -1,6 +1,6 @@
 #include "net/proxy/addresses.hpp"
 
-#include "messages/text.hpp"
+#include "base/text.hpp"
 
 #include <arpa/inet.h>
 

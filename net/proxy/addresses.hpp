@@ -18,6 +18,9 @@ struct ip_address {
   /// With all but the first `bits` cleared.
   [[nodiscard]] ip_address network(unsigned bits) const;
 
+  /// What one client is taken to have: an IPv4 address, or a /64 of IPv6.
+  [[nodiscard]] ip_address subscriber() const { return is_v4() ? *this : network(64); }
+
   auto operator<=>(const ip_address&) const = default;
 };
 

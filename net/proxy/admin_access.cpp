@@ -1,7 +1,8 @@
 #include "net/proxy/admin_access.hpp"
 
-#include "messages/archive_url.hpp"
-#include "messages/session_token.hpp"
+#include "net/auth/admin_tokens.hpp"
+#include "resources/archive_url.hpp"
+#include "resources/credentials.hpp"
 
 namespace troupe::net {
 
@@ -15,7 +16,7 @@ bool is_archive_grant(const message_head& request, std::string_view token,
          equal_secrets(token, archive_grant(admin_token, id));
 }
 
-/// A page can point its own host's name at us, and its browser then lets it read what we answer.
+/// DNS rebinding: a page can point its host's name at us, and its browser lets it read our answers.
 bool may_be_rebound(const message_head& request, std::string_view host) {
   const auto is_browser = request.find("User-Agent").starts_with("Mozilla/") ||
                           !request.find("Origin").empty() ||
@@ -30,7 +31,8 @@ bool is_open_to_all(const message_head& request, const request_target& target) {
     return false;
   if (target.path == "/metrics")
     return !may_be_rebound(request, target.host);
-  return target.path == "/" || target.path == "/console" || target.path.starts_with("/console/");
+  return target.path == "/" || target.path == "/readyz" || target.path == "/console" ||
+         target.path.starts_with("/console/");
 }
 
 answer unauthorized(std::string_view why) {
@@ -39,15 +41,36 @@ answer unauthorized(std::string_view why) {
   return refusal;
 }
 
+std::variant<answer, api_caller> admit_token(const credential* token) {
+  if (token == nullptr || !token->is_token())
+    return unauthorized("the API token is unknown, or has been revoked");
+  if (token->expires <= wall_now())
+    return unauthorized("the API token has expired; 'troupe apitoken create' makes a new one");
+  api_caller who{api_caller::type::api_token,
+                 "the token '" + token->key.name + "'",
+                 {},
+                 token->is_read_only,
+                 token->locator()};
+  if (!token->only_within.empty())
+    who.namespaces = std::vector{token->only_within};
+  return who;
+}
+
 } // namespace
 
-std::optional<answer> refusal_of_admin_request(const message_head& request,
-                                               const request_target& target,
-                                               std::string_view admin_token) {
+std::variant<answer, api_caller> admit_to_admin(const message_head& request,
+                                                const request_target& target,
+                                                std::string_view admin_token,
+                                                const dispatch::route_table* tokens) {
   const auto token = bearer_token(request.find("Authorization"));
-  if (equal_secrets(token, admin_token) || is_open_to_all(request, target) ||
-      is_archive_grant(request, token, admin_token))
-    return std::nullopt;
+  if (equal_secrets(token, admin_token))
+    return api_caller{.name = "the admin token"};
+  if (is_open_to_all(request, target))
+    return api_caller{};
+  if (is_archive_grant(request, token, admin_token))
+    return api_caller{.name = "a build"};
+  if (tokens != nullptr && token.starts_with(credential_prefix))
+    return admit_token(tokens->find_credential(locator_of(token)));
   const auto expiry = expiry_of_session(admin_token, token);
   if (!expiry)
     return unauthorized("send 'Authorization: Bearer TOKEN', with the token that the file "
@@ -55,7 +78,7 @@ std::optional<answer> refusal_of_admin_request(const message_head& request,
   if (*expiry <= this_second())
     return unauthorized("the session has expired; 'troupe console' prints a new link");
   if (target.path.starts_with("/admin/") || target.path.starts_with(internal_prefix))
-    return std::nullopt;
+    return api_caller{.name = "a console's session"};
   return status_answer(403, "Forbidden",
                        "a console's session is good only for /admin/ and /fission-function/");
 }

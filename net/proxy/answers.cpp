@@ -1,9 +1,9 @@
 #include "net/proxy/answers.hpp"
 
-#include "messages/build_info.hpp"
-#include "messages/text.hpp"
-#include "messages/triggers/schedule.hpp"
+#include "base/build_info.hpp"
+#include "base/text.hpp"
 #include "net/http/parser.hpp"
+#include "resources/schedule.hpp"
 
 #include <boost/json/object.hpp>
 #include <boost/json/serialize.hpp>
@@ -15,20 +15,6 @@ namespace troupe::net {
 namespace json = boost::json;
 
 namespace {
-
-/// In the order of `call_error`.
-constexpr std::array<error_form, 10> error_forms{{
-    {429, "executor", "capacity_exceeded"},
-    {500, "executor", "specialization_failed"},
-    {500, "executor", "executor_unavailable"},
-    {500, "function", "connection_refused"},
-    {500, "function", "dial_error"},
-    {500, "function", "function_error"},
-    {504, "timeout", "function_timeout"},
-    {504, "timeout", "stream_idle"},
-    {504, "timeout", "stream_max_duration"},
-    {499, "router", "client_disconnect"},
-}};
 
 std::string_view plain_text_for(int status) {
   if (status == 504)
@@ -57,6 +43,12 @@ answer status_answer(int status, std::string_view reason, std::string_view messa
                                                           {"code", status}}));
 }
 
+answer unauthorized_answer(std::string_view why) {
+  auto refusal = text_answer(401, std::string{"unauthorized: "}.append(why));
+  append_header(refusal.headers, "WWW-Authenticate", "Bearer");
+  return refusal;
+}
+
 answer not_found_answer() {
   return text_answer(404, "404 page not found");
 }
@@ -74,13 +66,39 @@ answer version_answer() {
   return {200, json::serialize(body), "Content-Type: application/json; charset=utf-8\r\n"};
 }
 
-const error_form& form_of(call_error what) {
-  return error_forms.at(static_cast<std::size_t>(what));
+error_form form_of(call_error what) {
+  switch (what) {
+  case call_error::no_such_function:
+    return {404, "router", "no_such_function"};
+  case call_error::capacity_exceeded:
+    return {429, "executor", "capacity_exceeded"};
+  case call_error::specialization_failed:
+    return {500, "executor", "specialization_failed"};
+  case call_error::executor_unavailable:
+    return {500, "executor", "executor_unavailable"};
+  case call_error::connection_refused:
+    return {500, "function", "connection_refused"};
+  case call_error::dial_error:
+    return {500, "function", "dial_error"};
+  case call_error::function_error:
+    return {500, "function", "function_error"};
+  case call_error::function_timeout:
+    return {504, "timeout", "function_timeout"};
+  case call_error::stream_idle:
+    return {504, "timeout", "stream_idle"};
+  case call_error::stream_max_duration:
+    return {504, "timeout", "stream_max_duration"};
+  case call_error::client_disconnect:
+    break;
+  }
+  return {499, "router", "client_disconnect"};
 }
 
 answer error_answer(call_error what, std::string_view request_id, std::string_view trace_parent,
                     std::string_view detail, bool structured) {
-  const auto& form = form_of(what);
+  if (what == call_error::no_such_function)
+    return not_found_answer();
+  const auto form = form_of(what);
   answer result{form.status, std::string{plain_text_for(form.status)}, std::string{plain_type}};
   if (structured) {
     json::object body{

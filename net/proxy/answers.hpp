@@ -1,6 +1,6 @@
 #pragma once
 
-#include "messages/failure.hpp"
+#include "base/failure.hpp"
 #include "net/proxy/settings.hpp"
 
 #include <string>
@@ -23,12 +23,14 @@ struct answer {
 /// A Kubernetes `Status`, for the admin listener.
 [[nodiscard]] answer status_answer(int status, std::string_view reason, std::string_view message);
 
+[[nodiscard]] answer unauthorized_answer(std::string_view why);
 [[nodiscard]] answer not_found_answer();
 [[nodiscard]] answer method_not_allowed_answer();
 [[nodiscard]] answer version_answer();
 
 /// Why a call got no response from its function. Each has its status, component and reason.
 enum class call_error : std::uint8_t {
+  no_such_function,
   capacity_exceeded,
   specialization_failed,
   executor_unavailable,
@@ -47,7 +49,7 @@ struct error_form {
   std::string_view reason;
 };
 
-[[nodiscard]] const error_form& form_of(call_error what);
+[[nodiscard]] error_form form_of(call_error what);
 
 /// An empty `detail` is left out.
 [[nodiscard]] answer error_answer(call_error what, std::string_view request_id,

@@ -1,22 +1,26 @@
 #pragma once
 
-#include "dispatch/function_meter.hpp"
+#include "dispatch/slot_board.hpp"
 #include "dispatch/traffic_meter.hpp"
-#include "net/proxy/exchange.hpp"
+#include "net/proxy/incoming_call.hpp"
 
 namespace troupe::net {
 
-/// Follows one call, and at its end tells the meters. One object serves many calls in turn.
+class tracer;
+
+/// Follows one call, and at its end tells the meters and the tracer. One object serves many calls
+/// in turn.
 class call_record {
 public:
-  call_record(dispatch::traffic_meter& traffic, const exchange& client)
-      : traffic_{traffic}, client_{client} {}
+  call_record(dispatch::traffic_meter& traffic, tracer* traces, const incoming_call& client)
+      : traffic_{traffic}, traces_{traces}, client_{client} {}
 
-  /// The meter must last until `end`.
-  void begin(dispatch::function_meter& meter, std::string_view route, time_point now);
+  /// The board must last until `end`.
+  void begin(dispatch::slot_board& board, std::string_view route, time_point now);
 
-  void joined_queue(time_point now) { queued_at_ = now; }
+  void joined_queue(time_point now);
   void left_queue(time_point now);
+  void sent(time_point now) { sent_at_ = now; }
   void answered(time_point now) { answered_at_ = std::min(answered_at_, now); }
   void failed(call_error what, std::string_view detail);
 
@@ -25,17 +29,27 @@ public:
 
 private:
   [[nodiscard]] dispatch::failed_call failure(const dispatch::call_outcome& outcome) const;
+  [[nodiscard]] bool is_traced() const {
+    return board_ != nullptr && !client_.trace().header.empty() &&
+           client_.trace().onward.is_sampled;
+  }
+  void add_spans(std::string_view worker, std::string_view error_text, time_point now) const;
 
   dispatch::traffic_meter& traffic_;
-  const exchange& client_;
-  dispatch::function_meter* meter_ = nullptr;
+  tracer* traces_; ///< Null if tracing is off.
+  const incoming_call& client_;
+  dispatch::slot_board* board_ = nullptr;
   std::size_t series_ = 0;
   time_point began_;
   time_point queued_at_ = never;
+  time_point sent_at_ = never;
   time_point answered_at_ = never;
   std::optional<duration> waited_;
   std::optional<call_error> error_;
   std::string cause_;
+  // Only for a call that is traced.
+  std::string route_;
+  bool waits_for_first_worker_ = false;
 };
 
 } // namespace troupe::net

@@ -1,44 +1,61 @@
 #pragma once
 
+#include "base/digest.hpp"
 #include "dispatch/published.hpp"
 #include "dispatch/route_table.hpp"
 #include "dispatch/traffic_meter.hpp"
-#include "messages/digest.hpp"
+#include "net/auth/api_caller.hpp"
 #include "net/proxy/idle_connections.hpp"
+#include "net/proxy/route_guard.hpp"
 #include "net/proxy/settings.hpp"
+#include "net/sites/site_loader.hpp"
 
 #include <random>
 
 namespace troupe::net {
 
 class access_log;
-class gatekeeper;
+class authenticator;
+class tracer;
 
 struct server_config {
   router_settings router;
   client_limits clients;
-  std::shared_ptr<std::vector<dispatch::traffic_meter>> meters; ///< Each gets an I/O thread.
+  std::shared_ptr<std::vector<dispatch::traffic_meter>> meters; ///< One for each I/O thread.
   std::string admin_token;
   std::shared_ptr<const dispatch::published<dispatch::route_table>> routes;
 
   /// Opens a connection to the management API for one request. Empty if it is too busy.
-  std::function<file_descriptor()> open_api;
+  std::function<file_descriptor(api_caller)> open_api;
 
   // Each is null unless it is turned on.
   std::shared_ptr<server_identity> public_identity = {};
   std::shared_ptr<server_identity> admin_identity = {};
-  std::shared_ptr<gatekeeper> gate = {};
+  std::shared_ptr<authenticator> gate = {};
   std::shared_ptr<access_log> requests_log = {};
+  std::shared_ptr<tracer> traces = {};
 
   io_backend backend = io_backend::epoll;
-  std::shared_ptr<open_sockets> from_loads = std::make_shared<open_sockets>();
+
+  std::shared_ptr<open_sockets> load_connections = std::make_shared<open_sockets>();
+  /// Turns false if the node can never work again.
+  std::shared_ptr<const std::atomic<bool>> is_healthy = std::make_shared<std::atomic<bool>>(true);
+  std::shared_ptr<site_loader> sites = {};
+  std::shared_ptr<key_servers> signing_keys = std::make_shared<key_servers>();
+  std::shared_ptr<rate_limiter> limiter = std::make_shared<rate_limiter>();
+
+  /// Not where others can write Secrets, since that would let them make a token.
+  bool takes_api_tokens = false;
+  mcp_settings mcp = {};
+  redirect_settings redirect = {};
 };
 
 /// What the calls on one I/O thread share. No other thread touches it.
 struct thread_context {
   thread_context(const server_config& shared, dispatch::traffic_meter& meter)
       : config{shared}, traffic{meter}, routes{*shared.routes},
-        idle{*loop, shared.router.round_tripper.max_idle_per_worker, *shared.from_loads} {}
+        idle{*loop, shared.router.round_tripper.max_idle_per_worker, *shared.load_connections},
+        guard{*shared.signing_keys, *shared.limiter} {}
 
   const server_config& config;
   dispatch::traffic_meter& traffic;
@@ -46,31 +63,33 @@ struct thread_context {
   std::shared_ptr<event_loop> loop = std::make_shared<event_loop>(config.backend);
   dispatch::published<dispatch::route_table>::reader routes;
   idle_connections idle;
+  route_guard guard;
   std::mt19937_64 random{random_number()}; ///< For request ids, weights and jitter: no secrets.
-  bool is_leaving = false; ///< It is not ready, and each answer closes its connection.
-  bool draining = false;   ///< Idle connections are closed too.
+  bool is_leaving = false;                 ///< Each answer closes its connection.
+  std::optional<duration> idle_grace; ///< Set while draining, when idle connections are closed too.
+  bool has_successor = false; ///< Another process serves the listeners, so the node is not ending.
 
   // Scratch space for matching.
   request_path path;
   std::vector<path_template::variable> variables;
 };
 
-/// What the two ends of a trigger's connection tell each other beside HTTP. They share a thread.
-struct inside_call {
-  enum class stage : std::uint8_t { unsent, sent, answered };
-
-  object_key function;
-  stage reached = stage::unsent; ///< Any answer before `answered` is the router's own.
-  bool is_withdrawn = false;
+enum class listener_kind : std::uint8_t {
+  routes,
+  ingress, ///< As `routes`, but only for routes that have an Ingress.
+  admin,
+  mcp,
+  redirect, ///< Plain HTTP beside `routes` with TLS.
 };
 
 /// Where a request came in.
 struct caller {
   std::string address;
-  bool is_admin = false;
-  std::shared_ptr<inside_call> inside = {}; ///< Null unless it is a trigger.
+  listener_kind by = listener_kind::routes;
   bool is_trusted_proxy = false;
   bool is_secure = false;
+
+  [[nodiscard]] bool is_admin() const { return by == listener_kind::admin; }
 };
 
 } // namespace troupe::net

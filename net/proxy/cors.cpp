@@ -6,7 +6,7 @@ namespace troupe::net {
 
 namespace {
 
-/// Empty if that origin is not allowed.
+/// The `Access-Control-Allow-Origin` line. Empty if the origin is not allowed.
 std::string allowance_for(const cors_policy& policy, std::string_view origin) {
   std::string line;
   for (const auto allowed : {origin, std::string_view{"*"}})
@@ -30,13 +30,9 @@ answer preflight_answer(const cors_policy& policy, std::string_view origin) {
   return result;
 }
 
-std::optional<std::string> cors_headers(const cors_policy& policy, std::string_view origin) {
-  if (policy.origins.empty())
-    return "";
+std::string cors_headers(const cors_policy& policy, std::string_view origin) {
   const auto allowance = allowance_for(policy, origin);
-  if (allowance.empty())
-    return std::nullopt;
-  return allowance + policy.response_headers;
+  return allowance.empty() ? "" : allowance + policy.response_headers;
 }
 
 } // namespace troupe::net

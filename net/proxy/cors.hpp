@@ -1,8 +1,8 @@
 #pragma once
 
-#include "messages/resources.hpp"
 #include "net/http/parser.hpp"
 #include "net/proxy/answers.hpp"
+#include "resources/resources.hpp"
 
 namespace troupe::net {
 
@@ -11,8 +11,7 @@ namespace troupe::net {
 /// An empty policy refuses.
 [[nodiscard]] answer preflight_answer(const cors_policy& policy, std::string_view origin);
 
-/// The lines that take the place of the function's `Access-Control-*`, or nothing to keep those.
-[[nodiscard]] std::optional<std::string> cors_headers(const cors_policy& policy,
-                                                      std::string_view origin);
+/// The lines that take the place of the function's `Access-Control-*`.
+[[nodiscard]] std::string cors_headers(const cors_policy& policy, std::string_view origin);
 
 } // namespace troupe::net

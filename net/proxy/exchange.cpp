@@ -1,10 +1,7 @@
 #include "net/proxy/exchange.hpp"
 
-#include "messages/text.hpp"
+#include "base/text.hpp"
 #include "net/proxy/forwarding.hpp"
-
-#include <array>
-#include <ctime>
 
 namespace troupe::net {
 
@@ -13,35 +10,26 @@ namespace {
 /// So that a client which vanishes from a silent WebSocket frees its slot.
 constexpr duration websocket_probe_interval = 30s;
 
-std::string http_date() {
-  const auto now = std::time(nullptr);
-  std::tm parts{};
-  gmtime_r(&now, &parts);
-  std::array<char, 32> text{};
-  return {text.data(), std::strftime(text.data(), text.size(), "%a, %d %b %Y %T GMT", &parts)};
+/// A browser hides `Set-Cookie` from the console, and would join headers that share a name.
+void write_cookie_copies(const message_head& response, std::string& out) {
+  for (int number = 0; const auto& header : response.headers)
+    if (equal_ignoring_case(header.name, "set-cookie"))
+      append_header(out, "X-Troupe-Set-Cookie-" + std::to_string(++number), header.value);
 }
 
 } // namespace
 
-exchange::exchange(const client_limits& limits)
-    : limits_{&limits}, parser_{http_parser::direction::requests, limits.max_header_bytes} {}
+exchange::exchange(const client_limits& limits, const router_settings& router)
+    : http_call{limits, router},
+      parser_{http_parser::direction::requests, limits.max_header_bytes} {}
 
-void exchange::begin(channel& client, time_point now, bool is_public) {
+void exchange::begin(channel& client, time_point now, bool is_admin) {
   client_ = &client;
   parser_.reset();
-  body_.clear();
-  request_id_.clear();
-  cors_headers_.reset();
-  tally_.reset();
-  max_body_bytes_ = is_public ? limits_->max_body_bytes : 0;
-  body_bytes_ = response_bytes_ = 0;
-  status_ = caller_left;
-  began_ = now;
-  request_ = request_phase::head;
-  response_ = response_phase::none;
+  reset(parser_.head(), now, is_admin);
+  framing_ = framing::sized;
   keep_alive_ = true;
-  awaits_invitation_ = hopeless_ = has_answer_failed_ = false;
-  deadline_ = now + limits_->header_timeout;
+  needs_reset_ = false;
 }
 
 void exchange::read(time_point now) {
@@ -60,10 +48,9 @@ void exchange::read_head() {
   const auto [status, consumed] = parser_.read_head(client_->input());
   client_->consume(consumed);
   if (status == parse_status::too_large)
-    return refuse(431, "the request's line and headers exceed " +
-                           std::to_string(limits_->max_header_bytes) + " bytes");
+    return refuse_large_head();
   if (status == parse_status::malformed)
-    return refuse(400, parser_.complaint());
+    return refuse(400, parser_.error_text());
   if (status == parse_status::incomplete) {
     if (client_left() && client_->input().empty())
       cut_off();
@@ -83,7 +70,7 @@ void exchange::read_head() {
 }
 
 void exchange::read_body() {
-  // Nobody wants the rest, but reading it keeps the connection usable.
+  // Discard the rest of an answered request's body, which keeps the connection usable.
   if (response_ended() && request_ == request_phase::body)
     body_.clear();
   if (request_ != request_phase::body || body_.size() >= body_window)
@@ -91,57 +78,36 @@ void exchange::read_body() {
   const auto held = body_.size();
   const auto [status, consumed] = parser_.read_body(client_->input(), body_);
   client_->consume(consumed);
-  if (const auto refusal = refusal_of_size(body_bytes_ += body_.size() - held)) {
-    request_ = request_phase::failed;
-    keep_alive_ = false;
-    return respond(*refusal);
-  }
+  if (const auto refusal = refusal_of_size(body_bytes_ += body_.size() - held))
+    return refuse(*refusal);
   if (status == parse_status::complete)
     request_ = request_phase::complete;
   else if (status != parse_status::incomplete)
-    refuse(400, parser_.complaint());
+    refuse(400, parser_.error_text());
   else if (client_left())
     refuse(400, "the request ends inside its body");
-}
-
-std::optional<answer> exchange::refusal_of_size(std::uint64_t body_bytes) const {
-  if (max_body_bytes_ == 0 || body_bytes <= max_body_bytes_)
-    return std::nullopt;
-  return text_answer(413, "413 Payload Too Large: the request's body exceeds " +
-                              std::to_string(max_body_bytes_) + " bytes");
-}
-
-void exchange::count_as_failed() {
-  has_answer_failed_ = response_begun();
-  if (has_answer_failed_ && tally_)
-    ++std::exchange(tally_, nullptr)->failures;
 }
 
 void exchange::pump(time_point now) {
   if (response_ended())
     read_body();
   client_->flush();
-  if (has_request()) {
-    // A body that we only discard earns no more time.
-    const auto moved = client_->bytes_sent() + (response_ended() ? 0 : client_->bytes_received());
-    if (!waits_for_client())
-      deadline_ = never;
-    else if (std::exchange(progress_, moved) != moved || deadline_ == never)
-      deadline_ = now + limits_->stall_timeout;
-  }
+  if (has_request()) // A body that we only discard earns no more time.
+    keep_deadline(waits_for_client(),
+                  client_->bytes_sent() + (response_ended() ? 0 : client_->bytes_received()), now);
   if (client_->write_error() != 0 || client_->input_broke() ||
       (now >= deadline_ && client_->is_backed_up())) {
-    hopeless_ = true;
+    needs_reset_ = true;
     request_ = body_complete() ? request_ : request_phase::failed;
     cut_off();
   } else if (now >= deadline_) {
-    refuse(408, "the request's body stalled for " + format_duration(limits_->stall_timeout));
+    refuse_stalled_body();
     deadline_ = now + limits_->stall_timeout;
     client_->flush();
   }
   if (body_complete())
     client_->shrink();
-  // Even with the request complete: this is how we notice a client that hangs up.
+  // Read even when the request is complete, to notice a client that hangs up.
   client_->read_more(std::max(body_window, limits_->max_header_bytes + 2));
 }
 
@@ -155,102 +121,68 @@ void exchange::invite_body() {
     client_->output() += "HTTP/1.1 100 Continue\r\n\r\n";
 }
 
-void exchange::respond(const answer& whole) {
-  if (response_begun())
-    return cut_off();
-  auto& out = client_->output();
-  message_head head;
-  head.status = whole.status;
-  head.reason = reason_phrase(whole.status);
-  begin_head(head);
-  out += whole.headers;
-  append_header(out, "Date", http_date());
-  if (whole.status != 204)
-    write_content_length(whole.body.size(), out);
-  // A client that was never invited may or may not send its body, so we cannot skip it.
-  end_head(!awaits_invitation_);
-  if (request().method != "HEAD")
-    continue_response(whole.body);
-  end_response();
-}
-
-void exchange::begin_response(const message_head& response) {
+void exchange::begin_own_response(const message_head& response, std::string_view own_headers) {
   auto& out = client_->output();
   begin_head(response);
+  out += own_headers;
   if (response.content_length || !response.has_body) {
-    response_ = response_phase::sized;
     if (response.content_length && response.status != 204)
       write_content_length(*response.content_length, out);
   } else if (request().is_http11) {
-    response_ = response_phase::chunked;
+    framing_ = framing::chunked;
     out += "Transfer-Encoding: chunked\r\n";
   } else {
-    response_ = response_phase::until_close;
+    framing_ = framing::until_close;
+    keep_alive_ = false;
   }
-  end_head(response_ != response_phase::until_close);
-}
-
-void exchange::continue_response(std::string_view bytes) {
-  response_bytes_ += bytes.size();
-  if (response_ == response_phase::chunked)
-    append_chunk(client_->output(), bytes);
-  else
-    client_->output() += bytes;
-}
-
-void exchange::end_response() {
-  if (response_ == response_phase::chunked)
-    client_->output() += last_chunk;
-  response_ = response_phase::ended;
-}
-
-channel& exchange::begin_upgrade(const message_head& response) {
-  begin_head(response);
-  client_->output().append(websocket_headers).append("\r\n");
-  client_->probe_when_idle(websocket_probe_interval);
-  response_ = response_phase::until_close;
-  keep_alive_ = false;
-  return *client_;
-}
-
-void exchange::cut_off() {
-  // Any other framing shows by itself that bytes are missing.
-  hopeless_ = hopeless_ || response_ == response_phase::until_close;
-  keep_alive_ = false;
-  response_ = response_phase::ended;
-}
-
-bool exchange::finished() const {
-  return response_ended() && (hopeless_ || client_->unsent() == 0) &&
-         (!keep_alive_ || request_ != request_phase::body);
-}
-
-void exchange::refuse(int status, std::string_view reason) {
-  request_ = request_phase::failed;
-  keep_alive_ = false;
-  respond(text_answer(status, std::to_string(status) + ' ' + std::string{reason_phrase(status)} +
-                                  ": " + std::string{reason}));
-}
-
-void exchange::begin_head(const message_head& response) {
-  write_response(response, request_id_, cors_headers_, client_->output());
-  status_ = response.status;
-  if (!tally_)
-    return;
-  if (response.status != caller_left)
-    ++tally_->calls;
-  if (response.status >= 400)
-    std::exchange(tally_, nullptr)->failures += response.status != caller_left ? 1 : 0;
-}
-
-void exchange::end_head(bool can_keep_alive) {
-  keep_alive_ = keep_alive_ && can_keep_alive;
-  auto& out = client_->output();
   if (!keep_alive_)
     out += "Connection: close\r\n";
   else if (!request().is_http11)
     out += "Connection: keep-alive\r\n";
   out += "\r\n";
+}
+
+void exchange::continue_response(std::string_view bytes) {
+  response_bytes_ += bytes.size();
+  if (framing_ == framing::chunked)
+    append_chunk(client_->output(), bytes);
+  else
+    client_->output() += bytes;
+}
+
+void exchange::end_response(std::string_view trailers) {
+  if (framing_ == framing::chunked && !response_ended())
+    client_->output().append("0\r\n").append(trailers).append("\r\n");
+  response_ = response_phase::ended;
+}
+
+channel* exchange::begin_upgrade(const message_head& response) {
+  begin_head(response);
+  client_->output().append(websocket_headers).append("\r\n");
+  client_->probe_when_idle(websocket_probe_interval);
+  framing_ = framing::until_close;
+  keep_alive_ = false;
+  return client_;
+}
+
+void exchange::cut_off() {
+  // Only a body that ends at the close needs a reset to show that bytes are missing.
+  needs_reset_ = needs_reset_ || (framing_ == framing::until_close && !response_ended());
+  keep_alive_ = false;
+  response_ = response_phase::ended;
+}
+
+bool exchange::finished() const {
+  return response_ended() && (needs_reset_ || client_->unsent() == 0) &&
+         (!keep_alive_ || request_ != request_phase::body);
+}
+
+void exchange::begin_head(const message_head& response) {
+  write_status_line(response, client_->output());
+  write_response_headers(response, request_id(), cors_headers_, client_->output());
+  if (is_admin_ && !request().find("X-Troupe-Show-Cookies").empty())
+    write_cookie_copies(response, client_->output());
+  note_response(response.status);
 }
 
 } // namespace troupe::net

@@ -1,15 +1,16 @@
 #include "net/proxy/forwarding.hpp"
 
-#include "messages/text.hpp"
+#include "base/text.hpp"
+#include "base/url.hpp"
+#include "net/io/sockets.hpp"
 
+#include "resources/credentials.hpp"
 #include <algorithm>
 #include <array>
 
 namespace troupe::net {
 
 namespace {
-
-constexpr std::string_view request_id_header = "X-Fission-Request-ID";
 
 /// `prefix` is in lower case. CGI and WSGI read `_` as `-`, so we must too.
 bool starts_like(std::string_view name, std::string_view prefix) {
@@ -23,17 +24,26 @@ bool is_named(std::string_view name, std::string_view wanted) {
   return name.size() == wanted.size() && starts_like(name, wanted);
 }
 
-/// Functions trust these, so only the router may set them.
+/// Functions trust these headers, so only the router may set them.
 bool is_routers_own(std::string_view name) {
   constexpr std::string_view prefix = "x-fission-";
   if (!starts_like(name, prefix))
-    return false;
+    return starts_like(name, "x-troupe-auth-");
   name.remove_prefix(prefix.size());
-  constexpr std::array<std::string_view, 6> owned{"function-name", "function-namespace",
-                                                  "function-uid",  "function-resourceversion",
-                                                  "full-url",      "request-id"};
+  constexpr std::array<std::string_view, 7> owned{
+      "function-name", "function-namespace", "function-uid",  "function-resourceversion",
+      "full-url",      "request-id",         "client-address"};
   return starts_like(name, "params-") ||
          std::any_of(owned.begin(), owned.end(), [&](auto own) { return is_named(name, own); });
+}
+
+bool is_withheld(const forwarded_request& call, std::string_view name, std::string_view value) {
+  if (is_named(name, "authorization"))
+    return call.is_admin ||
+           (call.needs_api_key && bearer_token(value).starts_with(credential_prefix));
+  return is_routers_own(name) || (call.is_admin && is_named(name, "x-troupe-show-cookies")) ||
+         (call.needs_api_key && is_named(name, "x-api-key")) ||
+         (!call.trace_parent.empty() && is_named(name, "traceparent"));
 }
 
 /// Some proxies write `192.0.2.1:80` or `[::1]:80`.
@@ -106,22 +116,27 @@ std::string_view strip_segments(std::string_view path, std::size_t count) {
   return path.empty() ? "/" : path;
 }
 
-bool is_load_path(std::string_view path) {
-  if (path.find_first_of("zZ%") == std::string_view::npos)
-    return false;
+std::string normalized_path(std::string_view path, bool resolves_parents) {
   auto decoded = percent_decode(path.substr(0, path.find('#'))).value_or(std::string{path});
-  std::transform(decoded.begin(), decoded.end(), decoded.begin(),
-                 [](char c) { return c == '\\' ? '/' : to_lower(c); });
+  std::ranges::replace(decoded, '\\', '/');
   std::vector<std::string_view> clean;
   for (auto segment : split(decoded, '/')) {
     segment = segment.substr(0, segment.find(';'));
-    if (segment == ".." && !clean.empty())
-      clean.pop_back();
-    else if (!segment.empty() && segment != "." && segment != "..")
+    if (segment == ".." && resolves_parents)
+      clean.resize(clean.size() - (clean.empty() ? 0 : 1));
+    else if (!segment.empty() && segment != ".")
       clean.push_back(segment);
   }
-  return !clean.empty() && clean.back() == "specialize" &&
-         (clean.size() == 1 || (clean.size() == 2 && clean.front() == "v2"));
+  std::string normal;
+  for (const auto segment : clean)
+    normal.append("/").append(segment);
+  return normal.empty() ? "/" : normal;
+}
+
+bool is_load_path(std::string_view path) {
+  if (path.find_first_of("zZ%") == std::string_view::npos)
+    return false;
+  return is_any_of(normalized_path(path), {"/specialize", "/v2/specialize"});
 }
 
 std::string_view client_request_id(const message_head& request) {
@@ -148,7 +163,7 @@ void write_function_request(const forwarded_request& call, std::string& out) {
   bool names_its_scheme = false;
   std::string earlier_hops;
   for (const auto& [name, value, is_hop_by_hop] : call.request.headers) {
-    if (is_hop_by_hop || is_routers_own(name) || (call.is_admin && is_named(name, "authorization")))
+    if (is_hop_by_hop || is_withheld(call, name, value))
       continue;
     if (describes_origin(name)) {
       // A proxy passes on a client's `X_Forwarded_For` as any other header.
@@ -176,6 +191,11 @@ void write_function_request(const forwarded_request& call, std::string& out) {
     out += call.is_secure ? "\r\nX-Forwarded-Proto: https" : "\r\nX-Forwarded-Proto: http";
   out += "\r\n";
   append_header(out, request_id_header, call.request_id);
+  out += call.identity;
+  if (!call.trace_parent.empty())
+    append_header(out, "traceparent", call.trace_parent);
+  if (!call.proxied_client.empty())
+    append_header(out, "X-Fission-Client-Address", call.proxied_client);
   if (call.request.is_websocket)
     out += websocket_headers;
 }
@@ -188,6 +208,16 @@ void write_function_identity(const resolved_function& function, std::string& out
   append_header(out, "X-Fission-Function-Resourceversion", meta.resource_version);
 }
 
+void write_location(const function_spec& function, const call_route& route, const endpoint& worker,
+                    std::string& out) {
+  if (function.handler->is_app() && !route.host.empty())
+    append_header(out, "Host", route.host);
+  else
+    append_header(out, "Host", authority_of(worker));
+  if (function.is_server() && !route.mount.empty())
+    append_header(out, "X-Forwarded-Prefix", route.mount);
+}
+
 void write_plain_request(const message_head& request, const request_target& target,
                          std::string& out) {
   write_request_line(request.method, target.path, target.query, out);
@@ -196,12 +226,15 @@ void write_plain_request(const message_head& request, const request_target& targ
       append_header(out, name, value);
 }
 
-void write_response(const message_head& response, std::string_view request_id,
-                    const std::optional<std::string>& cors_headers, std::string& out) {
+void write_status_line(const message_head& response, std::string& out) {
   std::array<char, 3> status{};
   std::to_chars(status.begin(), status.end(), response.status);
   out.append("HTTP/1.1 ").append(status.data(), status.size()).append(" ");
   out.append(response.reason).append("\r\n");
+}
+
+void write_response_headers(const message_head& response, std::string_view request_id,
+                            const std::optional<std::string>& cors_headers, std::string& out) {
   bool forbids_sniffing = false;
   bool covers_origin = false;
   for (const auto& [name, value, is_hop_by_hop] : response.headers) {

@@ -10,32 +10,40 @@ constexpr std::size_t max_total = 1024;
 } // namespace
 
 idle_connections::idle_connections(event_loop& loop, std::size_t max_per_worker,
-                                   open_sockets& from_loads)
-    : loop_{loop}, from_loads_{from_loads}, max_per_worker_{max_per_worker}, timer_{loop, *this} {}
+                                   open_sockets& load_connections)
+    : loop_{loop}, load_connections_{load_connections}, max_per_worker_{max_per_worker},
+      timer_{loop, *this} {}
 
-std::optional<channel> idle_connections::take(const lease& worker, time_point now) {
-  const auto found = by_worker_.find(worker.id);
-  while (found != by_worker_.end() && !found->second.empty()) {
-    auto newest = std::move(found->second.back());
-    found->second.pop_back();
-    --total_;
-    if (now < newest.expires && newest.connection.is_quiet())
-      return std::move(newest.connection);
+std::optional<backend_connection> idle_connections::take(const lease& worker, bool is_http2,
+                                                         time_point now) {
+  if (const auto found = by_worker_.find(worker.id); found != by_worker_.end()) {
+    auto& list = found->second;
+    for (auto place = list.end(); place != list.begin();) {
+      if (((--place)->connection.http2 != nullptr) != is_http2)
+        continue;
+      auto newest = std::move(*place);
+      place = list.erase(place);
+      --total_;
+      // The last frames of an HTTP/2 call may not have been written yet.
+      if (auto& socket = newest.connection.socket;
+          now < newest.expires && socket.unsent() == 0 && socket.is_quiet())
+        return std::move(newest.connection);
+    }
   }
-  if (auto socket =
-          worker.where.port == 0 ? from_loads_.take(worker.where.address, now) : file_descriptor{})
+  if (auto socket = worker.where.port == 0 ? load_connections_.take(worker.where.address, now)
+                                           : file_descriptor{})
     if (channel first{loop_, std::move(socket)}; first.is_quiet())
-      return first;
+      return backend_connection{std::move(first)};
   return std::nullopt;
 }
 
-void idle_connections::keep(lease_id worker, channel connection, time_point now) {
+void idle_connections::keep(lease_id worker, backend_connection connection, time_point now) {
   auto& list = by_worker_[worker];
   timer_.wake_by(now + max_idle_time);
   if (list.size() >= max_per_worker_ || total_ >= max_total)
     return;
-  connection.set_sleeper(nullptr);
-  connection.shrink();
+  connection.socket.set_handler(nullptr);
+  connection.socket.shrink();
   list.push_back({std::move(connection), now + max_idle_time});
   ++total_;
 }

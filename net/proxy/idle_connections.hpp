@@ -1,8 +1,8 @@
 #pragma once
 
 #include "messages/leases.hpp"
-#include "net/io/channel.hpp"
 #include "net/io/open_sockets.hpp"
+#include "net/proxy/relay.hpp"
 
 #include <optional>
 #include <unordered_map>
@@ -15,23 +15,24 @@ namespace troupe::net {
 ///
 /// A request written to a connection that the worker was just closing could not be sent again,
 /// since it may have run. So we always close first, and look for the worker's close before reuse.
-class idle_connections final : private sleeper {
+class idle_connections final : private io_handler {
 public:
-  idle_connections(event_loop& loop, std::size_t max_per_worker, open_sockets& from_loads);
+  idle_connections(event_loop& loop, std::size_t max_per_worker, open_sockets& load_connections);
 
-  [[nodiscard]] std::optional<channel> take(const lease& worker, time_point now);
-  void keep(lease_id worker, channel connection, time_point now);
+  [[nodiscard]] std::optional<backend_connection> take(const lease& worker, bool is_http2,
+                                                       time_point now);
+  void keep(lease_id worker, backend_connection connection, time_point now);
 
 private:
   struct kept {
-    channel connection;
+    backend_connection connection;
     time_point expires;
   };
 
   void wake() override;
 
   event_loop& loop_;
-  open_sockets& from_loads_;
+  open_sockets& load_connections_;
   std::size_t max_per_worker_;
   std::size_t total_ = 0;
   std::unordered_map<lease_id, std::vector<kept>> by_worker_; ///< Each with its oldest first.

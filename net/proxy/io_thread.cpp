@@ -7,21 +7,9 @@
 
 namespace troupe::net {
 
-namespace {
-
-/// Enough to spare a busy thread all allocation, and few enough to forget a burst.
-constexpr std::size_t max_spare_states = 64;
-
-} // namespace
-
 io_thread::io_thread(const server_config& config, dispatch::traffic_meter& meter,
                      std::atomic<std::size_t>& open_connections)
     : context_{config, meter}, open_connections_{open_connections},
-      inside_calls_{context_,
-                    [this](file_descriptor socket, caller from) {
-                      ++open_connections_;
-                      accept(std::move(socket), std::move(from));
-                    }},
       thread_{[this] { context_.loop->run(); }} {
   pthread_setname_np(thread_.native_handle(), "troupe-io");
 }
@@ -30,15 +18,16 @@ io_thread::~io_thread() {
   stop();
 }
 
-void io_thread::adopt(file_descriptor socket, bool is_admin) {
-  context_.loop->post(
-      [this, held = std::make_shared<file_descriptor>(std::move(socket)), is_admin] {
-        const auto& config = context_.config;
-        caller from{peer_endpoint(held->get()).address, is_admin};
-        from.is_trusted_proxy = is_admin || config.clients.trusted_proxies.contains(from.address);
-        from.is_secure = (is_admin ? config.admin_identity : config.public_identity) != nullptr;
-        accept(std::move(*held), std::move(from));
-      });
+void io_thread::adopt(file_descriptor socket, listener_kind by) {
+  context_.loop->post([this, held = std::make_shared<file_descriptor>(std::move(socket)), by] {
+    const auto& config = context_.config;
+    caller from{peer_endpoint(held->get()).address, by};
+    from.is_trusted_proxy =
+        from.is_admin() || config.clients.trusted_proxies.contains(from.address);
+    from.is_secure = by != listener_kind::redirect &&
+                     (from.is_admin() ? config.admin_identity : config.public_identity) != nullptr;
+    accept(std::move(*held), std::move(from));
+  });
 }
 
 void io_thread::accept(file_descriptor socket, caller from) {
@@ -51,33 +40,48 @@ void io_thread::accept(file_descriptor socket, caller from) {
   }
   auto& added = connections_.front();
   added.place = connections_.begin();
-  if (context_.draining)
+  if (context_.idle_grace)
     added.wind_down(steady_clock::now());
   added.wake();
 }
 
 void io_thread::place_call(function_call wanted, call_service::listener then) {
-  // It counts as a connection, so that a drain lasts until its result is on its way.
+  // The call counts as a connection, so that a drain lasts until its result is on its way.
   ++open_connections_;
   context_.loop->post([this, wanted = std::move(wanted), then = std::move(then)]() mutable {
-    inside_calls_.start(wanted, [this, then = std::move(then)](call_result result) {
-      then(std::move(result));
-      --open_connections_;
-    });
+    start_call(std::move(wanted), std::move(then));
   });
 }
 
+void io_thread::start_call(function_call&& wanted, call_service::listener then) {
+  const auto id = wanted.id;
+  auto finish = [this, then = std::move(then)](call_result result) {
+    trigger_calls_.erase(result.id);
+    then(std::move(result));
+    --open_connections_;
+  };
+  if (context_.idle_grace && !context_.has_successor)
+    return finish({id, call_disposition::not_sent, "the router is stopping"});
+  trigger_calls_.try_emplace(id, context_, std::move(wanted), std::move(finish))
+      .first->second.start();
+}
+
 void io_thread::withdraw(call_id id) {
-  context_.loop->post([this, id] { inside_calls_.withdraw(id); });
+  context_.loop->post([this, id] {
+    if (const auto found = trigger_calls_.find(id); found != trigger_calls_.end())
+      found->second.withdraw();
+  });
 }
 
 void io_thread::begin_leaving() {
   context_.loop->post([this] { context_.is_leaving = true; });
 }
 
-void io_thread::drain() {
-  context_.loop->post([this] {
-    context_.is_leaving = context_.draining = true;
+void io_thread::drain(duration idle_grace, bool has_successor) {
+  context_.loop->post([this, idle_grace, has_successor] {
+    context_.is_leaving = true;
+    context_.idle_grace = idle_grace;
+    context_.has_successor = has_successor;
     for (auto& open : connections_)
       open.wind_down(steady_clock::now());
   });
@@ -87,19 +91,6 @@ void io_thread::stop() {
   context_.loop->stop();
   if (thread_.joinable())
     thread_.join();
-}
-
-std::unique_ptr<request_state> io_thread::take_request_state() {
-  if (spare_states_.empty())
-    return std::make_unique<request_state>(context_);
-  auto state = std::move(spare_states_.back());
-  spare_states_.pop_back();
-  return state;
-}
-
-void io_thread::give_back(std::unique_ptr<request_state> state) {
-  if (spare_states_.size() < max_spare_states)
-    spare_states_.push_back(std::move(state));
 }
 
 void io_thread::close(connection& ended) {

@@ -1,11 +1,13 @@
 #pragma once
 
-#include "net/proxy/call.hpp"
-#include "net/proxy/inside_calls.hpp"
+#include "net/proxy/exchange.hpp"
+#include "net/proxy/http2_connection.hpp"
+#include "net/proxy/trigger_call.hpp"
 
 #include <atomic>
 #include <list>
 #include <thread>
+#include <unordered_map>
 
 namespace troupe::net {
 
@@ -14,23 +16,21 @@ class io_thread;
 /// What a connection needs only while it has a request. Keeping it apart keeps idle ones small.
 struct request_state {
   explicit request_state(thread_context& context)
-      : client{context.config.clients}, backend{context, client} {}
+      : client{context.config.clients, context.config.router}, handler{context, client} {}
 
   exchange client;
-  call backend;
-  bool routed = false;
-  std::string function; ///< Only for the access log.
+  request_handler handler;
 };
 
-/// One client's connection. It serves requests one after another, so pipelined ones wait their
-/// turn.
-class connection final : public sleeper {
+/// One client's connection. In HTTP/1 it serves requests one after another, so pipelined ones wait
+/// their turn.
+class connection final : public io_handler {
 public:
   connection(io_thread& home, file_descriptor socket, caller from);
 
   void wake() override;
 
-  /// Closes it once it has been idle for a moment, since a request may be on its way.
+  /// Closes the connection only after a short idle time, since a request may be on its way.
   void wind_down(time_point now);
 
   std::list<connection>::iterator place; ///< In its thread's list.
@@ -39,16 +39,20 @@ private:
   /// Returns whether the connection goes on.
   [[nodiscard]] bool advance(time_point now);
 
-  void serve(time_point now);
-  void route(time_point now);
-  void log_request(time_point now);
+  /// Returns whether a request is still open.
+  [[nodiscard]] bool serve_http1(time_point now);
+  [[nodiscard]] bool turns_to_http2() const;
+  void begin_closing(time_point now);
 
   io_thread& home_;
   channel socket_;
   wake_timer timer_;
   caller from_;
   std::unique_ptr<request_state> request_;
+  std::unique_ptr<http2_connection> http2_;
   time_point idle_until_;
+  time_point last_close_; ///< Of HTTP/2, for a client that is still taking our output.
+  bool is_new_ = true;    ///< No request has ended yet.
   bool closing_ = false;
 };
 
@@ -64,11 +68,11 @@ public:
 
   // From any thread.
 
-  void adopt(file_descriptor socket, bool is_admin);
+  void adopt(file_descriptor socket, listener_kind by);
   void place_call(function_call wanted, call_service::listener then);
   void withdraw(call_id id);
   void begin_leaving();
-  void drain();
+  void drain(duration idle_grace, bool has_successor);
 
   /// Ends the thread. The connections that remain are closed by the destructor.
   void stop();
@@ -76,18 +80,20 @@ public:
   // From this thread.
 
   [[nodiscard]] thread_context& context() { return context_; }
-  [[nodiscard]] std::unique_ptr<request_state> take_request_state();
-  void give_back(std::unique_ptr<request_state> state);
+  [[nodiscard]] spares<request_state>& spare_states() { return spare_states_; }
+  [[nodiscard]] spares<http2_stream>& spare_streams() { return spare_streams_; }
   void close(connection& ended);
 
 private:
   void accept(file_descriptor socket, caller from);
+  void start_call(function_call&& wanted, call_service::listener then);
 
   thread_context context_;
   std::atomic<std::size_t>& open_connections_;
-  std::vector<std::unique_ptr<request_state>> spare_states_;
+  spares<request_state> spare_states_{context_};
+  spares<http2_stream> spare_streams_{context_};
   std::list<connection> connections_;
-  inside_calls inside_calls_;
+  std::unordered_map<call_id, trigger_call> trigger_calls_;
   std::thread thread_;
 };
 

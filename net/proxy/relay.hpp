@@ -1,8 +1,17 @@
 #pragma once
 
-#include "net/proxy/exchange.hpp"
+#include "net/io/channel.hpp"
+#include "net/proxy/incoming_call.hpp"
 
 namespace troupe::net {
+
+class grpc_session;
+
+/// A connection to a worker, or to the management API.
+struct backend_connection {
+  channel socket;
+  std::shared_ptr<grpc_session> http2 = {}; ///< Null for HTTP/1, and until the first call.
+};
 
 /// Carries one request over one backend connection, and its response back. Both bodies move at
 /// once, each no faster than its receiver takes it.
@@ -17,52 +26,51 @@ public:
     no_answer, ///< The connection ended, or carried nonsense, before a response.
   };
 
-  relay();
+  relay(const relay&) = delete;
+  relay& operator=(const relay&) = delete;
 
-  /// `backend`'s output holds the request's head, up to but without its framing.
-  void start(exchange& client, channel backend);
+  /// The socket's output holds the request's head in HTTP/1, up to but without its framing.
+  virtual void start(incoming_call& client, backend_connection backend) = 0;
 
-  [[nodiscard]] status advance(time_point now);
+  [[nodiscard]] virtual status advance(time_point now) = 0;
+
+  /// Ends the relay, and hands over its connection if that can be reused.
+  virtual std::optional<backend_connection> finish() = 0;
 
   /// When to call `advance` again even if nothing happens.
-  [[nodiscard]] time_point deadline() const { return std::min(give_up_at_, look_at_); }
+  [[nodiscard]] virtual time_point deadline() const { return never; }
+  [[nodiscard]] virtual bool is_websocket() const { return false; }
+
+  /// After `no_answer`: whether the backend may just speak only the other version of HTTP.
+  [[nodiscard]] virtual bool may_be_in_wrong_protocol() const = 0;
 
   /// When the backend last sent something.
   [[nodiscard]] time_point last_heard() const { return last_heard_; }
 
-  /// While it is `connecting`: whether that is for the worker, and not for our loop's next turn.
+  /// While `connecting`: whether the write waits for the worker, and not for our loop's next turn.
   [[nodiscard]] bool waits_for_worker() const { return backend_->awaits_room(); }
   [[nodiscard]] int connect_error() const { return backend_->write_error(); }
   [[nodiscard]] bool has_answer() const { return has_head_; }
 
-  [[nodiscard]] bool is_websocket() const { return websocket_ != nullptr; }
+protected:
+  static constexpr std::size_t max_response_head = 262'144;
 
-  /// Ends the relay, and hands over its connection if that is fit for another request.
-  std::optional<channel> finish();
+  relay() = default;
+  ~relay() = default;
 
-private:
-  void queue_body();
-  void send_request();
-  status read_head();
-  status read_body(time_point now);
-  status pass_frames(time_point now);
+  /// Nothing once some of the request has been written.
+  [[nodiscard]] std::optional<status> status_before_sending() {
+    backend_->flush();
+    if (backend_->bytes_sent() != sent_before_)
+      return std::nullopt;
+    return backend_->write_error() != 0 ? status::not_sent : status::connecting;
+  }
 
-  exchange* client_ = nullptr;
+  incoming_call* client_ = nullptr;
   std::optional<channel> backend_;
-  channel* websocket_ = nullptr; ///< The client's socket, after an upgrade.
-  http_parser parser_;
-  std::string piece_;
-  std::size_t queued_ = 0;        ///< Bytes of the client's body that we copied but may need again.
   std::uint64_t sent_before_ = 0; ///< By earlier requests on the same connection.
-  std::uint64_t heard_ = 0;
   time_point last_heard_;
-  time_point give_up_at_ = never;
-  time_point look_at_ = never;
-  bool chunks_request_ = false;
-  bool request_queued_ = false;
-  bool request_cut_ = false;
   bool has_head_ = false;
-  bool response_complete_ = false;
 };
 
 } // namespace troupe::net

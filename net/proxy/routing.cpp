@@ -1,11 +1,15 @@
 #include "net/proxy/routing.hpp"
 
-#include "messages/archive_url.hpp"
-#include "messages/fission_signature.hpp"
+#include "net/auth/fission_signature.hpp"
 #include "net/proxy/admin_access.hpp"
+#include "net/proxy/authenticator.hpp"
 #include "net/proxy/cors.hpp"
 #include "net/proxy/forwarding.hpp"
-#include "net/proxy/gatekeeper.hpp"
+#include "net/proxy/mcp_access.hpp"
+#include "net/proxy/other_readings.hpp"
+#include "net/proxy/redirect.hpp"
+#include "net/traces/tracer.hpp"
+#include "resources/archive_url.hpp"
 
 namespace troupe::net {
 
@@ -13,82 +17,169 @@ namespace {
 
 class router {
 public:
-  router(thread_context& context, const caller& from, exchange& client, request_target target,
-         std::string& forwarded)
-      : context_{context}, from_{from}, client_{client}, request_{client.request()},
-        target_{target}, forwarded_{forwarded} {}
+  router(thread_context& context, const caller& from, http_call& client, request_target target,
+         std::string& forwarded, time_point now)
+      : context_{context}, table_{context.routes.get()}, from_{from}, client_{client},
+        request_{client.request()}, target_{target}, forwarded_{forwarded}, now_{now} {}
 
+  destination route() {
+    switch (from_.by) {
+    case listener_kind::admin:
+      return route_admin();
+    case listener_kind::mcp:
+      return to_api(admit_to_mcp(request_, target_, context_.config.mcp, table_));
+    case listener_kind::redirect:
+      return redirect_answer(target_, context_.config.redirect);
+    case listener_kind::routes:
+    case listener_kind::ingress:
+      break;
+    }
+    return route_public();
+  }
+
+private:
   destination route_public() {
     if (target_.path == "/router-healthz")
-      return built_in({});
+      return built_in(health());
     if (target_.path == "/readyz")
       return built_in(readiness());
     if (is_login())
       return log_in();
-    // Before the token, which a browser never sends with a preflight.
+    // Preflights come before the token check, since a browser sends no token with them.
     if (const auto* policy = is_preflight(request_) ? policy_for_preflight() : nullptr)
       return preflight_answer(*policy, request_.find("Origin"));
 
     const auto [found, path_known] = match(method_bit(request_.method));
     if (found != nullptr && found->cors != nullptr)
       client_.replace_cors_headers(cors_headers(*found->cors, request_.find("Origin")));
-    if (const auto& gate = context_.config.gate)
-      if (auto refusal = gate->refusal_of(request_.find("Authorization"), wall_now()))
-        return miss(std::move(*refusal));
+    const auto has_own_access =
+        found != nullptr && found->trigger->spec.access && target_.path != "/_version";
+    if (auto refusal = has_own_access ? std::nullopt : refusal_by_gate())
+      return miss(std::move(*refusal));
     if (target_.path == "/_version")
       return built_in(version_answer());
     if (found == nullptr && target_.path == "/" && !path_known)
       return built_in({});
     if (found == nullptr)
       return miss(path_known ? method_not_allowed_answer() : not_found_answer());
+    if (table_.has_guards() || (has_own_access && context_.config.gate))
+      if (auto stop = pass_guards(*found))
+        return std::move(*stop);
     if (auto refusal = client_.refusal_of_size(request_.content_length.value_or(0))) {
       client_.close_afterwards();
       return miss(std::move(*refusal));
     }
     const auto& trigger = found->trigger->spec;
     trigger.path.capture(context_.path, context_.variables);
-    const auto chosen = found->boards.size() == 1 ? 0 : found->pick(context_.random());
-    if (!found->tallies.empty())
-      client_.count_in(found->tallies[chosen]);
-    return call(found->boards[chosen], forwarded_path(trigger, target_.path), trigger.path.text());
+    const auto& chosen = found->boards.pick(context_.random);
+    if (chosen.counter)
+      client_.count_in(chosen.counter);
+    return call(chosen.board,
+                {.pattern = trigger.path.text(),
+                 .path = forwarded_path(trigger, target_.path),
+                 .is_below_prefix = trigger.path.reach() != path_template::extent::exact});
   }
 
   destination route_admin() {
     if (target_.path == "/healthz")
-      return built_in({});
-    if (target_.path == "/readyz")
+      return built_in(health());
+    // Only the API looks at the disk, which may block.
+    if (target_.path == "/readyz" && (is_stopping() || target_.query == "?exclude=disk" ||
+                                      (request_.method != "GET" && request_.method != "HEAD")))
       return built_in(readiness());
     if (is_preflight(request_))
       return preflight_answer({}, {});
-    if (auto refusal = refusal_of_admin_request(request_, target_, context_.config.admin_token)) {
+    auto admitted = admit_to_admin(request_, target_, context_.config.admin_token,
+                                   context_.config.takes_api_tokens ? &table_ : nullptr);
+    if (auto* refusal = std::get_if<answer>(&admitted)) {
       if (target_.path != "/v1/archive" || request_.find(fission_signature_header).empty())
         return std::move(*refusal);
       // Fission's signature covers the body, so only the handler can check it.
       write_plain_request(request_, target_, forwarded_);
       append_header(forwarded_, unverified_header, "1");
-      return to_api{};
+      return api_caller{.name = "Fission's signature"};
     }
+    const auto& who = std::get<api_caller>(admitted);
     if (target_.path == "/_version")
       return built_in(version_answer());
     if (is_login())
       return log_in();
+    if (target_.path.starts_with(call_prefix))
+      return route_by_name(who, false);
+    if (target_.path.starts_with(load_prefix))
+      return request_.method == "POST" ? route_by_name(who, true) : method_not_allowed_answer();
     if (target_.path.starts_with(internal_prefix))
-      return route_internal();
+      return route_internal(who);
+    return to_api(std::move(admitted));
+  }
+
+  destination to_api(std::variant<answer, api_caller> admitted) {
+    if (auto* refusal = std::get_if<answer>(&admitted))
+      return std::move(*refusal);
     write_plain_request(request_, target_, forwarded_);
-    return to_api{};
+    return std::get<api_caller>(std::move(admitted));
   }
 
-  /// Not by its path, in which a function of `default` and a namespace may have the same name.
-  destination route_inside() {
-    const auto& function = from_.inside->function;
-    if (const auto& board = context_.routes.get().function(function))
-      return call(board, strip_segments(target_.path, function.ns == "default" ? 2 : 3));
-    return not_found_answer();
+  [[nodiscard]] std::optional<answer> refusal_by_gate() const {
+    const auto& gate = context_.config.gate;
+    return gate ? gate->refusal_of(request_.find("Authorization"), wall_now()) : std::nullopt;
   }
 
-private:
+  /// Nothing if the call may go on. Only a call that is admitted counts against a limit.
+  std::optional<destination> pass_guards(const dispatch::route& found) {
+    const auto others =
+        routes_of_other_readings(table_, found, request_.method, target_, default_port());
+    for (const auto* other : others) {
+      if (auto refusal = other->trigger->spec.access ? std::nullopt : refusal_by_gate())
+        return miss(std::move(*refusal));
+      if (auto stop = identify(*other))
+        return stop;
+    }
+    if (auto stop = identify(found))
+      return stop;
+    for (const auto* other : others)
+      if (auto stop = count(*other))
+        return stop;
+    return count(found);
+  }
+
+  std::optional<destination> identify(const dispatch::route& route) {
+    if (!route.is_guarded())
+      return std::nullopt;
+    const auto& policy = route.trigger->spec.access;
+    auto verdict = context_.guard.identify(route, request_, table_, client_.began(), now_);
+    if (auto* refusal = std::get_if<answer>(&verdict))
+      return miss(std::move(*refusal));
+    if (std::holds_alternative<awaits_keys>(verdict))
+      return awaits_keys{policy};
+    identity_ = std::get<const identity*>(verdict);
+    needs_api_key_ |= policy->admits == access_policy::type::api_key;
+    return std::nullopt;
+  }
+
+  std::optional<destination> count(const dispatch::route& route) {
+    if (const auto& limit = route.trigger->spec.limit)
+      if (auto refusal =
+              context_.guard.refusal_by(*limit, request_, client_address(), identity_, now_))
+        return miss(std::move(*refusal));
+    return std::nullopt;
+  }
+
+  [[nodiscard]] std::uint16_t default_port() const { return from_.is_secure ? 443 : 80; }
+
+  [[nodiscard]] std::string_view client_address() const {
+    return from_.is_trusted_proxy
+               ? original_client(request_, from_.address, context_.config.clients.trusted_proxies)
+               : from_.address;
+  }
+
   [[nodiscard]] dispatch::route_match match(method_set methods) const {
-    return context_.routes.get().match(target_.host, context_.path, methods);
+    const auto result = table_.match(target_.host, context_.path, methods, default_port());
+    if (from_.by != listener_kind::ingress)
+      return result;
+    const auto* rule =
+        result.found != nullptr ? result.found->trigger->spec.ingress.get() : nullptr;
+    return rule != nullptr && rule->covers_host(target_.host) ? result : dispatch::route_match{};
   }
 
   [[nodiscard]] answer miss(answer refusal) const {
@@ -96,7 +187,7 @@ private:
     return refusal;
   }
 
-  /// That of the route which the announced request would take, or else of any with this path.
+  /// The policy of the route that the announced request would take, or else of any with this path.
   [[nodiscard]] const cors_policy* policy_for_preflight() const {
     const auto* route = match(method_bit(request_.find("Access-Control-Request-Method"))).found;
     if (route == nullptr)
@@ -111,41 +202,60 @@ private:
   destination log_in() {
     if (request_.method != "POST")
       return method_not_allowed_answer();
-    if (request_.content_length.value_or(client_.body().size()) > gatekeeper::max_login_bytes)
+    if (request_.content_length.value_or(client_.body().size()) > authenticator::max_login_bytes)
       return text_answer(413, "a login must be at most " +
-                                  std::to_string(gatekeeper::max_login_bytes) + " bytes");
+                                  std::to_string(authenticator::max_login_bytes) + " bytes");
     if (!client_.body_complete())
       return awaits_body{};
-    return context_.config.gate->log_in(
-        client_.body(),
-        original_client(request_, from_.address, context_.config.clients.trusted_proxies),
-        wall_now());
+    return context_.config.gate->log_in(client_.body(), client_address(), wall_now());
   }
 
-  /// `/fission-function/NAMESPACE/NAME`, where the namespace `default` is left out.
-  destination route_internal() {
+  /// `/admin/call/NAMESPACE/NAME`, and the same below `/admin/load`.
+  destination route_by_name(const api_caller& who, bool only_loads) {
     client_.replace_cors_headers("");
-    const auto& table = context_.routes.get();
+    const auto segments = context_.path.segments();
+    if (segments.size() <= 3)
+      return not_found_answer();
+    const object_key function{std::string{segments[2]}, std::string{segments[3]}};
+    return call_for(who, function.ns, table_.pick_board({function}),
+                    {.path = strip_segments(target_.path, 4), .only_loads = only_loads});
+  }
+
+  /// Fission's `/fission-function/NAMESPACE/NAME`, where the namespace `default` is left out.
+  destination route_internal(const api_caller& who) {
+    client_.replace_cors_headers("");
     const auto segments = context_.path.segments();
     const std::string first{segments[1]};
     if (segments.size() > 2 && first != "default")
-      if (const auto& board = table.function({first, std::string{segments[2]}}))
-        return call(board, strip_segments(target_.path, 3));
-    if (const auto& board = table.function({"default", first}))
-      return call(board, strip_segments(target_.path, 2));
-    return not_found_answer();
+      if (const auto& board = table_.pick_board({{first, std::string{segments[2]}}}))
+        return call_for(who, first, board, {.path = strip_segments(target_.path, 3)});
+    return call_for(who, "default", table_.pick_board({{"default", first}}),
+                    {.path = strip_segments(target_.path, 2)});
   }
 
-  destination call(const dispatch::board_ptr& board, std::string_view path,
-                   std::string_view route = {}) {
-    if (is_load_path(path))
+  destination call_for(const api_caller& who, std::string_view ns, const dispatch::board_ptr& board,
+                       const call_route& route) {
+    if (who.is_read_only || !who.may_enter(ns))
+      return status_answer(403, "Forbidden", who.name + " may not call this function");
+    return board ? call(board, route) : not_found_answer();
+  }
+
+  destination call(const dispatch::board_ptr& board, call_route route) {
+    if (is_load_path(route.path))
       return not_found_answer();
-    auto& id = client_.request_id();
-    id = client_request_id(request_);
-    if (id.empty())
-      append_uuid(id, context_.random(), context_.random());
-    write_function_request({request_, target_, path, context_.variables, id, from_.address,
-                            from_.is_admin, from_.is_trusted_proxy, from_.is_secure},
+    route.host = target_.host;
+    route.mount = target_.path;
+    if (route.mount.ends_with(route.path))
+      route.mount.remove_suffix(route.path.size());
+    if (const auto hosts = from_.is_trusted_proxy ? request_.find("X-Forwarded-Host") : "";
+        !hosts.empty())
+      route.host = trim(hosts.substr(0, hosts.find(',')));
+    name_call(client_, context_);
+    write_function_request({request_, target_, route.path, context_.variables, client_.request_id(),
+                            client_.trace().header, from_.address,
+                            identity_ != nullptr ? identity_->headers : std::string_view{},
+                            needs_api_key_, from_.is_admin(), from_.is_trusted_proxy,
+                            from_.is_secure, from_.is_trusted_proxy ? client_address() : ""},
                            forwarded_);
     return to_function{board, route};
   }
@@ -158,22 +268,42 @@ private:
     return method_not_allowed_answer();
   }
 
+  [[nodiscard]] answer health() const {
+    return *context_.config.is_healthy ? answer{}
+                                       : text_answer(503, "the node's supervisor has died");
+  }
+
+  [[nodiscard]] bool is_stopping() const { return context_.is_leaving && !context_.has_successor; }
+
   [[nodiscard]] answer readiness() const {
-    return context_.is_leaving ? text_answer(503, "the node is shutting down") : answer{};
+    return is_stopping() ? text_answer(503, "the node is shutting down") : answer{};
   }
 
   thread_context& context_;
+  const dispatch::route_table& table_;
   const caller& from_;
-  exchange& client_;
+  http_call& client_;
   const message_head& request_;
   request_target target_;
   std::string& forwarded_;
+  time_point now_;
+  const identity* identity_ = nullptr;
+  bool needs_api_key_ = false;
 };
 
 } // namespace
 
-destination route_request(thread_context& context, const caller& from, exchange& client,
-                          std::string& forwarded) {
+void name_call(incoming_call& client, thread_context& context) {
+  auto& id = client.request_id();
+  id = client_request_id(client.request());
+  if (id.empty())
+    append_ordered_uuid(id, context.random(), context.random());
+  if (const auto& traces = context.config.traces)
+    client.trace() = traces->begin(client.request().find("traceparent"), context.random);
+}
+
+destination route_request(thread_context& context, const caller& from, http_call& client,
+                          std::string& forwarded, time_point now) {
   if (client.request().target == "*" && client.request().method == "OPTIONS")
     return answer{};
   const auto target = split_target(client.request());
@@ -185,10 +315,7 @@ destination route_request(thread_context& context, const caller& from, exchange&
     return text_answer(400, "400 Bad Request: the path has a malformed escape, or %00");
   context.variables.clear();
   forwarded.clear();
-  router decide{context, from, client, *target, forwarded};
-  if (from.inside)
-    return decide.route_inside();
-  return from.is_admin ? decide.route_admin() : decide.route_public();
+  return router{context, from, client, *target, forwarded, now}.route();
 }
 
 } // namespace troupe::net

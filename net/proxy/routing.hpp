@@ -1,7 +1,8 @@
 #pragma once
 
 #include "net/proxy/context.hpp"
-#include "net/proxy/exchange.hpp"
+#include "net/proxy/forwarding.hpp"
+#include "net/proxy/http_call.hpp"
 
 #include <variant>
 
@@ -9,19 +10,22 @@ namespace troupe::net {
 
 struct to_function {
   dispatch::board_ptr board;
-  std::string_view route; ///< The trigger's path, if any. Valid until the next request is routed.
+  call_route route;
 };
-
-struct to_api {};
 
 /// The router needs the body, which fits `body_window`. Ask again when more has come.
 struct awaits_body {};
 
-using destination = std::variant<answer, to_function, to_api, awaits_body>;
+/// An `api_caller` goes to the management API.
+using destination = std::variant<answer, to_function, api_caller, awaits_body, awaits_keys>;
+
+/// Gives the call its place in a trace, and its request id: the caller's own if that is usable, and
+/// otherwise a new UUID.
+void name_call(incoming_call& client, thread_context& context);
 
 /// Decides who answers a request. Unless it is the router itself, `forwarded` gets the head to
 /// send on, as far as that does not depend on the worker.
 [[nodiscard]] destination route_request(thread_context& context, const caller& from,
-                                        exchange& client, std::string& forwarded);
+                                        http_call& client, std::string& forwarded, time_point now);
 
 } // namespace troupe::net

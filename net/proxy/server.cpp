@@ -12,20 +12,24 @@ namespace {
 
 constexpr duration accept_pause = 50ms;
 
-/// Then the thread's other connections get a turn.
+// How long an idle connection stays open during a drain, since a request may be on its way.
+constexpr duration idle_grace_in_stop = 250ms;
+constexpr duration idle_grace_in_restart = 5s;
+
+/// After this many accepts, the thread's other connections get a turn.
 constexpr int accepts_per_turn = 256;
 
 /// Above the public limit, so that an operator can still reach a node that is full.
 constexpr std::size_t admin_reserve = 64;
 
 /// Accepts on the first I/O thread, and deals connections to all of them in turn.
-class listener final : public sleeper {
+class listener final : public io_handler {
 public:
   listener(std::deque<io_thread>& threads, std::atomic<std::size_t>& open, file_descriptor socket,
-           bool is_admin)
-      : threads_{threads}, open_{open}, is_admin_{is_admin},
+           listener_kind by)
+      : threads_{threads}, open_{open}, kind_{by},
         limit_{threads.front().context().config.clients.max_connections +
-               (is_admin ? admin_reserve : 0)},
+               (by == listener_kind::admin ? admin_reserve : 0)},
         acceptor_{*threads.front().context().loop, std::move(socket), *this},
         timer_{*threads.front().context().loop, *this} {}
 
@@ -37,12 +41,12 @@ public:
     timer_.wake_by(steady_clock::now());
   }
 
-  /// Returns whether another may be waiting.
+  /// Returns whether another client may be waiting.
   bool accept_one() {
     if (open_ < limit_) {
       if (auto client = acceptor_.accept()) {
         ++open_;
-        threads_[next_++ % threads_.size()].adopt(std::move(client), is_admin_);
+        threads_[next_++ % threads_.size()].adopt(std::move(client), kind_);
         return true;
       }
       if (errno == EAGAIN || errno == ECONNABORTED)
@@ -56,7 +60,7 @@ public:
 private:
   std::deque<io_thread>& threads_;
   std::atomic<std::size_t>& open_;
-  bool is_admin_;
+  listener_kind kind_;
   std::size_t limit_;
   std::size_t next_ = 0;
   acceptor acceptor_;
@@ -80,17 +84,15 @@ struct server::state {
   }
 };
 
-server::server(server_config config, file_descriptor public_listener,
-               file_descriptor admin_listener)
+server::server(server_config config, std::vector<listening_socket> listeners)
     : state_{std::make_unique<state>()} {
   auto& s = *state_;
   s.config = std::move(config);
   for (auto& meter : *s.config.meters)
     s.threads.emplace_back(s.config, meter, s.open);
   s.on_first_thread([&] {
-    if (public_listener)
-      s.listeners.emplace_back(s.threads, s.open, std::move(public_listener), false).wake();
-    s.listeners.emplace_back(s.threads, s.open, std::move(admin_listener), true).wake();
+    for (auto& [by, socket] : listeners)
+      s.listeners.emplace_back(s.threads, s.open, std::move(socket), by).wake();
   });
 }
 
@@ -113,47 +115,26 @@ void server::drain() {
     state_->listeners.clear();
   });
   for (auto& thread : state_->threads)
-    thread.drain();
+    thread.drain(idle_grace_in_stop, false);
+}
+
+void server::hand_over() {
+  state_->on_first_thread([this] { state_->listeners.clear(); });
+  for (auto& thread : state_->threads)
+    thread.drain(idle_grace_in_restart, true);
 }
 
 std::size_t server::open_connections() const {
   return state_->open;
 }
 
-call_service server::calls() {
-  const auto thread_for = [this](call_id id) {
-    return &state_->threads[id % state_->threads.size()];
-  };
-  return {[thread_for](function_call wanted, call_service::listener then) {
-            auto* thread = thread_for(wanted.id);
-            thread->place_call(std::move(wanted), std::move(then));
-          },
-          [thread_for](call_id id) { thread_for(id)->withdraw(id); }};
+void server::place_call(function_call wanted, call_service::listener then) {
+  auto& thread = state_->threads[wanted.id % state_->threads.size()];
+  thread.place_call(std::move(wanted), std::move(then));
 }
 
-std::shared_ptr<void> call_door::open_to(server& target) {
-  lead_to(target.calls());
-  return {this, [](call_door* door) { door->lead_to({}); }};
-}
-
-void call_door::lead_to(call_service target) {
-  const std::scoped_lock lock{mutex_};
-  target_ = std::move(target);
-}
-
-call_service call_door::calls() {
-  return {[this](function_call wanted, call_service::listener then) {
-            const std::scoped_lock lock{mutex_};
-            if (target_.call)
-              target_.call(std::move(wanted), std::move(then));
-            else
-              then({wanted.id, call_fate::not_sent, "the node is starting or stopping"});
-          },
-          [this](call_id id) {
-            const std::scoped_lock lock{mutex_};
-            if (target_.withdraw)
-              target_.withdraw(id);
-          }};
+void server::withdraw(call_id id) {
+  state_->threads[id % state_->threads.size()].withdraw(id);
 }
 
 } // namespace troupe::net

@@ -1,19 +1,22 @@
 #pragma once
 
-#include "messages/triggers/calls.hpp"
+#include "messages/calls.hpp"
 #include "net/proxy/context.hpp"
 
 #include <memory>
-#include <mutex>
 
 namespace troupe::net {
 
-/// The node's two listeners and its I/O threads. It serves from construction on, and cuts whatever
+struct listening_socket {
+  listener_kind by;
+  file_descriptor socket;
+};
+
+/// The node's listeners and its I/O threads. It serves from construction on, and cuts whatever
 /// is still open at destruction.
 class server {
 public:
-  /// The public listener may be empty.
-  server(server_config config, file_descriptor public_listener, file_descriptor admin_listener);
+  server(server_config config, std::vector<listening_socket> listeners);
   server(const server&) = delete;
   server& operator=(const server&) = delete;
   ~server();
@@ -25,28 +28,19 @@ public:
   /// Stops listening, and lets each connection finish the request that it has.
   void drain();
 
+  /// As `drain`, while another process goes on listening. The node stays ready, triggers may still
+  /// call, and idle connections get longer to bring a last request.
+  void hand_over();
+
   [[nodiscard]] std::size_t open_connections() const;
 
-  /// Works for as long as the server lives.
-  [[nodiscard]] call_service calls();
+  // As in `call_service`.
+  void place_call(function_call wanted, call_service::listener then);
+  void withdraw(call_id id);
 
 private:
   struct state;
   std::unique_ptr<state> state_;
-};
-
-/// The way to a server for actors, which start before it and end after it.
-class call_door {
-public:
-  /// Calls get through for as long as the result lives.
-  [[nodiscard]] std::shared_ptr<void> open_to(server& target);
-  [[nodiscard]] call_service calls();
-
-private:
-  void lead_to(call_service target);
-
-  std::mutex mutex_;
-  call_service target_;
 };
 
 } // namespace troupe::net

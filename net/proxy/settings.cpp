@@ -1,7 +1,7 @@
 #include "net/proxy/settings.hpp"
 
-#include "messages/failure.hpp"
-#include "messages/text.hpp"
+#include "base/failure.hpp"
+#include "base/text.hpp"
 
 #include <algorithm>
 
@@ -21,13 +21,9 @@ public:
 
   void read(const char* name, bool& setting) const {
     const auto value = text(name);
-    const auto is_any = [&](std::initializer_list<std::string_view> spellings) {
-      return std::any_of(spellings.begin(), spellings.end(),
-                         [&](auto spelling) { return equal_ignoring_case(value, spelling); });
-    };
-    if (is_any({"true", "t", "1"}))
+    if (is_any_of(value, {"true", "t", "1"}))
       setting = true;
-    else if (is_any({"false", "f", "0"}))
+    else if (is_any_of(value, {"false", "f", "0"}))
       setting = false;
     else if (!value.empty())
       refuse(name, "true or false");
@@ -75,7 +71,7 @@ router_settings read_router_settings(const std::function<const char*(const char*
   variables.read("ROUTER_ROUND_TRIP_KEEP_ALIVE_TIME", trips.tcp_keep_alive);
   variables.read("ROUTER_ROUND_TRIP_DISABLE_KEEP_ALIVE", trips.disable_keep_alive);
   variables.read("ROUTER_ROUND_TRIP_MAX_IDLE_CONNS_PER_HOST", trips.max_idle_per_worker);
-  // Each has an older name, which the newer one overrides. The old chart gave bare seconds.
+  // Fission has two names for each of these. The second wins, and the first allows bare seconds.
   variables.read("ROUTER_ROUND_TRIP_SVC_ADDRESS_MAX_RETRIES", trips.max_connect_timeouts);
   variables.read("ROUTER_SVC_ADDRESS_MAX_RETRIES", trips.max_connect_timeouts);
   variables.read("ROUTER_ROUND_TRIP_SVC_ADDRESS_UPDATE_TIMEOUT", trips.max_wait, "s");

@@ -1,9 +1,10 @@
 #pragma once
 
-#include "messages/time.hpp"
+#include "base/time.hpp"
 #include "net/proxy/addresses.hpp"
 
 #include <functional>
+#include <limits>
 #include <optional>
 #include <string>
 #include <vector>
@@ -14,14 +15,15 @@ namespace troupe::net {
 struct round_tripper_settings {
   /// The first connect timeout, and the first pause between attempts.
   duration timeout = 50ms;
-  /// Multiplies both after each attempt.
+  /// Multiplies `timeout` after each attempt.
   unsigned exponent = 2;
   unsigned max_attempts = 10;
   /// After this many connect timeouts the worker is given up.
   unsigned max_connect_timeouts = 5;
   duration tcp_keep_alive = 30s;
   bool disable_keep_alive = false;
-  unsigned max_idle_per_worker = 32;
+  /// By default as many as were in use at once, which the worker's slots bound.
+  unsigned max_idle_per_worker = std::numeric_limits<unsigned>::max();
   /// Caps the wait for a slot, which is otherwise the function's `SpecializationTimeout`.
   std::optional<duration> max_wait;
   duration stream_idle_timeout = 60s;
@@ -39,7 +41,7 @@ struct router_settings {
   std::vector<std::string> ignored;
 };
 
-/// What a client may take.
+/// Limits on what clients may use.
 struct client_limits {
   std::size_t max_connections = 100'000;
   std::size_t max_header_bytes = 65'536;
@@ -58,6 +60,16 @@ struct auth_settings {
   std::string path;
   duration expiry{};
   std::string issuer;
+};
+
+struct mcp_settings {
+  std::string signing_key; ///< Empty admits no JWT.
+  bool admits_anyone = false;
+};
+
+struct redirect_settings {
+  std::uint16_t port = 443;
+  std::string challenges_root; ///< Where an ACME client puts its answers. Empty for none.
 };
 
 /// `lookup` is like `getenv`. Throws for a bad value, naming the variable.

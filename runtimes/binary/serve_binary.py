@@ -1,4 +1,4 @@
-"""Starts the binary runtime. It is installed as server.py, beside the folders named here."""
+"""Starts the binary runtime. Installed as server.py, beside lib/ and site-packages/."""
 
 import os
 import sys

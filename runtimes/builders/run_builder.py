@@ -1,4 +1,4 @@
-"""Starts a builder's commands. It is installed as main.py, beside the folder named here."""
+"""Starts a builder's commands. This file is installed as main.py, beside lib/."""
 
 import os
 import sys

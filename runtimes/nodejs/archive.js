@@ -4,7 +4,7 @@
 const fs = require("node:fs");
 const path = require("node:path");
 
-const MOST_NAMES_SHOWN = 10;
+const MAX_NAMES_SHOWN = 10;
 
 /** @param {string} location */
 function statOf(location) {
@@ -25,7 +25,7 @@ const isFolder = (location) => statOf(location)?.isDirectory() ?? false;
  * @param {string} folder
  * @returns {string[]} sorted, without what editors and archivers leave behind
  */
-function authoredNames(folder) {
+function visibleNames(folder) {
   return fs
     .readdirSync(folder)
     .filter((name) => !name.startsWith(".") && name !== "__MACOSX")
@@ -34,38 +34,38 @@ function authoredNames(folder) {
 
 /**
  * @param {string} folder
- * @returns {string[]} paths relative to `folder`, without those of packages
+ * @returns {string[]} paths relative to `folder`, without node_modules
  */
-function authoredFiles(folder) {
-  return authoredNames(folder).flatMap((name) => {
+function visibleFiles(folder) {
+  return visibleNames(folder).flatMap((name) => {
     const location = path.join(folder, name);
     if (!fs.lstatSync(location).isDirectory()) return [name];
-    return name === "node_modules" ? [] : authoredFiles(location).map((file) => `${name}/${file}`);
+    return name === "node_modules" ? [] : visibleFiles(location).map((file) => `${name}/${file}`);
   });
 }
 
 /**
- * Finder and Explorer zip a folder itself, rather than what it holds.
+ * The zip's only top-level folder, which Finder and Explorer add when they zip a folder.
  * @param {string} root
  */
 function wrappingFolder(root) {
-  const entries = authoredNames(root).map((name) => path.join(root, name));
+  const entries = visibleNames(root).map((name) => path.join(root, name));
   return entries.length === 1 && isFolder(entries[0]) ? entries[0] : undefined;
 }
 
 /** @param {string} root */
 function describeTopLevel(root) {
-  const names = authoredNames(root).map((name) =>
+  const names = visibleNames(root).map((name) =>
     isFolder(path.join(root, name)) ? `${name}/` : name,
   );
-  const hidden = names.splice(MOST_NAMES_SHOWN);
+  const hidden = names.splice(MAX_NAMES_SHOWN);
   if (hidden.length > 0) names.push(`and ${hidden.length} more`);
   return `The zip's top level holds ${names.join(", ") || "nothing"}`;
 }
 
 module.exports = {
-  authoredFiles,
-  authoredNames,
+  visibleFiles,
+  visibleNames,
   describeTopLevel,
   isFile,
   isFolder,

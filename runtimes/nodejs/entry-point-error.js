@@ -2,12 +2,19 @@
 "use strict";
 
 const path = require("node:path");
-const { authoredFiles, describeTopLevel, isFolder } = require("./archive.js");
+const { visibleFiles, describeTopLevel, isFolder } = require("./archive.js");
 const { isScript } = require("./entry-point.js");
+const { LoadError } = require("./load-error.js");
 
 const FOLDER_FORM = "Write FILE or FILE.EXPORT, without the file's extension";
+const SIGNATURES = {
+  fission: "Fission's (context)",
+  fetch: "(request, env)",
+  "node-http": "(req, res)",
+  lambda: "Lambda's (event, context)",
+};
 
-class EntryPointError extends Error {
+class EntryPointError extends LoadError {
   /**
    * @param {string} place the file or folder to blame
    * @param {string} entryPoint
@@ -15,7 +22,7 @@ class EntryPointError extends Error {
    */
   constructor(place, entryPoint, sentences) {
     const quoted = entryPoint ? `entry point '${entryPoint}'` : "no entry point is set";
-    super(`${place}: ${quoted}: ${sentences.join(". ")}`);
+    super(place, `${quoted}: ${sentences.join(". ")}`);
   }
 }
 
@@ -31,7 +38,7 @@ function missingFile(codePath, entryPoint) {
     const stem = path.parse(file).name.toLowerCase();
     return words.includes(stem) ? 0 : file.split("/").length + (stem === "index" ? 0 : 0.5);
   }
-  const [likeliest] = authoredFiles(codePath)
+  const [likeliest] = visibleFiles(codePath)
     .filter(isScript)
     .sort((a, b) => rank(a) - rank(b));
   return new EntryPointError(codePath, entryPoint, [
@@ -53,6 +60,7 @@ function missingExport(codePath, entryPoint, { file, exportName }, available) {
   if (!name) {
     advice = "Export one with 'module.exports =' or 'export default'";
     if (isFolder(codePath)) advice += `, or name another file. ${FOLDER_FORM}`;
+    advice += ". For a script that starts a server, use --handler node-http";
   } else if (isFolder(codePath)) {
     const stem = withoutExtension(path.relative(codePath, file));
     advice = `${FOLDER_FORM}, such as '${name === "default" ? stem : `${stem}.${name}`}'`;
@@ -68,9 +76,17 @@ function missingExport(codePath, entryPoint, { file, exportName }, available) {
   ]);
 }
 
+/**
+ * @param {string} file
+ * @param {import("./exports.js").Format} format the one that its function is written for
+ */
+function wrongFormat(file, format) {
+  return new LoadError(file, `the function takes ${SIGNATURES[format]}. Use --handler ${format}`);
+}
+
 /** @param {string} file */
 function withoutExtension(file) {
   return isScript(file) ? file.slice(0, file.lastIndexOf(".")) : file;
 }
 
-module.exports = { EntryPointError, missingExport, missingFile };
+module.exports = { EntryPointError, missingExport, missingFile, wrongFormat };

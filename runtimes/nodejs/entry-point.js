@@ -1,9 +1,9 @@
 // Finds the file and the export that an entry point names.
 "use strict";
 
-const fs = require("node:fs");
 const path = require("node:path");
-const { authoredNames, isFile, isFolder, wrappingFolder } = require("./archive.js");
+const { visibleNames, isFile, isFolder, wrappingFolder } = require("./archive.js");
+const { readText } = require("./file-format.js");
 
 const EXTENSIONS =
   process.env.LOAD_ESM === "false" ? [".js", ".cjs", ".mjs"] : [".js", ".mjs", ".cjs"];
@@ -72,7 +72,7 @@ function discover(folder) {
   /** @param {string} name */
   const locate = (name) => path.join(folder, name);
   const main = declaredMain(folder);
-  const scripts = authoredNames(folder).filter((name) => isScript(name) && isFile(locate(name)));
+  const scripts = visibleNames(folder).filter((name) => isScript(name) && isFile(locate(name)));
   const script = [main, ...USUAL_MAIN_FILES].find((name) => scripts.includes(name)) ?? scripts[0];
   const topLevel = script ? [locate(script)] : withExtension(locate("index"));
 
@@ -83,12 +83,12 @@ function discover(folder) {
 }
 
 /**
- * Spares a tool's settings and a build script from being run.
+ * Rules out tools' settings and build scripts, which an import would run.
  * @param {string} file
  */
 function mayBeFunction(file) {
   const isForTool = /\.conf(ig)?\.|^(gulp|grunt)file\./i.test(path.basename(file));
-  return !isForTool && /\bexports?\b/.test(fs.readFileSync(file, "utf8"));
+  return !isForTool && /\bexports?\b/.test(readText(file));
 }
 
 /**
@@ -97,8 +97,7 @@ function mayBeFunction(file) {
  */
 function declaredMain(folder) {
   try {
-    const manifest = fs.readFileSync(path.join(folder, "package.json"), "utf8");
-    return path.normalize(JSON.parse(manifest.trimStart()).main);
+    return path.normalize(JSON.parse(readText(path.join(folder, "package.json"))).main);
   } catch {
     return "";
   }

@@ -2,9 +2,10 @@
 "use strict";
 
 const fs = require("node:fs");
+const path = require("node:path");
 const { fileURLToPath } = require("node:url");
-const { EntryPointError } = require("./entry-point-error.js");
-const { explainFormat } = require("./file-format.js");
+const { isFile } = require("./archive.js");
+const { explainFormat, readText } = require("./file-format.js");
 const { takeImportedFiles } = require("./loader.js");
 
 /** @typedef {{file: string, line: string}} Place */
@@ -12,13 +13,58 @@ const { takeImportedFiles } = require("./loader.js");
 // A syntax error's heading, or a stack frame: a path or file URL, a line and perhaps a column.
 const PLACE = /(?:^|\(|at (?:async )?)((?:file:\/\/)?\/.*?):(\d+)(?::\d+\)?)?$/gm;
 
+/** A failure whose place is known. */
+class LoadError extends Error {
+  /**
+   * @param {string} place a file or folder, perhaps with `:line`
+   * @param {string} cause
+   */
+  constructor(place, cause) {
+    super(`${place}: ${cause}`);
+  }
+}
+
+/**
+ * @param {unknown} error
+ * @param {import("./load-request.js").LoadRequest} order
+ * @param {string} loaded the code's staged copy, if it has one
+ */
+function describeLoadError(error, order, loaded = order.codePath) {
+  const { codePath } = order;
+  const name = singleFileName(order);
+  const description = error instanceof LoadError ? error.message : describe(error, loaded, name);
+  // A single file's copy is alone in its folder, apart from the script that it was compiled to.
+  const isCopiedFile = name && loaded !== codePath && description.startsWith(path.dirname(loaded));
+  if (isCopiedFile) return name + description.slice(description.indexOf(":"));
+  if (!description.startsWith(loaded)) return description;
+  return (name || codePath) + description.slice(loaded.length);
+}
+
+/**
+ * @param {Error} error one that a call threw
+ * @param {import("./load-request.js").LoadRequest} order
+ * @param {string} loaded the code's staged copy, if it has one
+ * @returns {string} `file:line` as the code's author would write it, or nothing
+ */
+function placeOfError(error, order, loaded = order.codePath) {
+  const name = singleFileName(order);
+  const place = findOwnFrame(error, loaded, name);
+  if (!place) return "";
+  return `${name || path.relative(loaded, place.file) || path.basename(loaded)}:${place.line}`;
+}
+
+/** @param {import("./load-request.js").LoadRequest} order */
+function singleFileName({ codePath, fileName }) {
+  return fileName && isFile(codePath) ? fileName : "";
+}
+
 /**
  * @param {unknown} error
  * @param {string} codePath
+ * @param {string} name a single file's name in stack traces
  */
-function describeLoadError(error, codePath) {
-  if (error instanceof EntryPointError) return error.message;
-  const place = fs.existsSync(codePath) ? findPlace(error, codePath) : undefined;
+function describe(error, codePath, name) {
+  const place = fs.existsSync(codePath) ? findPlace(error, codePath, name) : undefined;
   const cause = String(error).split("\n")[0];
   // Node names a JSON file that it cannot parse in the message, not in the stack.
   for (const file of [place?.file ?? codePath, ...(cause.match(/\/\S+\.json\b/g) ?? [])]) {
@@ -31,27 +77,41 @@ function describeLoadError(error, codePath) {
 /**
  * @param {unknown} error
  * @param {string} codePath
+ * @param {string} name
  * @returns {Place | undefined} the innermost line of the function's own code that is to blame
  */
-function findPlace(error, codePath) {
+function findPlace(error, codePath, name) {
   if (!(error instanceof Error)) return undefined;
-  // Node reports files with their links resolved.
-  const root = fs.realpathSync(codePath);
-  /** @param {string} file */
-  const isOwn = (file) => file === root || file.startsWith(`${root}/`);
-  /** @type {(file: string, line: string) => Place} */
-  const show = (file, line) => ({ file: codePath + file.slice(root.length), line });
-
-  for (const [, location, line] of (error.stack ?? "").matchAll(PLACE)) {
-    const file = location.startsWith("file:") ? fileURLToPath(location) : location;
-    if (isOwn(file)) return show(file, line);
-  }
-  if (!(error instanceof SyntaxError)) return undefined;
-  for (const file of takeImportedFiles().filter(isOwn).reverse()) {
-    const line = findSyntaxError(file);
-    if (line) return show(file, line);
+  const place = findOwnFrame(error, codePath, name);
+  if (place || !(error instanceof SyntaxError)) return place;
+  for (const imported of takeImportedFiles().reverse()) {
+    const file = ownPath(imported, codePath);
+    const line = file && findSyntaxError(imported);
+    if (file && line) return { file, line };
   }
   return undefined;
+}
+
+/** @type {(error: Error, codePath: string, name: string) => Place | undefined} */
+function findOwnFrame(error, codePath, name) {
+  const named = name && path.join(path.dirname(codePath), name);
+  const places = [...(error.stack ?? "").matchAll(PLACE)].flatMap(([, location, line]) => {
+    const reported = location.startsWith("file:") ? fileURLToPath(location) : location;
+    const file = reported === named ? codePath : ownPath(reported, codePath);
+    return file ? [{ file, line }] : [];
+  });
+  // A framework throws from its own files when the user's code calls it wrongly.
+  return places.find(({ file }) => !file.includes("/node_modules/")) ?? places[0];
+}
+
+/**
+ * @param {string} file as Node reports it, with its links resolved
+ * @param {string} codePath
+ * @returns {string} its path by way of `codePath`, or nothing if it is outside
+ */
+function ownPath(file, codePath) {
+  const root = fs.realpathSync(codePath);
+  return file === root || file.startsWith(`${root}/`) ? codePath + file.slice(root.length) : "";
 }
 
 /**
@@ -62,10 +122,10 @@ function findPlace(error, codePath) {
 function findSyntaxError(file) {
   const { spawnSync } = require("node:child_process");
   const { stderr } = spawnSync(process.execPath, ["--check", "--input-type=module"], {
-    input: fs.readFileSync(file, "utf8").replace(/^\uFEFF/, ""),
+    input: readText(file),
     encoding: "utf8",
   });
   return /^\[stdin\]:(\d+)$/m.exec(stderr)?.[1];
 }
 
-module.exports = { describeLoadError };
+module.exports = { LoadError, describeLoadError, placeOfError };

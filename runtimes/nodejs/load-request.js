@@ -3,8 +3,20 @@
 
 const path = require("node:path");
 
-// On a load call it says that the body has `variables`, and on the answer that they were set.
+// This header marks a load call whose body has `variables`, and an answer that has set them.
 const VARIABLES_HEADER = "X-Troupe-Variables";
+// This one marks a load call whose body has `handler`, and an answer that serves that format.
+const HANDLER_HEADER = "X-Troupe-Handler";
+const MAX_FILE_NAME_CHARACTERS = 60;
+
+/**
+ * @typedef {object} LoadRequest
+ * @property {string} codePath a file or a folder
+ * @property {string} entryPoint
+ * @property {string} handler the format, or empty for Fission's
+ * @property {string} fileName the user's name for a single file, safe as a path; or empty
+ * @property {Record<string, string>} [variables]
+ */
 
 class BadRequest extends Error {
   status = 400;
@@ -12,7 +24,7 @@ class BadRequest extends Error {
 
 /**
  * @param {import("express").Request} request whose body is text
- * @returns {{codePath: string, entryPoint: string, variables?: Record<string, string>}}
+ * @returns {LoadRequest}
  */
 function readLoadRequest(request) {
   const body = parseJson(request.body);
@@ -22,8 +34,22 @@ function readLoadRequest(request) {
   if (typeof codePath !== "string" || typeof entryPoint !== "string") {
     throw new BadRequest("expected JSON with filepath and functionName");
   }
-  if (request.get(VARIABLES_HEADER) !== "1") return { codePath, entryPoint };
-  return { codePath, entryPoint, variables: checkVariables(body?.variables) };
+  const [handler, fileName] = [body?.handler ?? "", body?.fileName ?? ""];
+  if (typeof handler !== "string" || typeof fileName !== "string") {
+    throw new BadRequest("expected handler and fileName to be text");
+  }
+  const hasVariables = request.get(VARIABLES_HEADER) === "1";
+  const variables = hasVariables ? checkVariables(body?.variables) : undefined;
+  return { codePath, entryPoint, handler, fileName: safeFileName(fileName), variables };
+}
+
+/**
+ * The name goes into paths and into a comment in the code, where white space would end it.
+ * @param {string} name
+ */
+function safeFileName(name) {
+  const safe = path.basename(name).replace(/[^\w.\u00c0-\u167f\u3040-\ud7a3-]/g, "_");
+  return safe.slice(-MAX_FILE_NAME_CHARACTERS).replace(/^\.+$/, "");
 }
 
 /** @param {string} text */
@@ -47,8 +73,11 @@ function checkVariables(given) {
     if (typeof value !== "string" || value.includes("\0")) {
       throw new BadRequest(`variable ${name} must be text without a NUL byte`);
     }
+    if (/\p{Surrogate}/u.test(`${name}=${value}`)) {
+      throw new BadRequest("a variable holds a lone surrogate, which is not text");
+    }
   }
   return given;
 }
 
-module.exports = { VARIABLES_HEADER, readLoadRequest };
+module.exports = { HANDLER_HEADER, VARIABLES_HEADER, readLoadRequest };

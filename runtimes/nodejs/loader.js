@@ -6,10 +6,12 @@ const Module = require("node:module");
 const path = require("node:path");
 const { pathToFileURL } = require("node:url");
 const { MessageChannel, receiveMessageOnPort } = require("node:worker_threads");
-const { missingExport, missingFile } = require("./entry-point-error.js");
-const { findCandidates } = require("./entry-point.js");
 
 const importedModules = new MessageChannel();
+/** @type {{file: string, trailer: string} | undefined} */
+let named;
+/** @type {string | undefined} */
+let mainFile;
 
 /** Extends Node's two module systems, once, before any function is loaded. */
 function prepareLoader() {
@@ -26,28 +28,35 @@ function prepareLoader() {
     .join(path.delimiter);
   commonJs._initPaths();
 
-  // A byte order mark in front of `#!` would be a syntax error.
   const compile = commonJs.prototype._compile;
-  commonJs.prototype._compile = function (/** @type {[string, ...unknown[]]} */ ...parameters) {
-    const [source, ...rest] = parameters;
-    return compile.call(this, source.startsWith("\uFEFF#!") ? source.slice(1) : source, ...rest);
+  /** @type {(source: string, file: string, ...rest: unknown[]) => unknown} */
+  commonJs.prototype._compile = function (source, file, ...rest) {
+    // A byte order mark in front of `#!` would be a syntax error.
+    if (source.startsWith("\uFEFF#!")) source = source.slice(1);
+    if (file === named?.file) source += named.trailer;
+    if (file === mainFile) process.mainModule = Object.assign(this, { id: "." });
+    return compile.call(this, source, file, ...rest);
   };
 }
 
 /**
- * @param {string} codePath
- * @param {string} entryPoint
- * @returns {Promise<Function>}
+ * Makes stack traces show `name` for a single file, which arrives under a name of the node's.
+ * @param {string} file
+ * @param {string} name
  */
-async function loadFunction(codePath, entryPoint) {
-  let failure;
-  for (const candidate of findCandidates(codePath, entryPoint.trim())) {
-    const exported = await importFile(candidate.file);
-    const found = exportedFunction(exported, candidate.exportName);
-    if (found) return found;
-    failure = () => missingExport(codePath, entryPoint, candidate, functionNames(exported));
-  }
-  throw failure ? failure() : missingFile(codePath, entryPoint);
+function nameFile(file, name) {
+  const trailer = `\n//# sourceURL=${path.join(path.dirname(file), name)}`;
+  named = { file: fs.realpathSync(file), trailer };
+  importedModules.port1.postMessage(named);
+}
+
+/**
+ * Lets `file` find that it is the program, as after `node FILE`.
+ * @param {string} file
+ */
+function makeMain(file) {
+  mainFile = process.argv[1] = fs.realpathSync(file);
+  process.mainModule = undefined;
 }
 
 /**
@@ -55,36 +64,24 @@ async function loadFunction(codePath, entryPoint) {
  * @returns {Promise<Record<string, any>>}
  */
 async function importFile(file) {
-  if (!isSurelyCommonJs(file)) return import(pathToFileURL(file).href);
-  // This is where `import` ends up, after asking the hooks' thread twice and scanning the source.
+  const source = fs.readFileSync(file, "latin1");
+  // Source maps slow down every import and stack trace, so only compiled code gets them.
+  if (source.includes("\n//# sourceMappingURL=")) process.setSourceMapsEnabled(true);
+  if (!isSurelyCommonJs(file, source)) return import(pathToFileURL(file).href);
+  // `import` also calls Module._load, but first asks the hooks' thread twice and scans the source.
   // `require` would give the file a `module.parent`.
   return { __proto__: null, default: /** @type {any} */ (Module)._load(file) };
 }
 
 /**
- * A single file arrives without an extension. The hooks decide every case that is less plain.
+ * A single file arrives without an extension. The import hooks decide all unclear cases.
  * @param {string} file
+ * @param {string} source
  */
-function isSurelyCommonJs(file) {
+function isSurelyCommonJs(file, source) {
   const extension = path.extname(file);
   if (extension) return extension === ".cjs";
-  return !/\b(import|export)\b/.test(fs.readFileSync(file, "utf8"));
-}
-
-/**
- * CommonJS's exports arrive as `default`, and a compiled ES module's own default is inside that.
- * @param {Record<string, any>} exported
- * @param {string} name
- * @returns {Function | undefined}
- */
-function exportedFunction(exported, name) {
-  return [exported[name], exported.default?.[name]].find((x) => typeof x === "function");
-}
-
-/** @param {Record<string, any>} exported */
-function functionNames(exported) {
-  const names = ["default", ...Object.keys(exported), ...Object.keys(exported.default ?? {})];
-  return names.filter((name) => exportedFunction(exported, name));
+  return !/\b(import|export)\b/.test(source);
 }
 
 /** @returns {string[]} the ES modules' files that were read since the last call, in order */
@@ -94,4 +91,4 @@ function takeImportedFiles() {
   return files;
 }
 
-module.exports = { loadFunction, prepareLoader, takeImportedFiles };
+module.exports = { importFile, makeMain, nameFile, prepareLoader, takeImportedFiles };

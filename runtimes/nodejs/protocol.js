@@ -4,19 +4,32 @@
 const http = require("node:http");
 const express = require("express");
 const { callFunction } = require("./call.js");
+const { setLoadedCode } = require("./causes.js");
 const { describeLoadError } = require("./load-error.js");
-const { VARIABLES_HEADER, readLoadRequest } = require("./load-request.js");
-const { loadFunction } = require("./loader.js");
+const { HANDLER_HEADER, VARIABLES_HEADER, readLoadRequest } = require("./load-request.js");
+const { load } = require("./load.js");
+const { bodyParsers, hasBody } = require("./request-body.js");
+const { decodeHead, parseQuery } = require("./request-text.js");
+const { bodyMethods } = require("./response-body.js");
+const { encodeHeaders } = require("./response-headers.js");
+const { stagedPath } = require("./staging.js");
 
-// The router allows less. This only bounds what a direct caller can make a runtime hold.
+// The router's own limit is lower. This one bounds memory for callers that bypass the router.
 const MAX_HEAD_BYTES = 1024 * 1024;
 // Variables may come from several secrets, each of up to 1 MiB.
 const MAX_LOAD_BYTES = 64 * 1024 * 1024;
 const NOT_LOADED = "no function is loaded";
 
 /**
- * @returns {{server: http.Server, unload: () => void}} a generic runtime that is not yet listening.
- *   `unload` makes it generic again, which is only safe after code of our own
+ * @typedef {object} Host what an app takes over from the generic runtime
+ * @property {http.Server} server
+ * @property {ReturnType<typeof messageClasses>} classes those of its requests and responses
+ * @property {Set<import("node:net").Socket>} connections
+ */
+
+/**
+ * @returns {{host: Host, unload: () => void}} a generic runtime that is not yet listening.
+ *   `unload` makes it generic again, which is safe only after the warm-up samples
  */
 function createRuntime() {
   /** @type {Function | undefined} */
@@ -26,49 +39,70 @@ function createRuntime() {
 
   /** @type {(request: express.Request, response: express.Response) => Promise<void>} */
   async function specialize(request, response) {
-    const { codePath, entryPoint, variables } = readLoadRequest(request);
+    const order = readLoadRequest(request);
     if (!generic) return answerText(response, 400, "Not a generic container");
     generic = false;
-    Object.assign(process.env, variables);
+    Object.assign(process.env, order.variables);
     try {
-      userFunction = await loadFunction(codePath, entryPoint);
-      if (variables) response.set(VARIABLES_HEADER, "1");
+      const loaded = await load(order, host);
+      setLoadedCode(order, host);
+      if (order.variables) response.set(VARIABLES_HEADER, "1");
+      if (order.handler) response.set(HANDLER_HEADER, order.handler);
       response.status(202).end();
+      if (typeof loaded === "function") userFunction = loaded;
+      else loaded.takeOver();
     } catch (error) {
-      const description = describeLoadError(error, codePath);
+      const description = describeLoadError(error, order, stagedPath());
       console.error(error);
       console.error(description);
       answerText(response, 500, description);
     }
   }
 
+  /** @type {(request: express.Request, response: express.Response) => Promise<void> | void} */
+  function serve(request, response) {
+    if (userFunction) {
+      decodeHead(request);
+      encodeHeaders(response);
+      return callFunction(userFunction, request, response);
+    }
+    if (request.path === "/healthz") return answerText(response, 200, "");
+    return answerText(response, 500, NOT_LOADED);
+  }
+
   const app = express();
+  app.set("query parser", parseQuery);
+  Object.assign(app.response, bodyMethods);
   app.post(
     ["/specialize", "/v2/specialize"],
     express.text({ type: () => true, limit: MAX_LOAD_BYTES }),
     specialize,
   );
-  app.use(bodyParsers());
-  app.use((request, response) => {
-    if (userFunction) return callFunction(userFunction, request, response);
-    if (request.path === "/healthz") return answerText(response, 200, "");
-    return answerText(response, 500, NOT_LOADED);
-  });
+  // A call without a body skips the parsers, each of which costs a step of Express's router.
+  app.use((request, response, next) => (hasBody(request) ? next() : serve(request, response)));
+  app.use(bodyParsers(), serve);
   app.use(refuseRequest);
 
-  const server = http.createServer({ maxHeaderSize: MAX_HEAD_BYTES, ...messageClasses(app) }, app);
+  const classes = messageClasses(app);
+  const server = http.createServer({ maxHeaderSize: MAX_HEAD_BYTES, ...classes }, app);
+  /** @type {Host} */
+  const host = { server, classes, connections: new Set() };
+  server.on("connection", (connection) => {
+    host.connections.add(connection);
+    connection.once("close", () => host.connections.delete(connection));
+  });
   server.on("upgrade", (request, socket, head) => {
     if (!userFunction) return refuseUpgrade(socket);
     require("./websocket.js").serveWebSocket(userFunction, request, socket, head);
   });
-  // The router owns every deadline, and could not tell an idle close from a crash.
+  // The router enforces all timeouts, and would mistake a closed idle connection for a crash.
   server.keepAliveTimeout = server.headersTimeout = server.requestTimeout = 0;
 
   function unload() {
     userFunction = undefined;
     generic = true;
   }
-  return { server, unload };
+  return { host, unload };
 }
 
 /**
@@ -82,17 +116,6 @@ function messageClasses(app) {
   app.request = Object.setPrototypeOf(IncomingMessage.prototype, app.request);
   app.response = Object.setPrototypeOf(ServerResponse.prototype, app.response);
   return { IncomingMessage, ServerResponse };
-}
-
-/** @returns {express.RequestHandler[]} */
-function bodyParsers() {
-  const limit = process.env.BODY_PARSER_LIMIT || "1mb";
-  return [
-    express.urlencoded({ limit, extended: false }),
-    express.json({ limit }),
-    express.raw({ limit }),
-    express.text({ limit, type: "text/*" }),
-  ];
 }
 
 /**

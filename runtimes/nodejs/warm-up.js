@@ -34,9 +34,12 @@ function send(server, methodAndTarget, json) {
   server.emit("connection", connection);
   connection.push(
     `${methodAndTarget} HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n` +
-      `X-Forwarded-For: ::1\r\nX-Fission-Full-Url: /\r\n${framing}\r\n${body}`,
+      `X-Forwarded-For: ::1\r\nX-Fission-Full-Url: /\r\nX-Fission-Request-Id: warm-up\r\n` +
+      `${framing}\r\n${body}`,
   );
-  return new Promise((resolve) => connection.on("finish", resolve));
+  return new Promise((resolve) =>
+    connection.on("finish", () => connection.destroy()).on("close", resolve),
+  );
 }
 
 module.exports = { warmUp };

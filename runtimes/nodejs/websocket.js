@@ -3,6 +3,7 @@
 
 const { EventEmitter } = require("node:events");
 const { WebSocket, WebSocketServer } = require("ws");
+const { checkText } = require("./response-body.js");
 
 const MAX_MESSAGE_BYTES = 10 * 1024 * 1024;
 const DEFAULT_PING_MILLISECONDS = 60_000;
@@ -17,6 +18,19 @@ class GuardedWebSocket extends WebSocket {
     super(...parameters);
     // WebSocket's constructor passes no options on.
     Reflect.apply(EventEmitter, this, [{ captureRejections: true }]);
+  }
+
+  /**
+   * @param {any} message
+   * @param {any[]} rest
+   */
+  send(message, ...rest) {
+    if (typeof message === "string") checkText(message, "a message");
+    // `ws` would send a zero or a remainder for each item that is not a byte.
+    if (Array.isArray(message) && !message.every((item) => item === (Number(item) & 255))) {
+      throw new TypeError("a message is an array, and not of bytes. Use JSON.stringify");
+    }
+    super.send(message, rest[0], rest[1]);
   }
 
   /** @type {WebSocket["emit"]} */

@@ -1,4 +1,4 @@
-"""Starts the Python runtime. It is installed as server.py, beside the folders named here."""
+"""Starts the Python runtime. Installed as server.py, beside lib/ and site-packages/."""
 
 import gc
 import os
@@ -8,8 +8,12 @@ if __name__ == "__main__":
     home = os.path.dirname(os.path.abspath(__file__))
     sys.path += [os.path.join(home, "lib"), os.path.join(home, "site-packages")]
 
-    # Imports make much that lasts and little garbage. `main` turns the collector back on.
+    # Imports create little garbage, so collecting only slows them. `main` enables the collector.
     gc.disable()
     from troupe_python.main import main
 
     main()
+elif __name__ == "__mp_main__":  # multiprocessing runs this file in each process that it spawns.
+    from troupe_python.child import prepare_child
+
+    prepare_child()

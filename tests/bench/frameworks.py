@@ -8,7 +8,7 @@ from pathlib import Path
 
 from bench import bare_runtime
 from bench.languages import NODEJS, PYTHON, Language
-from bench.servers import Server, free_port, serving
+from harness.servers import Server, free_port, serving
 
 Peers = Iterator[tuple[str, AbstractContextManager[Server]]]
 

@@ -4,8 +4,8 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from string import Template
 
-from bench.servers import Server, free_port, serving
 from harness.binary import REPOSITORY
+from harness.servers import Server, free_port, serving
 
 EXECUTABLE = REPOSITORY / "build" / "tools" / "haproxy" / "usr" / "sbin" / "haproxy"
 

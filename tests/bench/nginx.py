@@ -7,7 +7,8 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from string import Template
 
-from bench.servers import Server, free_port, serving
+from harness.certificates import Identity
+from harness.servers import Server, free_port, serving
 
 # One process that writes only under its prefix, logs no requests and never closes a connection.
 # `user` keeps an nginx started by root from giving its folders away; any other ignores it.
@@ -41,13 +42,21 @@ upstream backend {
   keepalive_requests 1000000000;
 }
 server {
-  listen 127.0.0.1:$port;
+  listen 127.0.0.1:$port $protocols;
+  $tls
   location / {
     proxy_pass http://backend;
     proxy_http_version 1.1;
     proxy_set_header Connection "";
   }
 }
+""")
+
+# The version that Troupe agrees on with h2load.
+TLS = Template("""
+ssl_certificate $certificate;
+ssl_certificate_key $key;
+ssl_protocols TLSv1.3;
 """)
 
 START_BACKEND = """
@@ -86,9 +95,24 @@ def fill_image(root: Path) -> list[str]:
 
 
 def proxy(folder: Path, backend_port: int, idle_connections: int) -> AbstractContextManager[Server]:
+    return _proxy(folder, backend_port, idle_connections, protocols="", tls="")
+
+
+def http2_proxy(
+    folder: Path, backend_port: int, idle_connections: int, pair: Identity | None
+) -> AbstractContextManager[Server]:
+    """With TLS if it is given a `pair`. It speaks HTTP/1.1 to the backend, as Troupe does."""
+    tls = TLS.substitute(certificate=pair.certificate, key=pair.key) if pair else ""
+    protocols = "ssl http2" if pair else "http2"
+    return _proxy(folder, backend_port, idle_connections, protocols=protocols, tls=tls)
+
+
+def _proxy(
+    folder: Path, backend_port: int, idle_connections: int, **listener: str
+) -> AbstractContextManager[Server]:
     port = free_port()
     servers = PROXY.substitute(
-        port=port, backend_port=backend_port, idle_connections=idle_connections
+        listener, port=port, backend_port=backend_port, idle_connections=idle_connections
     )
     (folder / "nginx.conf").write_text(CONFIG.substitute(servers=servers))
     return serving([executable(), "-e", "stderr", "-p", folder, "-c", "nginx.conf"], port, folder)

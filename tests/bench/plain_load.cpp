@@ -3,7 +3,7 @@
 // Keeps a request open on each connection, for the paths in turn. It measures once all connections
 // are under way, and prints the answers, all errors, the seconds, and the CPU seconds of PID.
 
-#include "messages/failure.hpp"
+#include "base/failure.hpp"
 #include "net/http/parser.hpp"
 #include "net/io/channel.hpp"
 #include "net/io/sockets.hpp"
@@ -86,11 +86,11 @@ private:
   std::optional<reading> ended_;
 };
 
-class client final : public net::sleeper {
+class client final : public net::io_handler {
 public:
   client(load& all, const endpoint& server)
       : all_{all}, socket_{all.loop, net::connect_to(server)} {
-    socket_.set_sleeper(this);
+    socket_.set_handler(this);
     ask();
   }
 
@@ -102,7 +102,7 @@ public:
       return all_.loop.stop();
     if (all_.count(parser_.head().status == 200, ++answers_))
       return ask();
-    socket_.set_sleeper(nullptr);
+    socket_.set_handler(nullptr);
     all_.leave();
   }
 

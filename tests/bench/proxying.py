@@ -3,7 +3,7 @@
 The proxy under test has a core to itself, and the load shares another with the backend.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,12 +21,8 @@ class Sample:
     cpu_microseconds: float
 
 
-def new_node(data_dir: Path, idle_connections: int = CONNECTIONS) -> Node:
-    return Node(
-        data_dir,
-        *("--io-threads", 1, "--sandbox-mount", nginx.executable().parent),
-        env={"ROUTER_ROUND_TRIP_MAX_IDLE_CONNS_PER_HOST": str(idle_connections)},
-    )
+def new_node(data_dir: Path) -> Node:
+    return Node(data_dir, "--io-threads", 1, "--sandbox-mount", nginx.executable().parent)
 
 
 def assign_cores(node: Node) -> int:
@@ -39,10 +35,15 @@ def assign_cores(node: Node) -> int:
 
 
 def sample(
-    pid: int, url: str, seconds: int, connections: int = CONNECTIONS, paths: Sequence[str] = ()
+    pid: int,
+    url: str,
+    seconds: int,
+    connections: int = CONNECTIONS,
+    paths: Sequence[str] = (),
+    headers: Mapping[str, str] | None = None,
 ) -> Sample:
     before = cpu_seconds(pid)
-    load = wrk.run(url, connections, seconds, paths)
+    load = wrk.run(url, connections, seconds, paths, headers)
     return Sample(load, (cpu_seconds(pid) - before) * 1e6 / load.requests)
 
 

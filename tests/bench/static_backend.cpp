@@ -1,7 +1,7 @@
 // Answers every request with its port, at as little cost as a server can. It shares a core with the
 // load, and a whole web server there would be slower than the proxies that are being compared.
 
-#include "messages/text.hpp"
+#include "base/text.hpp"
 #include "net/io/channel.hpp"
 #include "net/io/sockets.hpp"
 
@@ -17,12 +17,12 @@ constexpr std::size_t max_request_bytes = 65'536;
 
 /// It takes a request to end with its head. The only one with a body is the load call, which has a
 /// connection of its own.
-class connection final : public net::sleeper {
+class connection final : public net::io_handler {
 public:
-  connection(net::event_loop& loop, net::file_descriptor socket, std::string_view answer,
+  connection(net::event_loop& loop, file_descriptor socket, std::string_view answer,
              std::list<connection>& all)
       : socket_{loop, std::move(socket)}, answer_{answer}, all_{all} {
-    socket_.set_sleeper(this);
+    socket_.set_handler(this);
     socket_.read_more(max_request_bytes);
   }
 
@@ -46,7 +46,7 @@ private:
   std::list<connection>& all_;
 };
 
-class backend final : public net::sleeper {
+class backend final : public net::io_handler {
 public:
   backend(net::event_loop& loop, const std::string& port)
       : loop_{loop},

@@ -2,7 +2,7 @@
 
 import re
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,9 +17,16 @@ class Load:
     errors: int
 
 
-def run(url: str, connections: int, seconds: int, paths: Sequence[str] = ()) -> Load:
+def run(
+    url: str,
+    connections: int,
+    seconds: int,
+    paths: Sequence[str] = (),
+    headers: Mapping[str, str] | None = None,
+) -> Load:
     """With `paths`, it requests those in turn from the server at `url`."""
     command = ["wrk", "--threads=1", f"--connections={connections}", f"--duration={seconds}s"]
+    command += [f"--header={name}: {value}" for name, value in (headers or {}).items()]
     targets = [f"--script={PATHS_IN_TURN}", url, "--", *paths] if paths else [url]
     output = subprocess.check_output([*command, "--timeout=10s", *targets], text=True)
     requests = re.search(r"([1-9]\d*) requests in", output)

@@ -20,7 +20,9 @@ from running_triggers import TOPIC, RunningTriggers
 
 
 def pytest_configure(config):
-    config.pluginmanager.register(ClusterSession(Cluster(**replicas(router=3))))
+    # Listing the tests needs no lab.
+    if not config.getoption("collectonly"):
+        config.pluginmanager.register(ClusterSession(Cluster(**replicas(router=3))))
 
 
 @pytest.fixture

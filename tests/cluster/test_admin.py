@@ -77,7 +77,7 @@ def test_the_trees_of_all_nodes_follow_their_roles_and_page_as_one_list(cluster)
     whole, total = branches()
 
     expected = {node.name: list(ON_EVERY_NODE) for node in cluster.nodes}
-    expected[cluster.holder("pool").name] += ["launcher", "pool-manager", "builder"]
+    expected[cluster.holder("pool").name] += ["launcher", "builder", "releaser", "pool-manager"]
     for node in cluster.routers + cluster.nodes_of("triggers") + cluster.nodes_of("api"):
         expected[node.name] += ["router"]
     expected[cluster.holder("triggers").name] += ["triggers", "canary", "ingress"]
@@ -135,7 +135,7 @@ def test_console_forwards_a_port_and_its_session_is_good_on_every_node(cluster):
         for address in (url, *(node.admin_url for node in cluster.nodes)):
             assert len(listed(Api(address, token), "nodes")) == len(cluster.nodes)
         command.type("\x03")
-        assert command.wait() in (0, -signal.SIGINT)
+        assert command.wait() == -signal.SIGINT
 
 
 @pytest.mark.exclusive
@@ -153,6 +153,7 @@ def test_the_log_level_is_set_on_one_node_or_on_all(cluster):
 
 
 @pytest.mark.exclusive
+@pytest.mark.extended
 def test_a_silent_node_is_a_gap_and_the_views_answer_without_it(cluster, space):
     function = space.deploy(concurrency=1, requestsPerPod=30)
     call_each_router(cluster, function)
@@ -172,6 +173,7 @@ def test_a_silent_node_is_a_gap_and_the_views_answer_without_it(cluster, space):
 
 
 @pytest.mark.exclusive
+@pytest.mark.extended
 def test_a_drained_pool_node_hands_over_its_role_and_fails_no_call(cluster, space):
     function = space.deploy(concurrency=1, requestsPerPod=30)
     drained = cluster.holder("pool")

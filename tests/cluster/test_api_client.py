@@ -29,6 +29,7 @@ def list_functions(space, kubeconfig, status=0):
     return binary.run(["fn", "list", "-n", space.namespace], settings, status)
 
 
+@pytest.mark.extended
 def test_a_long_list_is_read_page_by_page(space, proxy, through_proxy, outside_node):
     names = [f"function-{number:03}" for number in range(PAGE + 1)]
     for name in names:

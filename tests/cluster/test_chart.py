@@ -129,14 +129,16 @@ def test_only_routers_get_the_certificate_and_only_they_and_api_nodes_the_login(
 
 
 @pytest.mark.parametrize(
-    ("secret", "port", "backend"), [("", 80, "router"), ("mine", 443, "troupe-ingress")]
+    ("secret", "ports", "backend"), [("", [80, 81], "router"), ("mine", [443], "troupe-ingress")]
 )
-def test_the_routers_service_has_one_port_and_ingresses_find_theirs(secret, port, backend):
+def test_the_routers_service_has_no_plain_port_with_tls_and_ingresses_find_theirs(
+    secret, ports, backend
+):
     objects = rendered(f"router.tls.secret={secret}")
 
-    assert [each["port"] for each in objects["Service", "router"]["ports"]] == [port]
+    assert [each["port"] for each in objects["Service", "router"]["ports"]] == ports
     assert variables(objects["Deployment", "troupe-triggers"])["TROUPE_ROUTER_SERVICE"] == backend
-    assert [each["port"] for each in objects["Service", backend]["ports"]] == [80]
+    assert [each["port"] for each in objects["Service", backend]["ports"]] == [80, 81]
 
 
 @pytest.mark.parametrize(
@@ -157,6 +159,12 @@ def test_the_routers_service_has_one_port_and_ingresses_find_theirs(secret, port
         "router.maxBodyBytes=1Mi",
         "authentication.path=login",
         "logs.format=xml",
+        "mcp.port=0",
+        "openTelemetry.otlpProtocol=http/json",
+        "openTelemetry.tracesSampler=jaeger_remote",
+        "openTelemetry.tracesSamplingRate=10",
+        "openTelemetry.tracesSamplingRate=1.5",
+        "openTelemetry.propagators=b3",
         "serviceMonitor.interval=1.5s",
     ],
 )
@@ -179,6 +187,70 @@ def test_the_values_for_logs_reach_every_node():
         settings = variables(chosen["Deployment", f"troupe-{role}"])
         assert (settings["TROUPE_LOG_FORMAT"], settings["TROUPE_ACCESS_LOG"]) == ("json", "-")
     assert mentioning("TROUPE_ACCESS_LOG", usual) == set()
+
+
+@pytest.mark.parametrize(("single", "group"), [("false", "router"), ("true", "node")])
+def test_the_mcp_service_leads_to_the_routers_listener_and_the_policy_admits_it(single, group):
+    office = "networkPolicy.routerFrom[0].ipBlock.cidr=192.0.2.0/24"
+    objects = documents("mcp.enabled=true", office, f"singleNode={single}")
+
+    holder = "Deployment", f"troupe-{group}"
+    assert mentioning("TROUPE_MCP_LISTEN", objects) == {holder}
+    assert variables(objects[holder]["spec"])["TROUPE_MCP_LISTEN"] == ":8891"
+    service, pod = objects["Service", "troupe-mcp"]["spec"], objects[holder]["spec"]["template"]
+    [port] = service["ports"]
+    assert selects(service["selector"], pod)
+    assert port["port"] == 8890
+    listener = {"name": port["targetPort"], "containerPort": 8891}
+    assert listener in pod["spec"]["containers"][0]["ports"]
+    rules = objects["NetworkPolicy", "troupe"]["spec"]["ingress"]
+    peers = [rule["from"] for rule in rules if {"port": 8891} in rule["ports"]]
+    assert peers == [[{"ipBlock": {"cidr": "192.0.2.0/24"}}]]
+    assert mentioning("MCP_ALLOW_INSECURE", objects) == mentioning("JWT_", objects) == set()
+
+
+def test_mcp_and_traces_are_off_unless_asked_for():
+    output = template("mcp.existingSecret=my-key", "mcp.allowInsecure=true").stdout
+
+    assert [word for word in ("-mcp", "MCP_", "8891", "my-key", "OTEL_") if word in output] == []
+
+
+def test_the_mcp_server_takes_a_key_of_its_own_or_that_of_logins_or_none():
+    def router(*settings):
+        return variables(rendered("mcp.enabled=true", *settings)["Deployment", "troupe-router"])
+
+    own, login = "mcp.existingSecret=my-key", "authentication.existingSecret=my-login"
+    alone = router(own)
+    assert alone["JWT_SIGNING_KEY"] == {"secretKeyRef": {"name": "my-key", "key": "jwtSigningKey"}}
+    assert "AUTH_USERNAME" not in alone
+    assert mentioning("my-key", rendered("mcp.enabled=true", own)) == {
+        ("Deployment", "troupe-router")
+    }
+    assert router(login)["JWT_SIGNING_KEY"]["secretKeyRef"]["name"] == "my-login"
+    assert router("mcp.allowInsecure=true")["MCP_ALLOW_INSECURE"] == "true"
+    assert "one signing key" in template("mcp.enabled=true", own, login, status=1).stderr
+
+
+def test_fissions_values_for_traces_reach_every_node():
+    values = {
+        "otlpCollectorEndpoint": "collector:14317",
+        "otlpHeaders": "team=shop",
+        "tracesSamplingRate": 0,
+    }
+    objects = rendered(*(f"openTelemetry.{name}={value}" for name, value in values.items()))
+
+    for role in ROLES:
+        settings = variables(objects["Deployment", f"troupe-{role}"])
+        assert {name: value for name, value in settings.items() if name.startswith("OTEL_")} == {
+            "OTEL_EXPORTER_OTLP_ENDPOINT": "collector:14317",
+            "OTEL_EXPORTER_OTLP_PROTOCOL": "grpc",
+            "OTEL_EXPORTER_OTLP_INSECURE": "true",
+            "OTEL_EXPORTER_OTLP_HEADERS": "team=shop",
+            "OTEL_TRACES_SAMPLER": "parentbased_traceidratio",
+            "OTEL_TRACES_SAMPLER_ARG": "0",
+            "OTEL_PROPAGATORS": "tracecontext,baggage",
+            "OTEL_RESOURCE_ATTRIBUTES": "k8s.namespace.name=default,k8s.pod.name=$(POD_NAME)",
+        }
 
 
 @pytest.mark.parametrize("single", ["false", "true"])
@@ -208,7 +280,8 @@ def test_the_service_monitor_is_optional_and_takes_labels_and_an_interval():
 
     assert monitor["metadata"]["labels"]["release"] == "mine"
     assert monitor["spec"]["endpoints"][0]["interval"] == "1m30s"
-    assert mentioning("metrics", documents(own)) == set()
+    assert mentioning("troupe-metrics", documents(own)) == set()
+    assert ("ServiceMonitor", "troupe") not in documents(own)
 
 
 def test_only_the_named_peers_reach_the_admin_listeners():

@@ -11,10 +11,10 @@ from harness.waiting import eventually, settles
 COLUMNS = "NAME NAMESPACE READY STATUS IP EXECUTORTYPE MANAGED".split()  # noqa: SIM905
 
 
-def rows(result):
+def rows(result, *further):
     heading, *lines = (line.split() for line in result.stdout.splitlines())
-    assert heading == COLUMNS
-    return {line[0]: dict(zip(COLUMNS, line, strict=True)) for line in lines}
+    assert heading == [*COLUMNS, *further]
+    return {line[0]: dict(zip(heading, line, strict=True)) for line in lines}
 
 
 def test_fn_test_calls_a_function_that_has_no_route(space, hello):
@@ -45,7 +45,7 @@ def test_fn_pods_and_env_pods_list_the_real_pods(space):
     function.call().ok()
     [taken], [generic] = space.pods_of(function), space.await_pool(1)
 
-    of_function = rows(space.cli("fn", "pods", "--name", "hello"))
+    of_function = rows(space.cli("fn", "pods", "--name", "hello"), "VERSION")
     of_environment = rows(space.cli("env", "pods", "--name", "puppet"))
 
     assert list(of_function) == [taken.name]
@@ -63,6 +63,7 @@ def test_version_reports_the_nodes(cluster):
     assert cluster.cli("version").stdout.count(version) == 2
 
 
+@pytest.mark.extended
 @pytest.mark.exclusive
 def test_check_passes_with_a_node_and_says_when_there_is_none(cluster, space):
     passed = space.cli("check").stdout.splitlines()

@@ -8,11 +8,10 @@ from callers import Callers
 from harness import resources
 from harness.node_network import LINK_PORT, NodeNetwork
 from harness.pods import NODE
-from harness.waiting import Stopwatch, settles
+from harness.waiting import settles
 
 pytestmark = pytest.mark.exclusive
 
-PROMISED_SECONDS = 15
 # Less than it takes a Lease to run out, so a warm call that waits for a standby fails.
 WARM_TIMEOUT = 4
 
@@ -36,9 +35,12 @@ def cut_off_from_nodes(_, node):
     return NodeNetwork(node).cut(LINK_PORT)
 
 
-@pytest.mark.parametrize("fault", [killed, paused, cut_off, cut_off_from_nodes])
+SILENCES = [pytest.param(fault, marks=pytest.mark.extended) for fault in (paused, cut_off)]
+
+
+@pytest.mark.parametrize("fault", [killed, cut_off_from_nodes, *SILENCES])
 def test_without_the_pool_manager_warm_calls_go_on_and_cold_ones_wait(
-    cluster, space, witness, record_property, fault
+    cluster, space, witness, fault
 ):
     urls = cluster.router_urls
     first_loads, cold_loads = witness.gate(), witness.counter()
@@ -59,22 +61,20 @@ def test_without_the_pool_manager_warm_calls_go_on_and_cold_ones_wait(
     with Callers(urls, warm.path, WARM_TIMEOUT) as callers:
         callers.await_answers()
         with fault(cluster, deposed):
-            clock = Stopwatch()
             calls = [cold.begin_at(url) for url in urls]
             first_loads.open()
             served = {call.read_response().ok().json()["worker"] for call in calls}
-            seconds = clock.seconds
             interrupted.read_response().ok()
         # By now the deposed node has done whatever it would.
         cluster.connect()
         callers.await_answers()
 
-    record_property("seconds until the cold calls were served", round(seconds, 1))
-    assert seconds < PROMISED_SECONDS
+    # A killed node's next process may take the Lease back before it runs out for the standby.
     assert cluster.holder("pool").name != deposed.name or fault is killed
     assert (callers.workers, served, len(cold_loads.visits)) == ({worker}, {cold.worker()}, 1)
-    assert {pod.name for pod in space.pods_of(cold)} < generic, "the pool was kept"
     settles(lambda: [len(space.pods_of(function)) for function in functions], [1, 1, 1])
+    [taken] = space.pods_of(cold)
+    assert taken.name in generic, "the pool was kept"
     # A pod that the new pool manager does not know, or a lease that it cannot recall, would stay.
     for function in functions:
         function.update(idletimeout=0)

@@ -44,8 +44,7 @@ def test_a_route_becomes_a_path_that_a_controller_can_match(
 ):
     create(space, flag, space.path(pattern), "--createingress")
 
-    host, actual_path, actual_type = rule_of(space)
-    assert (host, actual_path.rstrip("/"), actual_type) == (None, space.path(path), path_type)
+    assert rule_of(space) == (None, space.path(path), path_type)
     labels = {"triggerName": "route", "functionName": "hello", "troupe/installation": NAME}
     assert ingress_of(space)["metadata"]["labels"].items() >= labels.items()
     settles(lambda: space.triggers.condition("route", "IngressReady").get("status"), "True")
@@ -58,6 +57,22 @@ def test_a_call_through_traefik_reaches_a_template_with_its_variables(space, hel
 
     assert headers["X-Fission-Params-Name"] == "ada"
     assert traefik.get(hello.path).status == 404, "a route without an Ingress stays inside"
+
+
+def test_the_ingress_of_a_template_publishes_no_other_route_below_it(space, hello):
+    create(space, "--url", space.path("/users/{name}"), "--createingress")
+    inside, elsewhere = space.path("/users/all/export"), space.path("/users/all/count")
+    other_host = f"--ingressrule=other.{space.namespace}.test={elsewhere}"
+    for name, *flags in [
+        ("inside", inside),
+        ("elsewhere", elsewhere, "--createingress", other_host),
+    ]:
+        space.cli("route", "create", "--name", name, "--function", "hello", "--url", *flags)
+    traefik.await_answer(space.path("/users/ada"))
+
+    for path in (inside, elsewhere):
+        assert space.installation.get(path).status == 200
+        assert traefik.get(path).status == 404
 
 
 def test_an_ingress_follows_its_trigger_until_it_is_switched_off(space, hello):

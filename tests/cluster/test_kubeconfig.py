@@ -162,7 +162,9 @@ def test_a_server_of_another_authority_is_refused(lab, kubeconfigs, list_functio
 def test_a_server_of_another_name_is_refused(lab, kubeconfigs, list_functions, host):
     alias = {"server": lab.url.replace(lab.host, host)}
 
-    assert "mismatch" in list_functions(kubeconfigs.make(cluster=alias), status=1)
+    refusal = list_functions(kubeconfigs.make(cluster=alias), status=1)
+
+    assert f"its certificate is not trusted for {host}" in refusal
     list_functions(kubeconfigs.make(cluster=alias | {"tls-server-name": "kubernetes.default.svc"}))
 
 
@@ -178,7 +180,7 @@ def test_several_kubeconfigs_merge_and_the_first_entry_wins(kubeconfigs, list_fu
     wrong_token = kubeconfigs.make({"token": "wrong"})
 
     list_functions(only_users, wrong_token)
-    list_functions(wrong_token, only_users, status=1)
+    assert "credentials" in list_functions(wrong_token, only_users, status=1)
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,5 @@
 """From the first command to the last deletion."""
 
-import re
-import shlex
-
 import pytest
 
 import traefik
@@ -18,14 +15,11 @@ from harness.waiting import eventually, settles
 
 def test_the_quick_start_of_the_readme(cluster, new_space, monkeypatch):
     new_space("default")
-    readme = (REPOSITORY / "README.md").read_text()
-    monkeypatch.chdir(REPOSITORY / "examples" / "python")
+    monkeypatch.chdir(REPOSITORY / "examples/apps/greeter")
 
-    for group in ("env", "fn", "route"):
-        words = shlex.split(re.search(f"troupe ({group} create .*)", readme)[1])
-        result = cluster.cli(*words, "--kube-context", CONTEXT, env={"TROUPE_KUBE_CONTEXT": ""})
-        assert ("created" in result.stdout, result.stderr) == (True, "")
+    result = cluster.cli("deploy", "--kube-context", CONTEXT, env={"TROUPE_KUBE_CONTEXT": ""})
 
+    assert (result.stdout.split()[-1], result.stderr) == ("http://router.troupe.svc/", "")
     answer = request(cluster.release.service_url(), "GET", "/hello/world")
     assert answer.ok().text == "Hello, world!\n"
 
@@ -60,6 +54,7 @@ def test_create_call_update_reap_and_delete_leave_nothing(space, tmp_path):
     assert space.kubectl("get", "all,packages,secrets", "-o", "name") == ""
 
 
+@pytest.mark.extended
 def test_a_function_deleted_with_its_namespace_holds_nothing_up(cluster, lab, space, hello):
     hello.call().ok()
 

@@ -61,6 +61,7 @@ def test_strangers_are_refused_and_disturb_nothing(cluster, lab, space):
             assert "UNKNOWN_CA" in refusal(node, tls_client(authority, *foreign))
             plain = connect(node)
             plain.sendall(b"this is not TLS\r\n" * 10)
+            # A close with input unread is a reset, which may overtake the alert.
             assert len(received_until_closed(plain)) <= ALERT_BYTES
         cold.call().ok()
         assert {received_until_closed(peer) for peer in silent} == {b""}

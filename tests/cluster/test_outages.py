@@ -66,6 +66,7 @@ def test_warm_functions_outlast_the_api_server_and_changes_are_caught_up(
     triggers.assert_nothing_lost_or_repeated()
 
 
+@pytest.mark.extended
 def test_with_a_long_grace_period_a_first_call_does_not_wait_for_its_relabel(lab, space):
     [generic] = space.start_pool(1, terminationGracePeriod=360)
     function = space.deploy()
@@ -77,6 +78,7 @@ def test_with_a_long_grace_period_a_first_call_does_not_wait_for_its_relabel(lab
     assert function.worker() == worker
 
 
+@pytest.mark.extended
 def test_without_the_api_server_a_restarted_runtime_is_not_taken_for_a_loaded_one(
     cluster, lab, space, witness
 ):
@@ -98,12 +100,13 @@ def test_without_the_api_server_a_restarted_runtime_is_not_taken_for_a_loaded_on
         pod.process("puppet").kill()
         starts.visit(so_far + 1)
         # An empty puppet would answer 200.
-        assert function.call().status in (429, 500)
+        assert function.call().failure == (500, "executor", "specialization_failed")
 
     patience(120)
     assert function.worker() != worker
 
 
+@pytest.mark.extended
 def test_restarted_nodes_adopt_serving_pods_and_remove_the_rest(cluster, space):
     archive = resources.stored(space.api.upload(resources.puppet(space.namespace)))
     kept, changed, deleted = (space.deploy(name) for name in ("kept", "changed", "deleted"))
@@ -120,7 +123,7 @@ def test_restarted_nodes_adopt_serving_pods_and_remove_the_rest(cluster, space):
         space.triggers.delete("exposed")
 
     assert (kept.worker(), cluster.token) == (worker, token)
-    assert changed.describe()["version"] == "2"
+    settles(lambda: changed.describe()["version"], "2")
     assert stored.describe()["version"] == space.namespace
     settles(lambda: outdated.intersection(space.pods.names()), set())
     settles(space.ingresses, [])

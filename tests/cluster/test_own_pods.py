@@ -2,12 +2,14 @@
 
 import base64
 import json
+from itertools import takewhile
 
 from harness import executors, resources
 from harness.cluster import NAME
 from harness.executors import await_workers, scale
 from harness.pods import SIDECAR, Pod
 from harness.waiting import eventually, settles
+from watched import Watched
 
 MISSING_IMAGE = "localhost/missing:lab"
 PASSWORD = "open-sesame-4711"
@@ -51,8 +53,13 @@ def test_a_newdeploy_function_gets_exactly_its_pods_and_takes_them_with_it(clust
     space.functions.delete("hello")
 
     settles(space.pods.names, [])
-    with space.pods.watch(resourceVersion=start, timeoutSeconds=1) as events:
-        assert sorted({event["object"]["metadata"]["name"] for event in events}) == workers
+    # A watch keeps the order, so every pod that there ever was comes before this one.
+    markers = Watched(space, "Pod")
+    markers.add("last")
+    markers.remove("last")
+    with space.pods.watch(resourceVersion=start) as events:
+        names = (event["object"]["metadata"]["name"] for event in events)
+        assert sorted(set(takewhile(lambda name: name != "last", names))) == workers
 
 
 def test_a_container_may_have_the_sidecars_usual_port_and_is_replaced_when_deleted(cluster, space):

@@ -48,7 +48,10 @@ def two_busy_pods(space, witness):
     return start
 
 
-@pytest.mark.parametrize(("remove", "word"), [(delete, "deleted"), (evict, "evict")])
+@pytest.mark.parametrize(
+    ("remove", "word"),
+    [pytest.param(delete, "deleted", marks=pytest.mark.extended), (evict, "evict")],
+)
 def test_a_removed_pod_costs_only_the_call_inside_it(space, two_busy_pods, remove, word):
     pod, call, _, assert_nothing_else_is_lost = two_busy_pods({"terminationGracePeriod": 1})
 
@@ -56,7 +59,7 @@ def test_a_removed_pod_costs_only_the_call_inside_it(space, two_busy_pods, remov
 
     assert call.read_response().failure == BROKE
     assert_nothing_else_is_lost()
-    assert logged(space, word)
+    eventually(lambda: logged(space, word), "the log to give the cause")
 
 
 def test_a_pod_out_of_memory_costs_only_the_call_inside_it(space, two_busy_pods):
@@ -79,6 +82,11 @@ def test_within_its_grace_period_a_pod_finishes_its_call_and_takes_no_other(spac
 
     evict(space, pod)
     settles(function.workers, [])
+    # The router hears of it after the pool manager does.
+    eventually(
+        lambda: all(lease["draining"] for lease in function.state()["leases"]),
+        "the router to give up the pod",
+    )
 
     assert function.worker() != visit.worker
     visit.release()

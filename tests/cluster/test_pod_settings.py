@@ -85,7 +85,7 @@ def test_a_function_that_names_another_namespaces_secret_gets_no_pod(space, new_
 
     function = space.deploy(secrets=other.references("login"))
 
-    assert function.call().status in (404, 500)
+    assert function.call().failure == (500, "executor", "specialization_failed")
     assert "spec.secrets" in space.functions.condition("hello", "Ready")["message"]
     assert space.pods.names() == []
 

@@ -1,5 +1,7 @@
 """The Deployment of generic pods, and taking pods out of it."""
 
+import json
+
 from harness import resources
 from harness.cluster import NAME
 from harness.waiting import eventually, settles
@@ -128,3 +130,18 @@ def test_callers_wait_for_pods_that_cannot_be_scheduled_yet(lab, space):
 
     assert call.read_response().status == 200
     settles(lambda: space.environments.condition("puppet", "Ready")["status"], "True")
+
+
+def test_a_namespace_with_a_pool_gets_the_policy_that_admits_only_nodes(space, hello):
+    def policies():
+        return json.loads(space.kubectl("get", "networkpolicies", "-o", "json"))["items"]
+
+    hello.call().ok()
+    [policy] = eventually(policies, "a NetworkPolicy")
+
+    labels = policy["spec"]["podSelector"]["matchLabels"]
+    selector = ",".join(map("=".join, labels.items()))
+    [pod] = hello.workers()
+    assert pod in space.pods.names(labelSelector=selector)
+    [[peer]] = [rule["from"] for rule in policy["spec"]["ingress"]]
+    assert peer["podSelector"]["matchLabels"]["app.kubernetes.io/component"] == "node"

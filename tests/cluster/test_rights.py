@@ -20,20 +20,24 @@ TRIGGERS = [
     *(f"{kind}triggers.fission.io" for kind in ("time", "kuberneteswatch", "messagequeue")),
     CANARIES,
 ]
-KINDS = [*POOLS_KINDS, *TRIGGERS, "secrets", "configmaps"]
+VERSIONS, ALIASES = "functionversions.fission.io", "functionaliases.fission.io"
+KINDS = [*POOLS_KINDS, *TRIGGERS, VERSIONS, ALIASES, "secrets", "configmaps"]
 READING = {("watch", kind) for kind in KINDS} | {("get", ROUTES), ("get", CANARIES)}
 WATCHABLE = ["pods", "services", "replicationcontrollers", "jobs.batch"]
 NEEDED = {
     "router": READING,
-    "api": READING,
+    "api": READING | {("update", VERSIONS), ("update", PACKAGES)},
     "triggers": READING
     | {("patch", f"{kind}/status") for kind in TRIGGERS}
-    | {("update", ROUTES)}
+    | {("update", kind) for kind in (ROUTES, VERSIONS, ALIASES, PACKAGES)}
     | {("watch", kind) for kind in WATCHABLE},
     "pool": READING
     | {("patch", f"{kind}/status") for kind in POOLS_KINDS}
-    | {("update", PACKAGES), ("update", f"{PACKAGES}/status"), ("patch", FUNCTIONS)}
-    | {("watch", "pods"), ("create", "pods"), ("delete", "pods"), ("create", "deployments.apps")},
+    | {(verb, kind) for verb in ("create", "update", "delete") for kind in (PACKAGES, VERSIONS)}
+    | {("update", f"{PACKAGES}/status"), ("patch", FUNCTIONS), ("update", FUNCTIONS)}
+    | {("delete", ALIASES), ("update", f"{ALIASES}/status")}
+    | {("watch", "pods"), ("create", "pods"), ("delete", "pods"), ("create", "deployments.apps")}
+    | {("create", "persistentvolumeclaims")},
 }
 ALL_NEEDED = set().union(*NEEDED.values())
 NEEDLESS = {
@@ -41,6 +45,7 @@ NEEDLESS = {
     ("patch", ENVIRONMENTS),
     ("patch", "secrets"),
     ("create", "services"),
+    ("delete", "persistentvolumeclaims"),
     ("create", "jobs.batch"),
     ("create", "pods/exec"),
     ("create", "serviceaccounts/token"),
@@ -80,7 +85,10 @@ def test_for_all_namespaces_a_role_has_the_rights_that_it_needs_and_no_more(clus
 def test_the_admin_token_opens_no_secret(cluster, space):
     space.secrets.create(resources.secret("login", password="open sesame"))
 
-    assert cluster.api.request("GET", f"{space.secrets.path}/login").status in (403, 404)
+    refused = cluster.api.request("GET", f"{space.secrets.path}/login")
+
+    assert refused.status == 403
+    assert "--objects-api is off" in refused.text
 
 
 def test_the_charts_roles_for_users_are_enough_for_the_cli(cluster, lab, space, hello, kubeconfigs):
@@ -150,11 +158,16 @@ def check_nodes_for_some_namespaces(cluster, new_space, count, single, edge=None
         assert granted(cluster, role, ALL_NEEDED, other.namespace) == set()
         assert granted(cluster, role, ALL_NEEDED | CLUSTER_WIDE) == set()
         assert granted(cluster, role, {("list", "secrets"), ("get", "secrets")}, NAME) == set()
+    if not edge:
+        # A route that nobody serves is no rival.
+        rival = ["--function", "hello", "--prefix", Function(other, "hello").path]
+        assert served[0].cli("route", "create", "--name", "rival", *rival).stderr == ""
     other.clear()
     return served
 
 
 @pytest.mark.exclusive
+@pytest.mark.extended
 def test_nodes_for_some_namespaces_serve_those_and_can_see_no_other(
     request, cluster, new_space, tmp_path
 ):

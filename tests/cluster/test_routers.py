@@ -82,6 +82,7 @@ def test_a_killed_router_costs_only_its_own_calls_and_its_slots_come_back(cluste
 
 
 @pytest.mark.exclusive
+@pytest.mark.extended
 def test_a_paused_routers_slot_comes_back_and_it_never_uses_its_old_pod_again(cluster, space):
     paused = cluster.routers[-1]
     # The paused router's open connection keeps the old pod for its whole grace period.
@@ -102,6 +103,7 @@ def test_a_paused_routers_slot_comes_back_and_it_never_uses_its_old_pod_again(cl
 
 
 @pytest.mark.exclusive
+@pytest.mark.extended
 def test_the_cli_names_a_router_that_lags(cluster, space):
     lagging = cluster.routers[0]
     space.functions.create(resources.function("hello"))
@@ -112,4 +114,5 @@ def test_the_cli_names_a_router_that_lags(cluster, space):
         assert space.get("/late").status == 404
 
     assert [node.name for node in cluster.nodes if node.name in warning] == [lagging.name]
-    eventually(lambda: space.get("/late").status != 404, "the router to catch up")
+    # Once the router has caught up, the call fails for want of the function's package.
+    settles(lambda: space.get("/late").status, 500)

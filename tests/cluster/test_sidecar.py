@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from contextlib import suppress
 
 import pytest
 
@@ -40,9 +41,13 @@ def test_a_sidecar_takes_one_claim_and_remembers_it_over_its_restart(space, hell
 
     pod.process(SIDECAR).kill()
     settles(lambda: space.pod(pod.name).restarts(SIDECAR), 1)
-    eventually(lambda: space.pod(pod.name).ready, "the sidecar to be back")
 
-    assert sidecar.ask(pod, "/state").json() == state
+    def state_once_it_listens():
+        with suppress(ConnectionError):  # With no probe of its own, it is ready before that.
+            return sidecar.ask(pod, "/state").json()
+
+    assert eventually(state_once_it_listens, "the sidecar to be back") == state
+    eventually(lambda: space.pod(pod.name).ready, "the pod to be ready")
     assert sidecar.ask(pod, "/claim").status == 409
     assert hello.worker() == worker
 

@@ -54,6 +54,7 @@ def test_a_closed_stream_is_resumed_with_every_event(cluster, space, witness):
     assert inbox.calls_of("unheard-of", 1), "the node's own streams are resumed too"
 
 
+@pytest.mark.extended
 def test_triggers_call_through_routers_and_carry_on_when_their_node_is_killed(
     cluster, space, triggers
 ):
@@ -75,7 +76,9 @@ def test_triggers_call_through_routers_and_carry_on_when_their_node_is_killed(
     assert (split.weights(), split.changes()) == ((0, 100), 3)
 
 
-@pytest.mark.parametrize("fault", [paused, cut_off_from_kubernetes])
+@pytest.mark.parametrize(
+    "fault", [pytest.param(paused, marks=pytest.mark.extended), cut_off_from_kubernetes]
+)
 def test_a_standby_takes_over_and_the_deposed_node_does_nothing_more(cluster, triggers, fault):
     deposed = cluster.holder("triggers")
 

@@ -19,12 +19,12 @@ def test_an_upgrade_that_replaces_every_node_fails_no_call_and_keeps_warm_pods(
     keys = release.secret("link"), release.secret("keys")
 
     with (
-        Callers([url] * 6, warm.target(do="linger", seconds=0.02), timeout=15) as callers,
-        Callers([url] * 2, unshared.path, timeout=15) as others,
+        Callers([url] * 6, warm.target(do="linger", seconds=0.02)) as callers,
+        Callers([url] * 2, unshared.path) as others,
     ):
         callers.await_answers()
         others.await_answers()
-        old_pods = set(warm.workers() + unshared.workers())
+        old_pods = {*eventually(warm.workers, "a pod"), *eventually(unshared.workers, "a pod")}
         cluster.begin_upgrade(podAnnotations={"upgraded-for": space.namespace})
         triggers.give_work()
         eventually(lambda: old_api.name not in release.pods.names(), "the API node to go")

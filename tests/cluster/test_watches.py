@@ -99,8 +99,24 @@ def test_a_watch_follows_the_objects_of_its_namespace_that_have_every_label(
     settles(inbox.events, [*expected, ("ADDED", "partial"), ("ADDED", "whole")])
 
 
+def test_a_watch_calls_the_alias_that_it_names(space, services, witness):
+    inbox, live = Inbox(space, witness.counter()), witness.counter()
+    settles(lambda: space.functions.condition("hello", "Released").get("message"), "hello-v1")
+    space.cli("alias", "create", "--name", "prod", "--function", "hello", "--version", 1)
+    inbox.function.replace_code(resources.puppet("2", call_gate=live))
+    settles(lambda: space.functions.condition("hello", "Released").get("message"), "hello-v2")
+
+    watch(space, functionref={"type": "name", "name": "hello", "alias": "prod"})
+    services.add("shop")
+
+    assert inbox.call().event == ("ADDED", "shop")
+    assert live.visits == []
+
+
 def test_events_wait_in_order_for_their_function_and_end_with_the_watch(space, services, witness):
-    place = Place(space, watch(space))
+    trigger = resources.watch("services", space.namespace)
+    trigger["metadata"]["annotations"] = {"troupe/drop-failed": "true"}
+    place = Place(space, space.watches.create(trigger))
     settles(lambda: space.watches.verdict("services", "Ready"), ("False", "FunctionNotFound"))
     # In the order of a list too, since the watch may start only with its function.
     names = ["a-refused", "b-accepted", "c-running", "d-unsent"]
@@ -113,11 +129,13 @@ def test_events_wait_in_order_for_their_function_and_end_with_the_watch(space, s
     settles(lambda: space.state("watch", "services")["backlog"], len(names))
     assert (len(inbox.calls()), space.state("watch", "services")["inFlight"]) == (1, 1)
     first.visit.release("500")
-    inbox.call(2).visit.release("302")
+    second = inbox.call(2)
+    assert "500" in space.state("watch", "services")["lastError"]
+    second.visit.release("302")
     running = inbox.call(3)
     state = space.state("watch", "services")
     assert (state["failed"], state["delivered"]) == (1, 1)
-    assert "500" in state["lastError"]
+    assert state["lastError"] == ""
     assert eventually(place.read, "a stored place")["format"] == 1
 
     space.cli("watch", "delete", "--name", "services")
@@ -185,3 +203,34 @@ def test_an_invalid_trigger_that_came_by_kubectl_says_why_and_does_not_run(space
         settles(lambda: triggers.verdict(name, "Ready"), ("False", reason))  # noqa: B023
         assert cause in triggers.condition(name, "Ready")["message"]
     assert [a for a in space.cluster.actors() if a["name"].startswith(space.namespace)] == []
+
+
+def test_an_event_whose_worker_dies_is_sent_again(space, services, witness):
+    inbox = Inbox(space, witness.gate())
+    watch(space)
+    await_ready(space)
+    services.add("shop")
+
+    inbox.gate.visit().release("die")
+    inbox.gate.open()
+
+    settles(inbox.events, [("ADDED", "shop")] * 2)
+
+
+def test_a_failing_event_is_kept_in_order_until_the_trigger_says_to_drop_it(
+    space, services, witness
+):
+    inbox = Inbox(space, witness.gate())
+    watch(space)
+    await_ready(space)
+    inbox.gate.open("500")
+    services.add("first")
+    services.add("second")
+
+    inbox.call(3)
+    assert set(inbox.events()) == {("ADDED", "first")}
+    settles(lambda: space.watches.verdict("services", "Ready"), ("False", "MessageFailing"))
+
+    space.watches.patch("services", {"metadata": {"annotations": {"troupe/drop-failed": "true"}}})
+    settles(lambda: inbox.events()[-1], ("ADDED", "second"))
+    await_ready(space)

@@ -6,6 +6,7 @@ rely on the former, or start nodes themselves.
 """
 
 import resource
+import shutil
 from contextlib import ExitStack
 
 import pytest
@@ -133,6 +134,8 @@ def new_node(request, tmp_path_factory):
             # Not below `tmp_path`, whose long name would leave little room for socket paths.
             node = Node(data_dir or tmp_path_factory.mktemp("node"), *flags, env=env)
             show_log_on_failure(request, node)
+            # pytest keeps the folders of its last runs, and hundreds of reserves would add up.
+            cleanup.callback(shutil.rmtree, node.data_dir / "reserve", ignore_errors=True)
             cleanup.callback(node.stop)
             return node
 

@@ -1,5 +1,6 @@
 """Recycling a function, draining a node, setting its log level, and session tokens."""
 
+import signal
 from datetime import datetime, timedelta
 
 import pytest
@@ -9,6 +10,7 @@ from harness.admin import act, details, listed, new_session, view
 from harness.api import Api, refusal
 from harness.client import request
 from harness.executors import await_workers, scale
+from harness.host import Process
 from harness.inbox import now
 from harness.space import received_headers
 from harness.traffic import Traffic
@@ -19,6 +21,13 @@ alike_on_a_cluster = pytest.mark.local("the cluster suite has this across nodes"
 
 def recycle(function):
     return act(function.space.api, f"functions/{function.qualified_name}/recycle")["workers"]
+
+
+def deliver_sigterm(node):
+    """Returns once the node has taken the signal."""
+    process = Process.find(node.pid)
+    node.terminate()
+    settles(lambda: int(process.status()["ShdPnd"], 16) & (1 << (signal.SIGTERM - 1)), 0)
 
 
 def session_of(installation, **query):
@@ -32,9 +41,10 @@ def test_recycling_under_load_replaces_the_workers_and_fails_no_call(space):
 
     with Traffic(function) as traffic:
         for _ in range(3):
-            old = set(function.workers())
             served = {response.json()["worker"] for response in traffic.sample()}
-            assert recycle(function) >= 1
+            old = set(function.workers())
+            # The second worker starts only once three calls happen to overlap.
+            assert recycle(function) in (1, 2)
             settles(lambda: old.intersection(function.workers()), set())  # noqa: B023
             assert served.isdisjoint(response.json()["worker"] for response in traffic.sample())
 
@@ -42,6 +52,7 @@ def test_recycling_under_load_replaces_the_workers_and_fails_no_call(space):
     assert details(function)["errors"] == 0
 
 
+@pytest.mark.cluster
 def test_a_recycled_worker_finishes_its_call_and_takes_no_other(space, witness):
     function, gate = space.deploy(requestsPerPod=5), witness.gate()
     call = function.begin(visit=gate)
@@ -100,21 +111,33 @@ def test_only_a_function_that_exists_is_recycled(space, hello):
 
 @pytest.mark.local
 def test_a_drained_node_finishes_its_calls_despite_a_sigterm_and_exits(own_space, witness):
-    space, gate = own_space("--drain-delay", "2s"), witness.gate()
+    space, gate = own_space(), witness.gate()
     node = space.installation
     call = space.deploy().begin(visit=gate)
     gate.visit()
 
     assert act(node.api, "nodes/drain") == {"node": "local"}
 
-    settles(lambda: node.get("/readyz").status, 503)
-    assert [each["draining"] for each in listed(node.api, "nodes")] == [True]
-    act(node.api, "nodes/drain")
-    node.terminate()
     eventually(lambda: node.curl("/readyz").returncode, "the node to close its listener")
+    deliver_sigterm(node)
     gate.open()
     assert call.read_response().status == 200
     node.wait()
+
+
+@pytest.mark.local
+def test_neither_a_second_drain_nor_a_first_sigterm_ends_the_drain_delay(own_space):
+    space = own_space("--drain-delay", "1h")
+    node, function = space.installation, space.deploy()
+
+    act(node.api, "nodes/drain")
+
+    settles(lambda: node.get("/readyz").status, 503)
+    act(node.api, "nodes/drain")
+    deliver_sigterm(node)
+    assert function.call().status == 200
+    assert [each["draining"] for each in listed(node.api, "nodes")] == [True]
+    node.stop()
 
 
 @pytest.mark.local
@@ -148,6 +171,7 @@ def test_the_log_level_holds_until_the_node_restarts(new_node):
     assert listed(node.start().api, "nodes")[0]["logLevel"] == "error"
 
 
+@pytest.mark.cluster
 def test_a_session_sees_acts_and_calls_but_reaches_no_object(installation, space, hello):
     space.secrets.create(resources.secret("login", password="hunter2"))
     session = session_of(installation)
@@ -165,7 +189,7 @@ def test_a_session_sees_acts_and_calls_but_reaches_no_object(installation, space
     ]:
         assert session.request(method, target).status == 403, target
     for detour in ("/admin/..", "/admin/%2e%2e", "/fission-function/..", "/admin"):
-        assert session.request("GET", f"{detour}{space.secrets.path}/login").status in (403, 404)
+        assert session.request("GET", f"{detour}{space.secrets.path}/login").status == 404, detour
 
 
 def test_a_session_ends_when_it_says(installation):

@@ -60,6 +60,25 @@ def test_actors_are_filtered(busy):
     assert refusal(view, api, "actors", node="nobody")["code"] == 404
 
 
+def test_restarts_count_those_that_a_parent_or_a_needed_actor_caused(busy):
+    node, timer = busy.installation, f"{busy.namespace}/yearly"
+
+    def restarts():
+        counts = {actor["kind"]: actor["restarts"] for actor in node.actors()}
+        return [counts.get(kind) for kind in ("store", "watcher", "triggers", "timer", "pool")]
+
+    act(node.api, "actors/restart", kind="timer", name=timer)
+    settles(restarts, [0, 0, 0, 1, 0])
+    act(node.api, "actors/restart", kind="triggers")
+    settles(restarts, [0, 0, 1, 2, 0])
+    act(node.api, "actors/restart", kind="watcher")
+    settles(restarts, [0, 1, 2, 3, 1])
+    assert node.actor("function", f"{busy.namespace}/hello")["restarts"] == 1
+
+    busy.timers.create(resources.timer("later", "@yearly"))
+    settles(lambda: node.actor("timer", f"{busy.namespace}/later").get("restarts"), 0)
+
+
 def test_an_actor_counts_the_messages_that_it_handles(node, space):
     before = node.actor("store")["handled"]
 
@@ -99,6 +118,7 @@ def test_every_view_answers_with_all_slots_taken_and_no_room_for_a_client(own_sp
 
     calls = [function.begin(visit=gate) for _ in range(220)]
     gate.visit(10)
+    # The connections that ask for these views count against the limit too.
     eventually(lambda: details(function)["waiting"] >= 180, "the node to be full")
 
     assert [view(space.api, path).get("gaps", []) for path in VIEWS] == [[]] * len(VIEWS)

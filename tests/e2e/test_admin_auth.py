@@ -7,6 +7,8 @@ import pytest
 from harness.api import PLURALS
 from harness.client import request
 
+pytestmark = pytest.mark.sanitize
+
 
 def admin_routes(space):
     for plural in PLURALS:
@@ -61,6 +63,7 @@ def test_health_needs_no_token(installation, path):
     assert request(installation.admin_url, "GET", path).status == 200
 
 
+@pytest.mark.cluster
 def test_the_public_listener_serves_no_admin_route_even_with_the_token(installation, space, hello):
     headers = installation.api.authorization
 

@@ -30,7 +30,7 @@ def test_a_function_that_was_never_called_shows_its_settings(space):
     settings = {"concurrency": 7, "requestsPerPod": 3, "functionTimeout": 9, "idletimeout": 11}
     shown = details(space.deploy(entry="main.run", **settings))
 
-    assert pick(shown, "state", "ready", "workers", "calls") == ("idle", True, 0, 0)
+    assert pick(shown, "state", "ready", "workers", "calls") == ("untried", True, 0, 0)
     assert pick(shown, "environment", "executor", "package") == ("puppet", "poolmgr", "hello")
     assert pick(shown, "entryPoint", "hasBuild", "gaps") == ("main.run", False, [])
     assert shown["uid"] == space.functions.get("hello")["metadata"]["uid"]
@@ -82,6 +82,41 @@ def test_a_cold_burst_shows_its_waiters_and_then_one_lookup_and_one_worker(space
     gate.open()
     assert {call.read_response().status for call in calls} == {200}
     assert pick(details_after(function, 30), "state", "errors", "inFlight") == ("warm", 0, 0)
+
+
+HOARDS_AND_COMPUTES = """
+import time
+
+kept = []
+
+def main():
+    kept.append(b"x" * 2**26)
+    until = time.process_time() + 0.3
+    while time.process_time() < until:
+        pass
+    return "done"
+"""
+
+
+@pytest.mark.local("the lab has no metrics API")
+def test_a_worker_shows_its_own_memory_and_cpu(space, hello):
+    hungry = space.deploy("hungry", code=HOARDS_AND_COMPUTES, env="python")
+    hungry.call().ok()
+    hello.call().ok()
+    [before] = details(hungry)["workerList"]
+
+    hungry.call().ok()
+
+    [after], [modest] = details(hungry)["workerList"], details(hello)["workerList"]
+    assert after["memoryBytes"] - before["memoryBytes"] == pytest.approx(2**26, rel=0.1)
+    assert after["cpuSeconds"] - before["cpuSeconds"] > 0.25
+    assert after["cpuPercent"] > 0
+    assert 0 < modest["memoryBytes"] < 2**26
+    heading, row = space.cli("fn", "pods", "--name", "hungry").stdout.splitlines()
+    shown = dict(zip(heading.split(), row.split(), strict=True))
+    assert float(shown["MEMORY"].removesuffix("Mi")) > 128
+    assert float(shown["CPUTIME"].removesuffix("s")) > 0.5
+    assert "CPUTIME" in space.cli("fn", "describe", "--name", "hungry").stdout
 
 
 @alike_on_a_cluster
@@ -145,6 +180,7 @@ def test_a_cold_start_shows_the_phase_in_which_it_spent_its_time(space, witness,
     assert began.replace(microsecond=0) <= datetime.fromisoformat(start["time"]) <= now()
 
 
+@pytest.mark.extended
 @alike_on_a_cluster
 def test_the_ten_newest_cold_starts_are_kept(space):
     function = space.deploy(onceOnly=True)
@@ -175,17 +211,18 @@ def test_a_failed_load_is_in_the_state_the_cold_starts_and_the_failures(space, w
 
 @alike_on_a_cluster
 @pytest.mark.parametrize(
-    ("orders", "status", "reason"),
+    ("orders", "timeout", "status", "reason"),
     [
-        ({"status": 503}, 503, "function_response"),
-        ({"do": "die"}, 500, "function_error"),
-        ({"do": "linger", "seconds": 60}, 504, "function_timeout"),
+        ({"status": 503}, 60, 503, "function_response"),
+        ({"do": "die"}, 60, 500, "function_error"),
+        ({"do": "linger", "seconds": 60}, 1, 504, "function_timeout"),
     ],
 )
-def test_a_failure_has_its_request_and_its_cause(space, orders, status, reason):
-    function = space.deploy(functionTimeout=1)
+def test_a_failure_has_its_request_and_its_cause(space, orders, timeout, status, reason):
+    function = space.deploy()
     function.call().ok()
     [worker] = function.workers()
+    function.update(functionTimeout=timeout)
 
     response = function.call(b"body", password="in-the-query", **orders)
 
@@ -246,7 +283,7 @@ def test_the_twenty_newest_failures_are_kept_and_go_with_their_function(space, h
     space.functions.delete("hello")
     space.functions.create(resources.function("hello"))
     fresh = pick(details(hello), "state", "calls", "failures", "recentColdStarts")
-    assert fresh == ("idle", 0, [], [])
+    assert fresh == ("untried", 0, [], [])
 
 
 @alike_on_a_cluster

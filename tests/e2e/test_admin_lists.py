@@ -4,6 +4,7 @@ import pytest
 
 from harness import builds, resources
 from harness.admin import details, details_after, listed, names, slow_starting_runtime, view
+from harness.api import refusal
 from harness.space import served_by
 from harness.waiting import eventually, settles
 
@@ -57,7 +58,8 @@ def test_the_overview_counts_what_there_is_and_what_happened(own_space, witness)
     settles(lambda: {name: sum(history()[name]) for name in totals}, totals)
     overview = view(space.api, "overview", seconds=300)
     assert overview["totals"] == totals
-    states = {"broken": 1, "building": 1, "failing": 1, "warm": 3, "idle": 1}
+    states = {"broken": 1, "building": 1, "failing": 1, "warm": 3, "untried": 1}
+    states |= dict.fromkeys(("idle", "outdated", "releasing", "stuck"), 0)
     assert overview["functions"] == {"total": 7, **states}
     counts = {"workers": 4, "waiting": 2, "inFlight": 1, "routes": 6, "triggers": 1}
     assert overview.items() >= {**counts, "environments": 1}.items()
@@ -92,7 +94,7 @@ def test_functions_are_sorted_and_filtered(space, witness):
         ("unbuilt", "building"),
         ("warm", "warm"),
         ("slow", "warm"),
-        ("asleep", "idle"),
+        ("asleep", "untried"),
     ]
     assert (rows[0]["reason"], "wrecked" in rows[0]["message"]) == ("PackageNotFound", True)
     assert functions(sort="name") == sorted(functions())
@@ -100,7 +102,7 @@ def test_functions_are_sorted_and_filtered(space, witness):
     assert functions(sort="errors")[0] == "failing"
     means = {row["name"]: row["recent"]["meanMs"] for row in rows}
     assert [means[name] for name in functions(sort="latency")] == sorted(means.values())[::-1]
-    assert functions(state="idle,broken") == ["wrecked", "asleep"]
+    assert functions(state="untried,broken") == ["wrecked", "asleep"]
     assert functions(search=f"{space.namespace[-3:]}/w") == ["wrecked", "warm"]
     assert functions(search="w", state="warm", sort="name", offset=1) == ["warm"]
     assert functions(search=".*") == []
@@ -163,14 +165,59 @@ def test_routes_are_listed_in_the_order_in_which_they_match(space):
         space.packages.create(resources.package(name))
         space.functions.create(resources.function(name))
         space.route(name, name, **spec)
-    promised = names(space.api, "routes", namespace=space.namespace)
+    rows = listed(space.api, "routes", namespace=space.namespace)
+    # A prefix that is listed twice comes first for its own path, and the request goes further.
+    promised = [row["name"] for row in rows if "own path" not in row["message"]]
 
     served = []
     for _ in routes:
         served.append(served_by(space.get("/a/b/c", {"Host": "shop.test"})))
+        told = view(space.api, "routes/match", url=f"Shop.test{space.path('/a/b/c')}?q#f")
+        assert told["route"]["name"] == served[-1]
         space.triggers.delete(served[-1])
 
     assert promised == served
+
+
+def test_a_prefix_is_listed_above_the_templates_that_lose_its_own_path_to_it(space, hello):
+    def order():
+        rows = listed(space.api, "routes", search=space.path("/api"))
+        return [(row["name"], row["isPrefix"]) for row in rows]
+
+    def match(path, **query):
+        found = view(space.api, "routes/match", url=path, **query)
+        return found["route"]["name"] if found["route"] else found["message"]
+
+    space.route("item", relativeurl=space.path("/api/{id}"))
+    space.route("admin", prefix=space.path("/api/admin"))
+    assert order() == [("admin", True), ("item", False)]
+    space.route("part", relativeurl=space.path("/api/{id}/{part}"))
+    assert order() == [("admin", False), ("item", False), ("part", False), ("admin", True)]
+
+    taken = [match(space.path(f"/api/{rest}")) for rest in ("admin", "7", "admin/7", "admin/7/8")]
+    assert taken == ["admin", "item", "part", "admin"]
+    assert "405" in match(space.path("/api/7"), method="PUT")
+    assert "404" in match(space.path("/none"))
+    assert "itself" in match("/readyz")
+    for url in ("/100%", "ftp://shop.test/"):
+        assert refusal(match, url)["code"] == 400
+
+
+def test_a_search_finds_what_a_row_shows(space):
+    space.deploy("orders", env="shop-env")
+    space.route("front", "orders", relativeurl=space.path("/x"), host="shop.test")
+    space.timers.create(resources.timer("tick", "@yearly", "orders"))
+
+    def found(path, search):
+        return names(space.api, path, namespace=space.namespace, search=search)
+
+    assert found("functions", "SHOP-env") == ["orders"]
+    assert found("routes", f"shop.test{space.path('/x')}") == ["front"]
+    assert sorted(found("routes", "orders")) == ["front", "orders"]
+    assert found("triggers", "orders") == found("triggers", "@yearly") == ["tick"]
+    assert found("routes", "nowhere") == found("triggers", "nowhere") == []
+    label = f"timer {space.namespace}/tick"
+    settles(lambda: names(space.api, "actors", node="all", search=label), [label.split()[1]])
 
 
 def test_a_route_shows_its_functions_and_why_it_is_not_served(space, hello):
@@ -179,7 +226,7 @@ def test_a_route_shows_its_functions_and_why_it_is_not_served(space, hello):
     weights = resources.weighted(hello=90, next=10)
     space.route("split", relativeurl=space.path("/pay"), host="shop.test", functionref=weights)
 
-    split, *_, early = listed(space.api, "routes", namespace=space.namespace)
+    early, split, *_ = listed(space.api, "routes", namespace=space.namespace)
 
     assert split == {
         "namespace": space.namespace,
@@ -189,6 +236,7 @@ def test_a_route_shows_its_functions_and_why_it_is_not_served(space, hello):
         "isPrefix": False,
         "methods": ["GET"],
         "functions": [{"name": "hello", "weight": 90}, {"name": "next", "weight": 10}],
+        "access": "",
         "served": True,
         "message": "",
     }

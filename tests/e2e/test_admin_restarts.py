@@ -3,7 +3,6 @@
 The kinds that only a cluster has are in tests/cluster/test_admin.py.
 """
 
-import os
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -19,13 +18,13 @@ from harness.traffic import Traffic
 from harness.waiting import settles
 
 pytest_plugins = ["harness.queue_fixtures"]
-pytestmark = pytest.mark.local
+pytestmark = [pytest.mark.local, pytest.mark.sanitize]
 
 ROUNDS = 2
 SLOTS = 2
 # The positions come first, while the queue is sure to have started after them.
 SINGLETONS = ["positions", "store", "watcher", "peers", "launcher", "pool-manager", "builder"]
-SINGLETONS += ["router", "triggers", "canary"]
+SINGLETONS += ["router", "triggers", "canary", "releaser"]
 NAMES = {"pool": "puppet", "function": "hello", "timer": "tick", "queue": "orders"}
 KINDS = [*SINGLETONS, *NAMES]
 
@@ -67,15 +66,21 @@ def disagreement(shown):
     return None if counts == (1, 0, 0) and granted == held == whole else shown
 
 
-def descriptors(process: Path):
+def descriptors(pid: int):
     """Without spares: a node keeps Unix sockets for triggers' calls, and SQLite a closed file."""
-    targets = []
-    for descriptor in (process / "fd").iterdir():
-        with suppress(FileNotFoundError):
-            targets.append(str(descriptor.readlink()))
-    sockets = (process / "net/unix").read_text().splitlines()
+    targets = host.descriptors(pid)
+    sockets = Path(f"/proc/{pid}/net/unix").read_text().splitlines()
     spares = {f"socket:[{line.split()[6]}]" for line in sockets}
     return [each for each in targets if each not in spares and not each.endswith(".db")]
+
+
+def threads(process: Path):
+    """Without those that come and go by themselves: a group's one spare, and io_uring's."""
+    names = []
+    for thread in (process / "task").iterdir():
+        with suppress(FileNotFoundError, ProcessLookupError):
+            names.append((thread / "comm").read_text())
+    return [name for name in names if not name.startswith(("troupe-spare", "iou-"))]
 
 
 def footprint(node: Node):
@@ -84,15 +89,15 @@ def footprint(node: Node):
     probes = {
         "actors": node.actors,
         "processes": lambda: host.descendants(node.pid),
-        "descriptors": lambda: descriptors(process),
-        "threads": lambda: os.listdir(process / "task"),
+        "descriptors": lambda: descriptors(node.pid),
+        "threads": lambda: threads(process),
     }
     return {name: min(len(probe()) for _ in range(3)) for name, probe in probes.items()}
 
 
 def restart_under_load(scene: Scene, kind):
     name = f"{scene.space.namespace}/{NAMES[kind]}" if kind in NAMES else kind
-    workers = scene.hello.workers()
+    [worker] = scene.hello.workers()
 
     # Workers end with the launcher, so their calls are inside it.
     with Traffic(scene.hello, may_fail=kind == "launcher") as traffic:
@@ -102,11 +107,13 @@ def restart_under_load(scene: Scene, kind):
             traffic.sample()
     scene.come_to_rest()
 
+    # There may be none: a restart can fall between two calls.
     assert {each.failure for each in traffic.casualties} <= {(500, "function", "function_error")}
     assert len(traffic.casualties) <= ROUNDS * SLOTS
-    assert (scene.hello.workers() == workers) == (kind != "launcher"), kind
+    assert (scene.hello.workers() == [worker]) == (kind != "launcher"), kind
 
 
+@pytest.mark.extended
 def test_restarts_under_load_fail_only_calls_inside_and_leak_nothing(own_space, nats, witness):
     # Kept connections would come and go among the descriptors.
     scene = Scene(own_space(ROUTER_ROUND_TRIP_DISABLE_KEEP_ALIVE="true"), witness, nats)

@@ -60,7 +60,7 @@ def test_a_trigger_that_cannot_work_says_why(space, hello):
 
     assert "absent" in orphan["trouble"]
     assert (watch["running"], watch["source"]) == (False, "Service")
-    assert "cluster" in watch["trouble"] or "Kubernetes" in watch["trouble"]
+    assert "a watch needs a cluster" in watch["trouble"]
     mine = {"namespace": space.namespace}
     assert names(space.api, "triggers", kind="watch,queue", **mine) == ["services"]
     assert names(space.api, "triggers", function="absent", **mine) == ["orphan"]
@@ -82,7 +82,8 @@ def test_a_queue_shows_its_backlog_and_its_lag_until_it_has_caught_up(nats, new_
     settles(progress, (0, 2, 1, 100))
     shown = trigger(queue.space, queue.name)
     assert (shown["kind"], shown["source"], shown["running"]) == ("queue", queue.topic, True)
-    assert 2 <= shown["backlog"] < 100
+    # It takes twice as many messages as it makes calls at once.
+    settles(lambda: trigger(queue.space, queue.name)["backlog"], 4)
 
     def described_backlog_and_lag():
         text = queue.space.cli("fn", "describe", "--name", queue.callee.name).stdout

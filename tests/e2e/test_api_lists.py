@@ -7,6 +7,8 @@ import pytest
 from harness import resources
 from harness.api import refusal
 
+pytestmark = [pytest.mark.sanitize, pytest.mark.cluster]
+
 
 def summary(events, count=None):
     return [(event["type"], event["object"]["metadata"]["name"]) for event in islice(events, count)]

@@ -8,6 +8,8 @@ import pytest
 from harness import resources
 from harness.api import RefusedError, refusal
 
+pytestmark = [pytest.mark.sanitize, pytest.mark.cluster]
+
 EXAMPLES = {
     "environments": resources.environment("puppet"),
     "packages": resources.package("hello"),
@@ -157,7 +159,9 @@ def test_a_json_patch_applies_whole_or_not_at_all(space):
     ]
     failing_test = {"op": "test", "path": "/data/a", "value": "something else"}
 
-    assert refusal(space.config_maps.patch, "settings", [*change, failing_test])["code"] < 500
+    status = refusal(space.config_maps.patch, "settings", [*change, failing_test])
+    assert outcome(status) == (400, "BadRequest")
+    assert "the test of '/data/a' failed" in status["message"]
     assert space.config_maps.get("settings")["data"] == {"a": "1", "b": "2"}
     assert space.config_maps.patch("settings", change)["data"] == {"a": "3", "c": "2"}
 

@@ -8,6 +8,8 @@ from harness import resources
 from harness.api import refusal
 from harness.resources import config_map, environment, function, literal, package, strategy, trigger
 
+pytestmark = [pytest.mark.sanitize, pytest.mark.cluster]
+
 FOREIGN = {"namespace": "elsewhere", "name": "thing"}
 
 
@@ -156,8 +158,8 @@ def test_a_body_that_is_not_the_expected_object_is_refused(space, body):
 
     response = space.api.request("POST", space.config_maps.path, body, headers)
 
-    assert response.status in (400, 422)
-    assert response.json()["kind"] == "Status"
+    assert response.status == 400
+    assert (response.json()["kind"], response.json()["reason"]) == ("Status", "BadRequest")
     assert space.config_maps.names() == []
 
 

@@ -9,6 +9,8 @@ from harness.api import RefusedError
 from harness.resources import digest
 from harness.wire import LAST_CHUNK, Wire, chunk, head
 
+pytestmark = [pytest.mark.sanitize, pytest.mark.cluster]
+
 
 def archive(api, method, archive_id):
     return api.request(method, f"/v1/archive?id={archive_id}")
@@ -118,7 +120,7 @@ def test_an_upload_past_the_limit_is_refused_and_leaves_nothing(new_node):
         undeclared = wire.read_response()
 
     assert (declared.status, undeclared.status) == (413, 413)
-    assert [path.name for path in (node.data_dir / "archives").iterdir()] == [fitting]
+    assert {*os.listdir(node.data_dir / "archives")} == {fitting, ".secrets-key"}
 
 
 @pytest.mark.local

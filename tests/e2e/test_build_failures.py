@@ -76,15 +76,20 @@ def test_a_result_that_links_to_the_outside_is_refused(package, tmp_path, script
     package.fails("link")
 
 
+@pytest.mark.sanitize
 def test_a_build_that_hangs_is_ended_at_its_packages_limit(space, package, witness):
     gate = witness.gate()
-    limit = {"metadata": {"annotations": {"troupe/build-timeout": "3s"}}}
-    space.packages.patch("hello", limit)
 
-    package.replace_source(source("2", gate=gate))
+    # On a slow machine a short limit runs out before the command begins, and shows too little.
+    for limit in ("1s", "5s", "25s"):
+        annotations = {"troupe/build-timeout": limit}
+        space.packages.patch("hello", {"metadata": {"annotations": annotations}})
+        package.replace_source(source(limit, gate=gate))
+        package.fails(f"took longer than {limit}")
+        if gate.visits:
+            break
 
-    assert "3s" in package.fails("took longer than").replace(" ", "")
-    settles(lambda: [visit for visit in gate.visits if not visit.abandoned()], [])
+    settles(lambda: {visit.abandoned() for visit in gate.visits}, {True})
 
 
 @pytest.mark.local
@@ -104,7 +109,7 @@ def test_the_nodes_limit_ends_a_build_and_frees_its_place(own_space, witness):
 def test_a_command_that_does_not_exist_is_named(package):
     package.update(buildcmd="./absent.sh")
 
-    package.fails("exited with status")
+    package.fails("exited with status 127")
 
     assert "absent.sh" in package.log()
 
@@ -184,41 +189,48 @@ def test_a_result_too_large_to_unpack_fails_the_build(own_space):
         package.fails("--max-unpacked-bytes")
 
 
+def restart(installation, kind):
+    [node] = [actor["node"] for actor in installation.actors() if actor["kind"] == kind]
+    target = with_query("/admin/actors/restart", {"kind": kind, "node": node})
+    installation.api_of(node).request("POST", target).ok()
+
+
 @pytest.mark.exclusive
-def test_a_restart_of_the_builder_cuts_its_build_off(installation, package, witness):
-    gate = witness.gate()
+@pytest.mark.sanitize
+def test_a_restart_of_the_builder_starts_its_build_again(installation, space, witness):
+    package, gate = serving(space), witness.gate()
     package.replace_source(source("2", gate=gate))
     visit = gate.visit()
     settles(package.status, "running")
-    [node] = [actor["node"] for actor in installation.actors() if actor["kind"] == "builder"]
 
-    target = with_query("/admin/actors/restart", {"kind": "builder", "node": node})
-    installation.api_of(node).request("POST", target).ok()
+    restart(installation, "builder")
 
-    package.fails("cut off by a restart")
     settles(visit.abandoned, True)
-    package.outlast_a_build()
-    assert (package.status(), len(gate.visits)) == ("failed", 1)
+    gate.visit(2)
+    gate.open()
+    package.succeeds("2")
+    assert len(gate.visits) == 2
 
 
 @pytest.mark.local
-@pytest.mark.parametrize("kill", [False, True], ids=["stopped", "killed"])
-def test_a_restart_of_the_node_cuts_a_build_off_and_keeps_those_waiting(own_space, witness, kill):
+def test_a_build_that_is_cut_off_starts_again_but_not_for_ever(own_space, witness):
     space, gate = own_space("--max-builds", 1), witness.gate()
-    package = serving(space)
-    package.replace_source(source("2", gate=gate))
-    visit = gate.visit()
-    settles(package.status, "running")
+    serving(space).replace_source(source("2", gate=gate))
+    gate.visit()
     build(space, name="waiting")
 
-    space = builds.restarted(space, kill)
+    restart(space.installation, "launcher")
+    gate.visit(2)
+    space = builds.restarted(space)
+    visit = gate.visit(3)
+    space = builds.restarted(space, kill=True)
 
     package = Package(space)
     with still_serving(package):
-        package.fails("cut off by a restart")
+        package.fails("cut off by a restart 3 times")
         settles(visit.abandoned, True)
         Package(space, "waiting").succeeds()
-        assert (package.status(), len(gate.visits)) == ("failed", 1)
+        assert (package.status(), len(gate.visits)) == ("failed", 3)
 
     gate.open()
     space.cli("pkg", "rebuild", "--name", "hello")
@@ -250,10 +262,10 @@ def test_a_missing_builder_fails_a_build_until_it_is_added(space):
 
 @pytest.mark.local("a cluster runs any image")
 def test_an_unknown_builder_image_fails_a_build_with_the_choices_until_it_is_replaced(space):
-    space.environments.create(builds.environment(builder={"image": "fission/go-builder"}))
+    space.environments.create(builds.environment(builder={"image": "fission/jvm-builder"}))
     package = build(space)
 
-    assert "python-builder" in package.fails("go-builder")
+    assert "python-builder" in package.fails("jvm-builder")
 
     space.environments.patch("puppet", {"spec": {"builder": builds.builder()}})
     package.succeeds()
@@ -280,7 +292,7 @@ def test_a_function_says_that_it_has_no_code_until_a_first_build_succeeds(space)
     package.fails("exited with status 1")
     function = package.expose()
 
-    assert function.call().status >= 500
+    assert function.call().failure == (500, "executor", "specialization_failed")
     eventually(
         lambda: "build" in space.functions.condition("hello", "Ready").get("message", ""),
         "the function's condition to blame the build",

@@ -44,12 +44,13 @@ def index(installation):
         pytest.param("nodejs", "pad", "pad", TARBALL, "007\n", id="nodejs"),
     ],
 )
+@pytest.mark.cluster
 def test_a_function_gets_its_dependency(space, index, env, example, entry, dependency, expected):
     glob = REPOSITORY / "examples" / env / example / "*"
 
     answer = create_from_source(space, env, glob, entry, variables=index.variables)
 
-    assert (answer, index.downloads) == (expected, [dependency.name])
+    assert (answer, set(index.downloads)) == (expected, {dependency.name})
 
 
 @pytest.mark.local("a pod reports any command's failure alike")
@@ -329,6 +330,7 @@ def test_going_back_to_the_source_that_serves_ends_the_build_of_another(space, w
     assert package.succeeds(None).function.describe()["version"] == "1"
 
 
+@pytest.mark.cluster
 def test_deleting_a_package_ends_its_build_and_all_that_it_started(space, witness):
     gate = witness.gate()
     script = f"os.fork() or os.setsid(); visit({gate.url!r})"
@@ -366,6 +368,7 @@ def read_until(lines, words):
     assert any(words in line for line in lines), f"the log ended without {words!r}"
 
 
+@pytest.mark.cluster
 def test_the_log_can_be_followed_while_the_build_runs(installation, space, witness):
     gate = witness.gate()
     build(space, source(script="print('released'); deliver()", gate=gate))
@@ -439,3 +442,22 @@ def test_a_build_gets_none_of_the_nodes_variables_and_leaves_no_files(own_space,
     assert "OPERATORS_OWN" not in package.log()
     assert package.function.describe()["version"] == "1"
     settles(lambda: host.files_holding(space.installation.data_dir, "litter" * 3), [])
+
+
+def test_a_build_cache_serves_the_next_edit_but_no_rebuild_and_no_other_package(space):
+    script = """
+        notes = Path(os.environ["BUILD_CACHE"], "notes")
+        with notes.open("a") as file:
+            file.write("+")
+        print(f"[{notes.read_text()}]")
+        deliver()
+    """
+    package = build(space, source("1", script)).succeeds()
+
+    package.replace_source(source("2", script))
+    assert "[++]" in package.succeeds("2").log()
+
+    other = build(space, source("3", script), "other")
+    space.cli("pkg", "rebuild", "--name", "hello", "--wait")
+    assert "[+]" in other.succeeds("3").log()
+    assert "[+]" in package.log()

@@ -76,6 +76,7 @@ def test_a_healthy_canary_reaches_100_step_by_step(space, split):
     settles(lambda: shares(split, 20), {"new": 20})
 
 
+@pytest.mark.sanitize
 def test_a_failing_canary_returns_to_0_and_gives_its_counts(space, split):
     split.deploy(new_code=resources.failing_puppet(500))
     split.start_canary()

@@ -1,7 +1,6 @@
 """The command line as a whole: the quick start, help, targets, listings and refusals."""
 
 import json
-import re
 
 import pytest
 import yaml
@@ -20,8 +19,9 @@ RESOURCES = "MINCPU MAXCPU MINMEMORY MAXMEMORY"
 COLUMNS = {
     "env": f"NAME IMAGE BUILDER_IMAGE POOLSIZE {RESOURCES} EXTNET GRACETIME NAMESPACE",
     "pkg": "NAME BUILD_STATUS ENV LASTUPDATEDAT READY NAMESPACE",
-    "fn": f"NAME ENV EXECUTORTYPE MINSCALE MAXSCALE {RESOURCES} SECRETS CONFIGMAPS READY NAMESPACE",
-    "route": "NAME METHOD URL FUNCTION(s) INGRESS HOST PATH TLS ANNOTATIONS READY NAMESPACE",
+    "fn": f"NAME ENV EXECUTORTYPE MINSCALE MAXSCALE {RESOURCES} SECRETS CONFIGMAPS READY NAMESPACE"
+    " STATE",
+    "route": "NAME METHOD URL FUNCTION(s) INGRESS HOST PATH TLS ANNOTATIONS READY NAMESPACE ACCESS",
 }
 PLURALS = {"env": "environments", "pkg": "packages", "fn": "functions", "route": "httptriggers"}
 QUICK_START = """
@@ -83,7 +83,8 @@ def test_a_list_has_fissions_columns(space, hello, group):
     wide_heading, _ = table(space.cli(group, "list", "-o", "wide"))
 
     assert heading == COLUMNS[group].split()
-    assert (row[0], row[-1]) == ("puppet" if group == "env" else "hello", space.namespace)
+    assert row[0] == ("puppet" if group == "env" else "hello")
+    assert row[heading.index("NAMESPACE") - len(heading)] == space.namespace
     assert set(heading) < set(wide_heading)
 
 
@@ -133,7 +134,7 @@ def test_the_namespace_comes_from_a_flag_then_an_old_flag_then_a_variable(instal
         result = installation.cli(
             "fn", "list", *flags, env={"FISSION_DEFAULT_NAMESPACE": by_variable}
         )
-        return {row[-1] for row in table(result)[1:]}
+        return {row[-2] for row in table(result)[1:]}
 
     assert listed("-n", by_flag, "--fns", by_old_flag) == {by_flag}
     assert listed("--fnNamespace", by_old_flag) == {by_old_flag}
@@ -212,27 +213,28 @@ def test_a_mistake_is_named_on_stderr(space, line, named):
 
 
 @pytest.mark.parametrize(
-    "line",
+    ("line", "status"),
     [
-        "fn create --name f --env puppet --oci registry.test/code:1",
-        "fn create --name f --env puppet --code CODE --expose-as-mcp --tool-description text",
+        ("fn create --name f --env puppet --oci registry.test/code:1", 1),
         pytest.param(
             "env create --name e --image binary-env --poolsize 0 --maxcpu 500",
+            0,
             marks=pytest.mark.local("a pod has limits"),
         ),
         pytest.param(
             "route create --function hello --url PATH --createingress",
+            0,
             marks=pytest.mark.local("a cluster has Ingresses"),
         ),
     ],
 )
-def test_an_unsupported_flag_says_so(space, hello, tmp_path, line):
+def test_an_unsupported_flag_says_so(space, hello, tmp_path, line, status):
     values = {"CODE": tmp_path / "code", "PATH": space.path("/a")}
     values["CODE"].write_bytes(resources.puppet())
 
-    result = space.cli(*(values.get(word, word) for word in line.split()), status=None)
+    result = space.cli(*(values.get(word, word) for word in line.split()), status=status)
 
-    assert re.search("not supported|unsupported", result.stderr, re.IGNORECASE)
+    assert "not supported" in result.stderr
 
 
 @pytest.mark.local("the client alone decides this")

@@ -204,7 +204,7 @@ def test_a_built_package_shows_its_log_its_source_and_its_result(space, file, tm
 
     created = create_package(space, "--src", file(code), "--wait")
 
-    assert announcement("1") in created.stdout + created.stderr
+    assert announcement("1") in created.stdout
     assert Package(space).get()["spec"]["source"] == resources.stored(digest(code))
     info = space.cli("pkg", "info", *named).stdout
     assert all(words in info for words in ("hello", "puppet", "succeeded", announcement("1")))
@@ -225,7 +225,7 @@ def test_a_failed_build_fails_those_who_wait_and_can_be_run_again(space, file, w
 
     created = create_package(space, "--src", file(code), "--wait", status=1)
 
-    assert "a clue" in created.stdout + created.stderr
+    assert "a clue" in created.stdout
     assert "exited with status 1" in created.stderr
     assert "a clue" in space.cli("pkg", "info", *named).stdout
     assert "a clue" in space.cli("pkg", "logs", *named, "--follow", status=1).stdout

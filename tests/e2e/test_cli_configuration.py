@@ -167,6 +167,33 @@ def test_an_env_files_values_keep_their_own_punctuation(space, tmp_path):
 
 
 @read_by_the_cli
+def test_a_backslash_in_an_env_file_escapes_only_a_quote(space, tmp_path):
+    lines = [r'PATH="C:\new"', r"SHARE='\\host\n'", r"BARE=a\tb", r'SAID="a \"b\""']
+    (tmp_path / ".env").write_text("\n".join(lines))
+
+    result = create(space, "configmap", "--from-env-file", tmp_path / ".env")
+
+    expected = {"PATH": r"C:\new", "SHARE": r"\\host\n", "BARE": r"a\tb", "SAID": 'a "b"'}
+    assert space.config_maps.get("login")["data"] == expected
+    [warning] = result.stderr.splitlines()
+    assert ".env:1: the backslashes in PATH stay" in warning
+
+
+@read_by_the_cli
+def test_a_secret_that_an_environment_or_a_trigger_uses_is_not_deleted(space):
+    create(space, "secret", *literals(password="open sesame"))
+    space.environments.create(resources.environment("private", imagepullsecret="login"))
+    queue = ["--topic", "orders", "--mqtype", "nats-jetstream", "--secret", "login"]
+    server = ["--metadata", "natsServer=nats://127.0.0.1:1"]
+    space.cli("mqt", "create", "--name", "orders", "--function", "absent", *queue, *server)
+
+    refusal = space.cli("secret", "delete", "--name", "login", status=1).stderr
+
+    assert "used by environment private, MessageQueueTrigger orders;" in refusal
+    assert space.secrets.names() == ["login"]
+
+
+@read_by_the_cli
 @pytest.mark.parametrize(
     ("content", "named"),
     [

@@ -28,8 +28,8 @@ def no_environment(space, _):
 
 
 def no_package(space, _):
-    space.deploy()
-    space.packages.delete("hello")
+    space.environments.create(resources.environment("puppet"))
+    space.functions.create(resources.function("hello"))
 
 
 def no_secret(space, _):
@@ -43,13 +43,13 @@ def no_config_map(space, _):
 def no_secret_key(space, _):
     space.secrets.create(resources.secret("login", user="ali"))
     source = {"secretKeyRef": {"name": "login", "key": "password"}}
-    space.deploy().update(env=[{"name": "A", "valueFrom": source}])
+    space.deploy(variables=[{"name": "A", "valueFrom": source}])
 
 
 def no_config_map_key(space, _):
     space.config_maps.create(resources.config_map("settings", size="9"))
     source = {"configMapKeyRef": {"name": "settings", "key": "colour"}}
-    space.deploy().update(env=[{"name": "A", "valueFrom": source}])
+    space.deploy(variables=[{"name": "A", "valueFrom": source}])
 
 
 def no_command(space, _):
@@ -142,10 +142,13 @@ def test_describe_shows_a_triggers_last_error(space, witness):
     inbox = Inbox(space, witness.gate())
     space.timers.create(resources.timer("tick"))
     inbox.call(1).visit.release("503")
-    error = eventually(lambda: space.state("timer", "tick").get("lastError"), "the failure")
-    inbox.gate.open()
+    inbox.call(2)
+    state = space.state("timer", "tick")
 
-    assert line_with(describe(space), "@every 1s").endswith(error)
+    row = line_with(describe(space), "@every 1s")
+
+    assert row.endswith(f"{state['lastErrorTime']} request returned failure: 503")
+    inbox.gate.open()
 
 
 @alike_on_a_cluster
@@ -184,11 +187,11 @@ def test_after_recycle_the_next_call_has_a_new_worker(space, hello):
 def test_a_function_that_serves_old_code_names_the_build_that_failed(space):
     package = builds.serving(space)
     describe = ("fn", "describe", "--name", "hello")
-    assert "Old code:" not in space.cli(*describe).stdout
+    assert "outdated" not in space.cli(*describe).stdout
     package.replace_source(builds.source("2", "sys.exit(3)"))
     package.fails("exited with status 3")
 
     shown = space.cli(*describe).stdout
 
-    assert "Old code:    Package 'hello' failed to build: " in shown
+    assert "outdated\nBecause:     PackageBuildFailed: the package failed to build: " in shown
     assert "troupe pkg logs --name hello" in shown

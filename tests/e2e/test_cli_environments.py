@@ -56,18 +56,31 @@ def test_a_custom_command_runs_with_its_variables(space):
     function = space.deploy(env="shell")
     assert function.describe()["environment"]["GREETING"] == "a=b"
 
-    space.cli("env", "update", "--name", "shell", "--runtime-env", "GREETING=changed")
+    space.cli("env", "update", "--name", "shell", "--runtime-env", "GREETING=pa$$word")
 
-    assert function.describe()["environment"]["GREETING"] == "changed"
+    assert function.describe()["environment"]["GREETING"] == "pa$$word"
 
 
 @pytest.mark.local("a cluster runs any image")
-def test_an_unknown_image_is_refused_with_the_choices(space):
-    message = create(space, "--image", "ghcr.io/fission/go-env", status=1).stderr
+@pytest.mark.parametrize(
+    "image", ["ghcr.io/fission/jvm-env", "acme/python-env", "fission/python-env-ml"]
+)
+def test_an_unknown_image_is_refused_with_the_choices(space, image):
+    message = create(space, "--image", image, status=1).stderr
 
     choices = ["python-env", "node-env", "binary-env", "command"]
     assert [choice for choice in choices if choice not in message] == []
     assert space.environments.names() == []
+
+
+@pytest.mark.cluster
+def test_an_image_that_names_another_version_is_remarked_on(space):
+    remark = "'fission/node-env-16' names version 16, but "
+
+    assert remark in create(space, "--image", "fission/node-env-16").stderr
+
+    space.deploy(code="module.exports = () => ({ status: 200 });", env="shell")
+    assert remark in space.cli("fn", "describe", "--name", "hello").stdout
 
 
 def test_an_environment_in_use_is_deleted_only_by_force(space, hello):

@@ -133,13 +133,13 @@ def test_an_update_changes_only_what_its_flags_name(space, code):
     assert space.functions.get("hello")["spec"] == {**before, "functionTimeout": 5}
 
 
-def test_delete_keeps_the_package(space, code):
+def test_delete_removes_the_package_that_create_made(space, code):
     create(space, "--code", code)
     delete = ["fn", "delete", "--name", "hello"]
 
     assert space.cli(*delete).stdout == "function 'hello' deleted\n"
 
-    assert (space.functions.names(), len(space.packages.names())) == ([], 1)
+    assert (space.functions.names(), space.packages.names()) == ([], [])
     assert "not found" in space.cli(*delete, status=1).stderr
     space.cli(*delete, "--ignorenotfound")
 
@@ -243,6 +243,7 @@ def test_orphaned_packages_can_be_listed_and_deleted(space, code):
 
 
 @pytest.mark.warm
+@pytest.mark.cluster
 def test_fn_test_sends_what_its_flags_say(installation, space, hello):
     flags = ["--method", "PUT", "-b", "body", "--subpath", "/x/y", "-q", "a=1 2", "-q", "b=&"]
     flags += ["-H", "X-Time:12:30", "--header", "Authorization:Basic eA=="]
@@ -266,10 +267,7 @@ def test_a_subpath_never_leads_fn_test_to_another_function(new_node):
     space.deploy("shop", resources.puppet("mine"))
     Space(node, "shop").deploy("cart", resources.puppet("other"))
 
-    for path in ("/cart", "cart/1", "/cart?a=1"):
-        refused = space.cli("fn", "test", "--name", "shop", "--subpath", path, status=1)
-        assert (refused.stdout, "'cart' of namespace shop" in refused.stderr) == ("", True)
-    for path in ("/", "/carts", "/a/cart"):
+    for path in ("/", "/cart", "/cart/1", "/cart?a=1", "/a/cart"):
         account = call(space, "--subpath", path, name="shop")
         assert (account["version"], account["target"]) == ("mine", path)
 
@@ -281,7 +279,7 @@ def test_fn_test_fails_on_an_error_status_and_shows_the_log(space, hello):
     result = space.cli("fn", "test", "--name", "hello", "-q", "status=418", status=1)
 
     assert "418" in result.stderr
-    assert "a clue" in result.stdout + result.stderr
+    assert "a clue" in result.stderr
 
 
 @pytest.mark.parametrize("command", ["test", "logs"])
@@ -311,7 +309,7 @@ def test_fn_test_gives_up_at_its_timeout(space, hello, witness):
 
     result = space.cli("fn", "test", "--name", "hello", *flags, status=1)
 
-    assert re.search("time(d )?out", result.stderr, re.IGNORECASE)
+    assert "timed out" in result.stderr
 
 
 @pytest.mark.parametrize("runtime", SYNTAX_ERRORS)

@@ -9,7 +9,6 @@ import yaml
 from harness import admin, resources
 from harness.api import Api
 from harness.client import request
-from harness.inbox import Inbox
 from harness.stuck_store import stuck_store
 from harness.waiting import eventually, settles
 
@@ -21,19 +20,6 @@ def line_with(result, words):
     return line
 
 
-def test_check_passes_though_a_timers_call_has_failed(own_space, witness):
-    space = own_space()
-    inbox = Inbox(space, witness.gate())
-    space.timers.create(resources.timer("tick"))
-    inbox.call(1).visit.release("503")
-    eventually(lambda: space.state("timer", "tick").get("lastError"), "the failure")
-    inbox.gate.open()
-
-    lines = space.cli("check").stdout.splitlines()
-
-    assert [line.split(":")[0] for line in lines] == ["ok"] * 3
-
-
 def test_check_names_a_pool_that_cannot_start_workers(own_space):
     space = own_space()
     runtime = {"image": "puppet", "container": {"command": ["/bin/false"]}}
@@ -43,7 +29,23 @@ def test_check_names_a_pool_that_cannot_start_workers(own_space):
     assert f"failed: pool {space.namespace}/puppet: " in space.cli("check", status=1).stdout
 
 
-def test_actors_prints_the_tree(node, hello):
+def test_check_names_broken_functions_and_triggers_that_are_not_ready(own_space):
+    space = own_space()
+    space.environments.create(resources.environment("puppet"))
+    space.functions.create(resources.function("codeless"))
+    space.timers.create(resources.timer("tick"))
+
+    failed = space.cli("check", status=1)
+
+    function = line_with(failed, f"failed: function {space.namespace}/codeless is broken: ")
+    assert "Package 'codeless' does not exist" in function
+    assert "'hello'" in line_with(failed, f"failed: timer {space.namespace}/tick is not ready: ")
+
+
+def test_actors_prints_the_tree(own_space):
+    # On the shared node, an earlier test's actors could end between the two counts.
+    space = own_space()
+    node, hello = space.installation, space.deploy()
     hello.call().ok()
 
     result = node.cli("actors")

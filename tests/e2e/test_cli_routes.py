@@ -50,10 +50,12 @@ def test_a_duplicate_in_any_namespace_is_refused(space, new_space, hello):
     assert other.triggers.names() == []
 
 
-def test_a_template_that_differs_only_in_a_variables_name_draws_a_warning(space, hello):
+def test_a_template_that_differs_only_in_a_variables_name_is_refused(space, hello):
     assert create(space, "--name", "original", "--url", space.path("/d/{a}")).stderr == ""
 
-    assert "original" in create(space, "--name", "second", "--url", space.path("/d/{b}")).stderr
+    refusal = create(space, "--name", "second", "--url", space.path("/d/{b}"), status=1).stderr
+
+    assert ("original" in refusal, space.triggers.names()) == (True, ["hello", "original"])
 
 
 def test_a_missing_function_is_only_a_warning(space):

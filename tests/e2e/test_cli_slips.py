@@ -21,7 +21,7 @@ from harness import resources
         ("fn create --entryPoint=a.b", "Did you mean '--entrypoint'?"),
         ("fnn wait --name x", "'troupe' has no command 'fnn'"),
         ("fn --name x get", "'troupe function' has no flag --name"),
-        ("console --valid-for 7d", "not '7d'; the largest unit is h, so a week is 168h"),
+        ("console --valid-for 1w", "such as 500ms, 1m30s or 7d, not '1w'"),
     ],
 )
 def test_a_mistyped_command_gets_advice(space, line, advice):

@@ -1,5 +1,6 @@
 """`troupe timer` and `troupe watch`, and triggers in specs and dumps."""
 
+import re
 import uuid
 
 import pytest
@@ -182,3 +183,21 @@ def test_restored_timers_run_and_take_no_place_along(space, new_node, witness, t
     inbox.await_slot("tick", stopped)
     assert inbox.calls()[-1].method == "PATCH"
     assert next_slot(fresh) > original
+
+
+@client_only
+def test_each_create_and_update_shows_when_the_timer_fires(space, repo):
+    def times_in(result):
+        return re.findall(r"T(\d\d:\d\d:\d\d)\+00:00", result.stdout)
+
+    hourly = create(space, "timer", "--name", "a", "--cron", "TZ=UTC 0 12 * * ? *")
+    daily = space.cli("timer", "update", "--name", "a", "--cron", "TZ=UTC 0 12 * * ?")
+    repo.add_puppet()
+    repo.declare("timer", resources.timer("b", "TZ=UTC 30 7 * * *"))
+
+    assert len(set(times_in(hourly))) == 3
+    assert {time[2:] for time in times_in(hourly)} == {":12:00"}
+    assert "looks like a schedule for AWS" in hourly.stderr
+    assert "write 'TZ=UTC 0 12 * * ?'" in hourly.stderr
+    assert (times_in(daily), "AWS" in daily.stderr) == (["12:00:00"] * 3, False)
+    assert times_in(repo.apply()) == ["07:30:00"] * 3

@@ -79,6 +79,7 @@ def test_a_frame_fits_the_terminal(space):
     assert max(map(len, frame)) <= 60
 
 
+@pytest.mark.extended
 def test_it_outlasts_a_node_that_hangs_or_goes_away(own_space):
     space = own_space()
     space.deploy()
@@ -91,7 +92,7 @@ def test_it_outlasts_a_node_that_hangs_or_goes_away(own_space):
         space.installation.stop()
         terminal.read_until("cannot")
         terminal.type("q")
-        terminal.wait()
+        assert terminal.wait() == 0
 
         assert terminal.has_its_first_modes
 

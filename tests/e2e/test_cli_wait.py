@@ -25,12 +25,12 @@ def test_it_returns_once_every_object_is_ready(space, hello):
 def test_it_waits_for_a_condition_to_change_either_way(space, hello):
     with waiting(space, "fn/hello", "--for", "condition=Ready=False") as command:
         command.read_until("watch=true")
-        space.packages.delete("hello")
+        space.environments.delete("puppet")
         assert command.wait() == 0
 
     with waiting(space, "route/hello", "fn/hello") as command:
         command.read_until("watch=true")
-        space.packages.create(resources.package("hello"))
+        space.environments.create(resources.environment("puppet"))
         assert command.wait() == 0
 
 

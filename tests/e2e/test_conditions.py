@@ -7,6 +7,8 @@ from harness.executors import scale
 from harness.resources import function, package, strategy, trigger
 from harness.waiting import settles
 
+pytestmark = pytest.mark.cluster
+
 
 def route(**spec):
     return trigger("route", relativeurl="/unsupported", host="nowhere.test", **spec)
@@ -57,13 +59,19 @@ def test_a_function_that_serves_is_ready(space, hello):
     assert space.functions.verdict("hello", "PackageReady") == ("True", "PackageReady")
 
 
-@pytest.mark.parametrize(("plural", "name"), [("packages", "hello"), ("environments", "puppet")])
-def test_a_function_is_not_ready_without_what_it_refers_to(space, hello, plural, name):
-    space.api.collection(plural, space.namespace).delete(name)
+def test_the_live_version_outlasts_its_package(space, hello):
+    space.packages.delete("hello")
+
+    assert space.functions.verdict("hello", "Released") == ("False", "PackageNotFound")
+    hello.call().ok()
+
+
+def test_a_function_is_not_ready_without_its_environment(space, hello):
+    space.environments.delete("puppet")
 
     ready = space.functions.condition("hello", "Ready")
     assert ready["status"] == "False"
-    assert name in ready["message"]
+    assert "puppet" in ready["message"]
     assert hello.call().failure == (500, "executor", "specialization_failed")
 
 
@@ -79,7 +87,6 @@ def test_a_function_is_not_ready_without_what_it_refers_to(space, hello, plural,
             id="CPU limit",
             marks=pytest.mark.local("a pod has one"),
         ),
-        pytest.param(function("f", tool={"description": "A tool"}), id="MCP tool"),
         pytest.param(
             route(createingress=True), id="Ingress", marks=pytest.mark.local("a cluster has them")
         ),

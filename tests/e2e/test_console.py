@@ -2,11 +2,13 @@
 
 import json
 import re
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from playwright.sync_api import expect
 
 from harness import admin, builds, resources
+from harness.host import Process
 from harness.space import Space
 from harness.waiting import settles
 
@@ -18,7 +20,7 @@ def test_an_operator_finds_a_broken_function_calls_a_working_one_and_sees_it_cou
     space, page = Space(new_node().start(), "default"), tab.page
     working = space.deploy("working", "def main(): return 'it works'", "python")
     broken = space.deploy("broken", "\ndef main(:\n", "python")
-    assert broken.call().status >= 500
+    assert broken.call().failure == (500, "executor", "specialization_failed")
 
     tab.sign_in(space.installation)
     expect(tab.figure("Total calls")).to_have_text("1")
@@ -63,27 +65,35 @@ def test_an_empty_node_says_what_to_do_and_shows_the_first_function_as_it_comes(
         expect(main).to_contain_text(advice)
     Space(node, "default").deploy()
 
-    expect(tab.row("hello")).to_contain_text("Idle")
+    expect(tab.row("hello")).to_contain_text(re.compile("Idle|Untried"))
 
 
+@pytest.mark.extended
 def test_a_long_list_is_paged_searched_and_filtered_and_a_reload_keeps_the_place(space, console):
     page, links = console.page, console.page.get_by_role("table").get_by_role("link")
-    space.deploy("working")
+    space.deploy("working").call().ok()
     for number in range(60):
         space.functions.create(resources.function(f"orphan-{number:02}"))
 
     console.open("Functions")
     expect(links).to_have_count(50)
+    links.last.scroll_into_view_if_needed()
+    place = page.evaluate("scrollY")
+    links.last.click()
+    expect(page.get_by_role("navigation", name="Function")).to_be_visible()
+    assert page.evaluate("scrollY") == 0 < place
+    page.go_back()
+    settles(lambda: page.evaluate("scrollY"), place)
     console.press("Next")
     expect(page.get_by_text("51\N{EN DASH}61 of 61")).to_be_visible()
     page.get_by_role("searchbox").fill("orphan-5")
     expect(links).to_have_text([f"{space.namespace}/orphan-5{digit}" for digit in range(10)])
     page.reload()
     expect(links).to_have_count(10)
-    console.press("Idle")
+    console.press("Warm")
     console.press("Show all")
     expect(links).to_have_count(50)
-    console.press("Idle")
+    console.press("Warm")
     expect(links).to_have_text([f"{space.namespace}/working"])
 
 
@@ -97,7 +107,7 @@ def test_a_function_shows_its_build_failures_workers_routes_triggers_and_live_lo
     expect(page.get_by_role("log")).to_contain_text(builds.announcement("1"))
     expect(page.get_by_role("main")).to_contain_text("1 of 1 call failed in the last minute")
     console.open_tab("Failures")
-    expect(console.row(request_id)).to_contain_text("503")
+    expect(console.row(request_id)).to_contain_text(["answered 503", "503"])
     console.open_tab("Workers")
     expect(console.row(worker)).to_contain_text("Leased")
     console.open_tab("Routes and triggers")
@@ -111,6 +121,10 @@ def test_a_function_shows_its_build_failures_workers_routes_triggers_and_live_lo
 
     space.functions.delete(function.name)
     expect(page.get_by_role("main")).to_contain_text("Not found")
+    space.functions.create(resources.function(function.name))
+    function.call(do="say", text="made again").ok()
+    expect(page.get_by_role("log")).to_contain_text("made again")
+    expect(page.get_by_role("log")).not_to_contain_text("second")
 
 
 def test_a_test_call_arrives_as_typed_and_without_the_session(hello, console):
@@ -128,6 +142,109 @@ def test_a_test_call_arrives_as_typed_and_without_the_session(hello, console):
     headers = {name.lower(): value for name, value in account["headers"]}
     assert (headers["x-colour"], headers.get("authorization")) == ("green", None)
     expect(console.card("Response").get_by_role("status")).to_contain_text("201")
+
+
+ODD_ANSWERS = """
+import base64
+from flask import Response, request
+
+PNG = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAA"
+PNG += "DUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
+
+def main():
+    if "image" in request.args:
+        return Response(base64.b64decode(PNG), content_type="image/png")
+    text = "gr\\xfcn " + request.args["tag"] + request.headers.get("X-Troupe-Show-Cookies", "")
+    answer = Response(text.encode("latin-1"), content_type=request.args["type"])
+    answer.set_cookie("first", "1", expires=0)
+    answer.set_cookie("second", "2")
+    return answer
+"""
+
+
+def test_a_test_call_shows_cookies_latin_1_and_images_and_sends_a_hash(space, console):
+    page = console.page
+    console.open_function(space.deploy(code=ODD_ANSWERS, env="python"), "Test call")
+
+    for number, media_type in enumerate(["text/plain;charset=iso-8859-1", "text/plain"]):
+        console.call(f"?type={media_type}&tag=#{number}")
+        expect(page.get_by_label("Response body")).to_have_text(f"grün #{number}")
+    cookies = page.locator("dt:text-is('set-cookie') + dd")
+    expect(cookies).to_have_text([re.compile("^first=1; Expires=Thu, "), re.compile("^second=2")])
+    console.call("?image")
+    expect(console.card("Response").get_by_role("img")).to_have_js_property("naturalWidth", 1)
+
+
+def test_the_routes_page_puts_unserved_routes_first_and_tells_which_takes_a_url(space, console):
+    page, verdict = console.page, console.card("Which route takes a URL?").get_by_role("status")
+    space.deploy()
+    space.route("item", relativeurl=space.path("/api/{id}"))
+    space.route("admin", prefix=space.path("/api/admin"))
+    space.cli("route", "update", "--name", "admin", "--access", "apikey")
+    absent = {"type": "name", "name": "absent", "alias": "prod"}
+    space.route("lost", functionref=absent, relativeurl=space.path("/api/lost/{id}"))
+
+    console.open("Routes")
+    page.get_by_role("searchbox").fill(space.path("/api"))
+    expect(page.locator("tbody tr")).to_contain_text(["Not served", "/api/admin", "/api/{id}"])
+    expect(page.locator("td[data-title=Access]")).to_have_text(["Default", "API key", "Default"])
+    link = console.row("Not served").get_by_role("link")
+    expect(link).to_have_attribute("href", f"#/functions/{space.namespace}/absent")
+    for path, text in [("/api/admin", "/admin (prefix"), ("/api/7", "/item"), ("/%", "escape")]:
+        page.get_by_label("URL", exact=True).fill(space.path(path))
+        expect(verdict).to_contain_text(text)
+
+
+def test_a_rollback_is_confirmed_and_then_serves(space, console, tmp_path):
+    function = space.deploy(code="def main(): return 'first'", env="python")
+    function.call().ok()
+    (tmp_path / "second.py").write_text("def main(): return 'second'")
+    space.cli("fn", "update", "--name", "hello", "--code", tmp_path / "second.py")
+    rows = console.card("Versions").locator("tbody tr")
+
+    console.open_function(function, "Versions")
+    expect(rows).to_contain_text([re.compile("hello-v2.*Live.*code"), "hello-v1"])
+    console.press("Roll back to hello-v1")
+    console.press("Cancel")
+    assert function.call().text == "second"
+    console.press("Roll back to hello-v1")
+    console.press("Roll back")
+
+    expect(rows.first).to_contain_text(re.compile("hello-v3.*Live.*back to hello-v1"))
+    settles(lambda: function.call().text, "first")
+
+
+def test_the_overview_is_well_only_while_nothing_is_in_trouble(own_space, tab):
+    space, main = own_space(), tab.page.get_by_role("main")
+    space.deploy().call().ok()
+    tab.sign_in(space.installation)
+    expect(main).to_contain_text("All is well")
+
+    space.timers.create(resources.timer("lost", "@yearly", "absent"))
+
+    expect(tab.card("Triggers in trouble")).to_contain_text("absent")
+    expect(main).not_to_contain_text("All is well")
+
+
+@pytest.mark.extended
+def test_long_names_fit_and_the_next_run_has_a_year_and_a_zone_and_is_never_past(space, console):
+    page, name = console.page, "w" * 40
+    function = space.deploy(name, env=name)
+    space.timers.create(resources.timer(name, "@yearly", name))
+    function.call().ok()
+    page.set_viewport_size({"width": 1280, "height": 720})
+    overflow = "(table) => table.offsetWidth - table.parentElement.clientWidth"
+
+    for section in ("Functions", "Routes", "Pools", "Actors", "Triggers"):
+        console.open(section)
+        page.get_by_role("searchbox").fill(name)
+        expect(console.row(name).first).to_be_visible()
+        assert page.get_by_role("table").evaluate(overflow) <= 0, section
+
+    next_run = console.row(name).locator("time")
+    expect(next_run).to_have_text(re.compile(r"\w+ \d\d \d{4} \d\d:\d\d:\d\d [A-Z]+"))
+    page.clock.set_fixed_time(datetime.now(UTC) + timedelta(days=400))
+    expect(next_run).to_have_text("Due now")
 
 
 def test_actions_happen_once_they_are_confirmed(own_space, tab):
@@ -150,14 +267,27 @@ def test_actions_happen_once_they_are_confirmed(own_space, tab):
     expect(tab.row("canary").get_by_role("cell").nth(4)).to_have_text("1")
 
     tab.open("Nodes")
-    page.get_by_label("Log level of").select_option("debug")
+    level = page.get_by_label("Log level of")
+    page.route("**/log-level?*", lambda route: route.abort(), times=1)
+    level.select_option("warn")
+    expect(page.get_by_text("That did not work")).to_be_visible()
+    expect(level).to_have_value("info")
+    level.select_option("debug")
     settles(lambda: admin.listed(node.api, "nodes")[0]["logLevel"], "debug")
+    with Process.find(node.pid).paused():
+        expect(page.get_by_role("button", name="Waiting")).to_be_visible()
+    expect(page.get_by_role("button", name="Live")).to_be_visible()
+    page.route("**/admin/nodes", lambda route: route.abort())
+    expect(page.get_by_role("alert")).to_contain_text("The node does not answer")
+    page.unroute("**/admin/nodes")
     page.get_by_role("button", name="Drain").click()
     tab.press("Drain")
-    expect(page.get_by_role("alert")).to_contain_text("The node does not answer")
     node.wait()
+    expect(page.get_by_role("main")).to_contain_text("local was drained")
+    expect(page.get_by_role("alert")).to_have_count(0)
 
 
+@pytest.mark.extended
 def test_the_keyboard_alone_finds_a_function_calls_it_and_walks_the_actors(space, hello, console):
     page, keys = console.page, console.page.keyboard
     space.deploy("other")

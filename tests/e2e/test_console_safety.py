@@ -1,5 +1,6 @@
 """Users' text stays text in the console, and other origins get nothing from its listener."""
 
+import json
 from urllib.parse import urlencode
 
 import pytest
@@ -33,6 +34,8 @@ def test_markup_in_names_logs_headers_and_responses_stays_text(space, console):
     page, main = console.page, console.page.get_by_role("main")
     function = builds.serving(space, builds.source(script=f"print({MARKUP!r}); deliver()")).function
     function.call(do="say", text=f"{MARKUP} \x1b[2J \u202e").ok()
+    fields = {"requestId": MARKUP, "level": MARKUP, "msg": MARKUP, MARKUP: [MARKUP]}
+    function.call(do="say", text=json.dumps(fields)).ok()
     space.installation.get(function.target(status=500), {"X-Fission-Request-ID": MARKUP})
     # An object's own name cannot hold markup, but these can.
     named = space.deploy("named", entry=MARKUP)
@@ -45,6 +48,10 @@ def test_markup_in_names_logs_headers_and_responses_stays_text(space, console):
     expect(page.get_by_role("log")).to_contain_text(r"\x1b[2J \u202e")
     console.open_tab("Failures")
     assert_is_text(console.card("Recent failures"))
+    console.card("Recent failures").get_by_role("link").click()
+    expect(page.get_by_label("Request id")).to_have_value(MARKUP)
+    expect(page.locator(".log-text")).to_have_text(f'{MARKUP} level={MARKUP} {MARKUP}=["{MARKUP}"]')
+    assert_is_text(page.get_by_role("log"))
     console.open_tab("Build log")
     assert_is_text(console.card("Build log"))
     console.open_tab("Test call")
@@ -93,6 +100,27 @@ def test_the_token_stays_out_of_the_address_the_requests_and_other_tabs(node, co
     assert console.context.cookies() == []
 
 
+def test_a_link_opened_in_a_new_tab_is_signed_in_and_no_other_tab_with_it(console):
+    link = console.page.get_by_label("Sections").get_by_role("link", name="Pools")
+    with console.context.expect_page() as opening:
+        link.click(modifiers=["Control"])
+    opened = opening.value
+    expect(opened.get_by_role("heading", level=1)).to_have_text("Pools")
+
+    uninvited = console.context.new_page()
+    uninvited.goto(opened.url)
+    expect(uninvited.get_by_role("heading")).to_have_text("Sign in")
+    # The first tab answers in order, so it has refused that one once it has let this one in.
+    with console.context.expect_page() as opening:
+        console.page.get_by_role("link", name="Nodes").click(button="middle")
+    expect(opening.value.get_by_role("heading", level=1)).to_have_text("Nodes")
+    assert uninvited.evaluate("sessionStorage.length + localStorage.length") == 0
+    assert console.context.cookies() == []
+
+    console.press("Sign out")
+    expect(opened.get_by_role("heading")).to_have_text("Sign in")
+
+
 @pytest.fixture
 def stranger(console):
     """A page of another origin, beside a console that has signed in."""
@@ -107,7 +135,7 @@ def test_another_origin_can_neither_read_nor_act(node, space, witness, stranger)
     function = space.deploy(code=resources.puppet(call_gate=calls))
     function.call().ok()
     workers = function.workers()
-    call = f"/fission-function/{function.qualified_name}"
+    call = f"/admin/call/{function.qualified_name}"
     recycle = f"/admin/functions/{function.qualified_name}/recycle"
 
     def fetch(path, **options):

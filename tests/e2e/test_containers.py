@@ -1,6 +1,7 @@
 """The `container` executor: a function that is a command with a port, and has no code to load."""
 
 import socket
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -40,6 +41,7 @@ def fixed(port, edition, told_by="argument"):
     return ways[told_by]
 
 
+@pytest.mark.cluster
 def test_the_command_serves_on_the_port_it_is_given_and_gets_no_load_call(space):
     function = deploy_container(space)
 
@@ -124,17 +126,36 @@ def test_a_command_that_knows_only_one_port_gets_it_back_after_an_update(space, 
 
 
 @shared_ports
+def test_a_stranger_that_takes_a_starting_workers_port_gets_no_call(space, witness):
+    port, gate = free_port(), witness.gate()
+    start = [{"name": "START_GATE", "value": gate.url}]
+    function = deploy_container(space, podspec=podspec(str(port), port=port, env=start))
+    waiting = function.begin()
+
+    with socket.create_server(("127.0.0.1", int(gate.visit().note))) as stranger:
+        stranger.settimeout(1)
+        with pytest.raises(TimeoutError):
+            stranger.accept()
+        gate.open()
+
+        assert waiting.read_response().ok().json()["port"] == port
+
+
+@shared_ports
 def test_a_command_with_one_port_waits_for_the_old_workers_last_call(space, witness):
     port, gate = free_port(), witness.gate()
     function = deploy_container(space, podspec=fixed(port, "1"))
     running = function.begin(visit=gate)
     gate.visit()
 
-    function.update(podspec=fixed(port, "2"))
-    waiting = function.begin()
-    function.wait_for_queue(1)
-    space.outlast_idle_timeout(1)
-    gate.open()
+    with ThreadPoolExecutor() as background:
+        update = background.submit(function.update, podspec=fixed(port, "2"))
+        settles(lambda: space.functions.verdict("hello", "Released"), ("Unknown", "Loading"))
+        space.outlast_idle_timeout(1)
+        waiting = function.begin()
+        function.wait_for_queue(1)
+        gate.open()
+        update.result()
 
     assert [editions([call.read_response().ok()]) for call in (running, waiting)] == [{"1"}, {"2"}]
 
@@ -185,11 +206,12 @@ def test_on_one_machine_a_container_needs_a_command(space):
     assert function.call().status == 200
 
 
+@pytest.mark.cluster
 def test_a_command_that_exits_is_explained_until_it_is_replaced(space):
     complain = "import sys; print('no database', file=sys.stderr); sys.exit(37)"
     function = deploy_container(space, podspec=podspec(args=[complain]))
 
-    assert "37" in space.cli("fn", "test", "--name", "hello", status=1).stderr
+    assert "status 37" in space.cli("fn", "test", "--name", "hello", status=1).stderr
 
     assert function.call().failure == NOT_LOADED
     settles(lambda: space.functions.condition("hello", "Ready")["status"], "False")

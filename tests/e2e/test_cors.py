@@ -99,14 +99,14 @@ def test_a_star_allows_every_origin(space, hello):
 
 
 @router_only
-def test_another_origin_fails_the_preflight_and_gets_nothing_added(space, hello):
+def test_another_origin_fails_the_preflight_and_loses_the_functions_headers(space, hello):
     add_route(space, SETTINGS)
 
     for origin in STRANGERS:
         asked = preflight(space, origin)
         assert (asked.status, cors_headers(asked)) == (403, {}), origin
     for origin in [*STRANGERS, None]:
-        assert cors_headers(call(space, origin).ok()) == FUNCTIONS_OWN, origin
+        assert cors_headers(call(space, origin).ok()) == {}, origin
 
 
 @router_only
@@ -179,7 +179,7 @@ def test_a_change_of_origins_applies_to_the_next_requests(space, hello):
         ("allowOrigins", {"allowOrigins": ["shop.example"]}),
         ("allowOrigins", {"allowOrigins": [f"{SHOP}/path"]}),
         ("allowOrigins", {"allowOrigins": SHOP}),
-        ("allow(Origins|Credentials)", {"allowOrigins": ["*"], "allowCredentials": True}),
+        ("allowCredentials", {"allowOrigins": ["*"], "allowCredentials": True}),
         ("allowMethods", {"allowMethods": ["GET\r\nX-Extra: 1"]}),
         ("allowHeaders", {"allowHeaders": ["X-Token\r\nX-Extra: 1"]}),
         ("exposeHeaders", {"exposeHeaders": ["X-Total\r\nX-Extra: 1"]}),
@@ -207,7 +207,7 @@ def test_a_route_with_bad_settings_that_an_earlier_release_stored_still_serves(o
 
     node.start()
 
-    assert cors_headers(call(space, SHOP).ok()) == FUNCTIONS_OWN
+    assert cors_headers(call(space, SHOP).ok()) == {}
     route = node.api.collection("httptriggers", space.namespace).get("api")
     [reason] = {one["reason"] for one in route["status"]["conditions"]}
     assert reason == "InvalidCorsConfig"

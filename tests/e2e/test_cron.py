@@ -111,6 +111,7 @@ def test_generated_schedules_have_the_slots_that_cronsim_finds(with_seconds):
     assert found > EXPRESSIONS * ROUNDS / 2
 
 
+@pytest.mark.extended
 @pytest.mark.parametrize("every_hour", [False, True], ids=["some hours", "every hour"])
 def test_generated_schedules_pass_a_change_of_the_clock_as_in_cronsim(every_hour):
     make = Generator(f"clock {every_hour}")

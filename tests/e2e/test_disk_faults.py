@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+import shutil
 import sqlite3
 import subprocess
 from contextlib import closing, suppress
@@ -10,8 +11,10 @@ from pathlib import Path
 
 import pytest
 
-from harness import binary, resources
+from harness import admin, binary, resources
 from harness.api import RefusedError, refusal
+from harness.client import request
+from harness.metrics import scrape
 from harness.space import Space
 from harness.traffic import Traffic
 from harness.waiting import eventually, settles
@@ -19,6 +22,10 @@ from harness.waiting import eventually, settles
 pytestmark = pytest.mark.local
 
 PAGE = 4096
+INODES = 500
+# The cause and the way out, from the database and from any other file.
+STORE_IS_FULL = "the disk is full; free some space"
+NO_SPACE = "No space left on device; free some space"
 
 
 class SmallDisk:
@@ -26,6 +33,7 @@ class SmallDisk:
 
     def __init__(self, outside):
         self._ballast = outside / "ballast"
+        self._crumbs = outside / "crumbs"
 
     def fill(self):
         with suppress(OSError), self._ballast.open("ab", buffering=0) as ballast:
@@ -33,15 +41,24 @@ class SmallDisk:
                 ballast.write(bytes(PAGE))
         assert os.statvfs(self._ballast).f_bavail == 0
 
+    def use_up_inodes(self):
+        self._crumbs.mkdir()
+        with suppress(OSError):
+            for number in range(INODES):
+                (self._crumbs / str(number)).touch()
+        assert os.statvfs(self._crumbs).f_favail == 0
+
     def free(self):
-        self._ballast.unlink()
+        self._ballast.unlink(missing_ok=True)
+        shutil.rmtree(self._crumbs, ignore_errors=True)
 
 
 @pytest.fixture
 def mount_namespace(tmp_path_factory, monkeypatch):
     """Has the binary run where a folder is a tmpfs. Yields that folder, from inside and outside."""
     inside = tmp_path_factory.mktemp("disk")
-    mount = f"mount -t tmpfs -o size=8m small {shlex.quote(str(inside))} && echo mounted && cat"
+    options = f"size=8m,nr_inodes={INODES}"
+    mount = f"mount -t tmpfs -o {options} small {shlex.quote(str(inside))} && echo mounted && cat"
     with subprocess.Popen(
         ["unshare", "--map-root-user", "--mount", "sh", "-c", mount],
         stdin=subprocess.PIPE,
@@ -69,11 +86,6 @@ def cramped(mount_namespace, new_node):
     node = new_node(data_dir=inside / "data")
     node.data_dir = outside / "data"
     return Space(node.start())
-
-
-def assert_explains_full_disk(message):
-    assert re.search(r"(?i)disk is full|no space left", message), message
-    assert re.search(r"(?i)\bfree\b", message), f"no way out in: {message}"
 
 
 def assert_explains_damage(message, file, way_out):
@@ -114,7 +126,7 @@ def test_a_write_to_a_full_disk_is_told_the_cause_and_the_way_out(cramped, disk)
 
     result = cramped.cli("env", "create", "--name", "py", "--image", "python-env", status=1)
 
-    assert_explains_full_disk(result.stderr)
+    assert STORE_IS_FULL in result.stderr
 
 
 def test_an_upload_that_does_not_fit_is_told_so_and_leaves_nothing(cramped):
@@ -122,13 +134,15 @@ def test_an_upload_that_does_not_fit_is_told_so_and_leaves_nothing(cramped):
 
     response = node.api.request("POST", "/v1/archive", os.urandom(9 * 2**20))
 
-    assert os.listdir(node.data_dir / "archives") == []
+    assert os.listdir(node.data_dir / "archives") == [".secrets-key"]
     assert node.api.upload(os.urandom(2**20))
-    assert_explains_full_disk(response.json()["message"])
+    assert NO_SPACE in response.json()["message"]
 
 
 def test_a_cold_start_on_a_full_disk_says_why_and_works_once_there_is_room(cramped, disk):
-    function = cramped.deploy()
+    # More than the reserve could make room for.
+    files = {"code.json": resources.puppet(), "filler": os.urandom(3 << 19)}
+    function = cramped.deploy(code=resources.stored(cramped.api.upload(resources.zipped(files))))
     settles(lambda: cramped.functions.verdict("hello", "Ready")[0], "True")
     disk.fill()
 
@@ -137,7 +151,7 @@ def test_a_cold_start_on_a_full_disk_says_why_and_works_once_there_is_room(cramp
     assert response.failure == (500, "executor", "specialization_failed")
     disk.free()
     eventually(lambda: function.call().status == 200, "the function to load")
-    assert_explains_full_disk(response.json()["message"])
+    assert NO_SPACE in response.json()["message"]
 
 
 def test_a_timer_goes_on_after_a_full_disk_and_repeats_no_slot(cramped, disk, witness):
@@ -156,10 +170,86 @@ def test_a_timer_goes_on_after_a_full_disk_and_repeats_no_slot(cramped, disk, wi
     assert slots == sorted(set(slots))
 
 
-def test_a_node_that_cannot_start_on_a_full_disk_says_so_and_loses_nothing(cramped, disk):
+def signs_of_a_full_disk(space):
+    node = space.installation
+    problems = admin.view(node.api, "overview")["problems"]
+    checked = space.cli("check", status=None)
+    return {
+        "overview": any("the disk is full" in problem for problem in problems),
+        "check": checked.returncode == 1 and "the disk is full" in checked.stdout,
+        "metric": scrape(node.api).total("troupe_disk_full") == 1,
+        "readiness": request(node.admin_url, "GET", "/readyz").status == 503,
+    }
+
+
+def reserved_bytes(node):
+    return sum(piece.stat().st_size for piece in (node.data_dir / "reserve").iterdir())
+
+
+def test_a_full_disk_shows_to_monitors_but_restarts_nothing_and_diverts_no_call(cramped, disk):
+    node = cramped.installation
+    assert not any(signs_of_a_full_disk(cramped).values())
+
+    disk.fill()
+
+    signs = signs_of_a_full_disk(cramped)
+    assert all(signs.values()), signs
+    for probe in ("/healthz", "/readyz?exclude=disk"):
+        assert request(node.admin_url, "GET", probe).status == 200
+    assert node.get("/readyz").status == 200
+    disk.free()
+    assert not any(signs_of_a_full_disk(cramped).values())
+
+
+def test_deleting_works_on_a_disk_that_something_keeps_full(cramped, disk):
+    node = cramped.installation
+    names = [f"map-{number}" for number in range(40)]
+    for name in names:
+        cramped.config_maps.create(resources.config_map(name, filler="x" * PAGE))
+    cramped.deploy()
+    archive_id = cramped.api.upload(os.urandom(PAGE))
+
+    for name in names:
+        disk.fill()
+        cramped.config_maps.delete(name)
+    disk.fill()
+    cramped.cli("fn", "delete", "--name", "hello")
+    disk.fill()
+    cramped.cli("archive", "delete", "--id", archive_id)
+
+    # Conditions are still kept true.
+    settles(lambda: cramped.triggers.verdict("hello", "Ready"), ("False", "FunctionNotFound"))
+    assert not (node.data_dir / "archives" / archive_id).exists()
+    node.kill()
+    space = Space(node.start(), cramped.namespace)
+    assert (space.config_maps.names(), space.functions.names()) == ([], [])
+
+
+@pytest.mark.parametrize("exhaust", [SmallDisk.fill, SmallDisk.use_up_inodes])
+def test_a_node_starts_on_a_full_disk_and_recovers_once_there_is_room(cramped, disk, exhaust):
+    node = cramped.installation
+    function = cramped.deploy()
+    cramped.config_maps.create(resources.config_map("old"))
+    whole_reserve = reserved_bytes(node)
+    node.stop()
+    exhaust(disk)
+
+    space = Space(node.start(), cramped.namespace)
+
+    space.config_maps.delete("old")
+    signs = signs_of_a_full_disk(space)
+    assert all(signs.values()), signs
+    disk.free()
+    assert function.call().status == 200
+    settles(lambda: reserved_bytes(node), whole_reserve)
+    space.cli("check")
+
+
+def test_a_node_that_has_no_reserve_to_start_with_says_so_and_loses_nothing(cramped, disk):
     node = cramped.installation
     function = cramped.deploy()
     node.stop()
+    shutil.rmtree(node.data_dir / "reserve")
     disk.fill()
 
     message = node.refusal()
@@ -167,7 +257,7 @@ def test_a_node_that_cannot_start_on_a_full_disk_says_so_and_loses_nothing(cramp
     disk.free()
     node.start()
     assert function.call().status == 200
-    assert_explains_full_disk(message)
+    assert STORE_IS_FULL in message
 
 
 def without_its_header(content):
@@ -191,9 +281,14 @@ def emptied(_):
     return b""
 
 
-@pytest.mark.parametrize(
-    "damage", [without_its_header, cut_in_half, with_a_page_of_noise, with_a_broken_object, emptied]
-)
+def cut_to_one_byte(content):
+    return content[:1]
+
+
+DAMAGES = [without_its_header, cut_in_half, cut_to_one_byte, emptied]
+
+
+@pytest.mark.parametrize("damage", [*DAMAGES, with_a_page_of_noise, with_a_broken_object])
 def test_a_damaged_store_stops_the_start_and_is_left_alone(own_space, damage):
     space = own_space()
     node, function = space.installation, space.deploy()
@@ -228,6 +323,7 @@ def test_a_missing_store_stops_the_start(own_space):
     assert "backup" in message
 
 
+@pytest.mark.sanitize
 def test_a_store_that_is_damaged_under_a_node_stops_no_warm_function(own_space):
     space = own_space()
     node, function = space.installation, space.deploy(requestsPerPod=4)

@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import re
 from contextlib import ExitStack
 
 import pytest
@@ -17,6 +16,8 @@ from harness.wire import LAST_CHUNK, chunk
 CODE = resources.zipped({"code.json": resources.puppet("fetched"), "ballast": os.urandom(300_000)})
 DIGEST = hashlib.sha256(CODE).hexdigest()
 CHUNKED = b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"
+TOO_MANY = "it redirects more than 10 times"
+CUT_SHORT = "the download was cut short"
 alike_in_a_pod = pytest.mark.local("a pod downloads with the same code")
 
 
@@ -62,6 +63,8 @@ def redirects(files, count):
     return url
 
 
+@pytest.mark.sanitize
+@pytest.mark.cluster
 def test_a_deployment_is_downloaded_through_redirects_without_credentials(space, files):
     files.offer("/c/code.zip?signed=a%2Fb", CODE)
     files.redirect("/b/sibling", "../c/code.zip?signed=a%2Fb", 308)
@@ -95,31 +98,43 @@ def test_ten_redirects_are_followed(space, files):
     assert version_from(space, redirects(files, 10), None) == "fetched"
 
 
+@pytest.mark.sanitize
 @alike_in_a_pod
 @pytest.mark.parametrize(
     ("fault", "cause"),
     [
-        pytest.param(lambda files: files.url + "/absent", "404", id="absent"),
-        pytest.param(lambda files: redirects(files, 11), "redirects", id="eleven redirects"),
-        pytest.param(lambda files: files.redirect("/a", "a"), "redirects", id="loop"),
-        pytest.param(lambda files: files.offer_half("/a", CODE), "cut|closed|ended", id="cut body"),
+        pytest.param(lambda files: files.url + "/absent", "answered 404", id="absent"),
+        pytest.param(lambda files: redirects(files, 11), TOO_MANY, id="eleven redirects"),
+        pytest.param(lambda files: files.redirect("/a", "a"), TOO_MANY, id="loop"),
+        pytest.param(lambda files: files.offer_half("/a", CODE), CUT_SHORT, id="cut body"),
         pytest.param(
-            lambda files: files.recite("/a", CHUNKED + chunk(CODE)),
-            "cut|closed|ended",
-            id="no last chunk",
+            lambda files: files.recite("/a", CHUNKED + chunk(CODE)), CUT_SHORT, id="no last chunk"
         ),
-        pytest.param(lambda files: files.offer("/a", CODE[:-50]), "cut short", id="cut zip"),
+        pytest.param(
+            lambda files: files.offer("/a", CODE[:-50]), "damaged or cut short", id="cut zip"
+        ),
     ],
 )
 def test_a_download_that_fails_fails_the_load_with_its_cause(space, files, fault, cause):
-    assert re.search(cause, load_failure(space, fault(files)))
+    assert cause in load_failure(space, fault(files))
 
 
 @alike_in_a_pod
 def test_a_redirect_does_not_lead_to_a_file(space, files, tmp_path):
     (tmp_path / "code.zip").write_bytes(CODE)
 
-    assert "http" in load_failure(space, files.redirect("/a", f"file://{tmp_path}/code.zip"))
+    url = files.redirect("/a", f"file://{tmp_path}/code.zip")
+    assert "is not an http or https URL" in load_failure(space, url)
+
+
+def test_a_download_that_fails_its_checksum_replaces_no_file(space, files, tmp_path):
+    space.deploy(code=by_url(files.offer("/code", b"swapped"), CODE))
+    kept = tmp_path / "code.zip"
+    kept.write_bytes(CODE)
+
+    space.cli("pkg", "getdeploy", "--name", "hello", "--output", kept, status=1)
+
+    assert kept.read_bytes() == CODE
 
 
 def test_code_that_does_not_match_its_checksum_is_not_run(space, files):
@@ -134,6 +149,7 @@ def test_code_that_does_not_match_its_checksum_is_not_run(space, files):
     assert function.describe()["version"] == space.namespace
 
 
+@pytest.mark.sanitize
 @pytest.mark.local
 def test_a_download_past_the_archive_limit_is_refused(own_space, files):
     space = own_space("--max-archive-bytes", 100_000)
@@ -201,7 +217,7 @@ def test_a_source_that_moves_with_its_checksum_starts_no_build(space, files, wit
 @builds.decided_by_the_actor
 def test_a_source_without_a_checksum_is_fetched_anew_for_each_build(space, files):
     package = builds.build(space, by_url(files.url + "/latest"))
-    package.fails("404")
+    package.fails("answered 404")
 
     for version in "12":
         files.offer("/latest", builds.source(version))
@@ -251,8 +267,10 @@ def test_the_cli_can_be_spared_the_download(space, files, flags, part, checksum)
 
 
 def test_the_cli_stores_nothing_if_it_cannot_download(space, files):
-    assert "404" in create_package(space, "--deploy", files.url + "/absent", status=1).stderr
-    create_package(space, "--deploy", files.offer_half("/half", CODE), status=1)
+    absent, half = files.url + "/absent", files.offer_half("/half", CODE)
+
+    assert "answered 404" in create_package(space, "--deploy", absent, status=1).stderr
+    assert CUT_SHORT in create_package(space, "--deploy", half, status=1).stderr
 
     assert space.packages.names() == []
 

@@ -10,6 +10,7 @@ import pytest
 from harness import inventory, resources, showcase
 from harness.failing_link import FailingLink
 from harness.space import Function, Space
+from harness.waiting import eventually
 
 client_only = pytest.mark.local("the client alone decides this")
 
@@ -53,6 +54,10 @@ def with_manifest(dump, **manifest):
     return resources.zipped(files | {MANIFEST: json.dumps(json.loads(files[MANIFEST]) | manifest)})
 
 
+def names(space):
+    return inventory.names(space, with_history=True)
+
+
 def assert_untouched(space):
     assert (inventory.names(space), space.api.archive_ids()) == (set(), [])
 
@@ -68,18 +73,18 @@ def test_a_dump_holds_every_kind_and_the_archives_in_use(furnished, tmp_path):
     assert files.keys() == {MANIFEST, f"archives/{digest}"}
     assert hashlib.sha256(files[f"archives/{digest}"]).hexdigest() == digest
     assert json.loads(files[MANIFEST])["version"] == 1
-    assert dumped(dump).keys() == inventory.names(furnished)
+    assert dumped(dump).keys() == names(furnished)
     assert stat.S_IMODE(dump.stat().st_mode) == 0o600
 
 
 def test_a_dump_restores_into_another_namespace(furnished, dump, new_space):
-    names = inventory.names(furnished)
+    expected = inventory.names(furnished)
     furnished.clear()
     target = new_space()
 
     target.cli("restore", "--file", dump)
 
-    assert (inventory.names(target), inventory.names(furnished)) == (names, set())
+    assert (inventory.names(target), inventory.names(furnished)) == (expected, set())
     assert showcase.answers(target, routed_under=furnished.namespace) == showcase.ANSWERS
     before = inventory.versions(target)
     target.cli("restore", "--file", dump)
@@ -107,15 +112,14 @@ def test_a_machine_moves_to_a_fresh_one_with_the_same_answers_and_no_build(new_n
     assert sorted(shop.api.archive_ids()) == archives
     # The source came along, and still builds.
     builds.cli("pkg", "rebuild", "--name", "built")
-    showcase.await_code(builds, "built")
-    assert Function(builds, "built").call().ok().text != answer
+    eventually(lambda: Function(builds, "built").call().ok().text != answer, "the new build")
 
 
 @client_only
 def test_no_secrets_leaves_them_out(furnished, dump):
     furnished.cli("dump", "--file", dump, "--no-secrets")
 
-    assert dumped(dump).keys() == inventory.names(furnished) - {"secrets/login"}
+    assert dumped(dump).keys() == names(furnished) - {"secrets/login"}
 
 
 @client_only
@@ -135,7 +139,7 @@ def test_a_dump_that_lacks_an_archive_fails_and_replaces_no_earlier_one(furnishe
     assert "lost" in furnished.cli("dump", "--file", dump, status=1).stderr
 
     assert dump.read_bytes() == previous
-    assert dumped(f"{dump}.incomplete").keys() == inventory.names(furnished)
+    assert dumped(f"{dump}.incomplete").keys() == names(furnished)
 
 
 @pytest.mark.local
@@ -196,7 +200,7 @@ def test_an_object_that_the_target_refuses_stops_the_restore_unless_skipped(dump
     warned = restore(fresh, dump, "--skip-invalid").stderr
     assert "Warning: not carried over: " in warned
     assert "cobol" in warned
-    assert inventory.names(fresh) == objects.keys()
+    assert names(fresh) == objects.keys()
 
 
 @pytest.mark.local
@@ -216,7 +220,7 @@ def test_two_namespaces_that_share_a_name_cannot_be_merged(own_space, tmp_path):
 def test_an_interrupted_restore_can_be_run_again(furnished, dump, fresh, last_write):
     with FailingLink(fresh.installation, last_write) as link:
         fresh.installation.cli("restore", "--file", dump, status=1, env=link.cli_settings)
-    assert inventory.names(fresh) or fresh.api.archive_ids()
+    assert len(names(fresh)) + len(fresh.api.archive_ids()) == last_write
     assert inventory.names(fresh) < inventory.names(furnished)
 
     restore(fresh, dump)
@@ -267,3 +271,32 @@ def test_a_file_that_cannot_be_trusted_is_refused_before_any_write(dump, fresh, 
 
     assert cause in restore(fresh, dump, status=1).stderr
     assert_untouched(fresh)
+
+
+@client_only
+def test_a_restore_names_the_secrets_that_are_missing(space, fresh, tmp_path):
+    space.secrets.create(resources.secret("login", password="open sesame"))
+    space.deploy(secrets=space.references("login"))
+    space.cli("dump", "--no-secrets", "--file", tmp_path / "dump.zip")
+    missing = f"secret {space.namespace}/login is not in the dump, and was not found here"
+
+    warned = restore(fresh, tmp_path / "dump.zip").stderr
+
+    assert f"{missing}; create it for function hello" in warned
+    fresh.secrets.create(resources.secret("login", password="open sesame"))
+    assert missing not in restore(fresh, tmp_path / "dump.zip").stderr
+
+
+@client_only
+def test_no_secrets_also_leaves_out_the_credentials_in_other_objects(space, tmp_path):
+    space.deploy(code={"type": "url", "url": "https://ali:sesame@127.0.0.1:1/code.zip"})
+    queue = ["--name", "orders", "--function", "hello", "--topic", "orders"]
+    queue += ["--mqtype", "nats-jetstream", "--metadata", "password=sesame"]
+    space.cli("mqt", "create", *queue, "--metadata", "natsServer=nats://ali:sesame@127.0.0.1:1")
+
+    said = space.cli("dump", "--no-secrets", "--file", tmp_path / "dump.zip").stderr
+
+    objects = dumped(tmp_path / "dump.zip")
+    assert "sesame" not in json.dumps(objects) + said
+    assert objects["packages/hello"]["spec"]["deployment"]["url"] == "https://127.0.0.1:1/code.zip"
+    assert [key for key in ("password", "natsServer", "url") if f"in '{key}' of" not in said] == []

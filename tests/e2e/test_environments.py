@@ -51,6 +51,7 @@ def test_a_single_file_runs(space, runtime, version):
 
 
 @pytest.mark.parametrize("runtime", SOURCES)
+@pytest.mark.cluster
 def test_a_zip_runs(space, runtime):
     file, entry = ZIP_LAYOUTS[runtime]
     code = resources.zipped({file: SOURCES[runtime], "README": "not the entry point"})
@@ -67,7 +68,7 @@ def test_a_runtime_works_without_a_sandbox(own_space, runtime):
 
 
 @pytest.mark.parametrize(
-    "image", ["binary-env", "fission/binary-env:1.32.1", "registry.test:5000/team/binary-env-slim"]
+    "image", ["binary-env", "fission/binary-env:1.32.1", "registry.test:5000/binary-env-debian"]
 )
 def test_an_image_selects_a_runtime_under_any_registry_variant_or_tag(space, image):
     space.environments.create(resources.environment("shell", runtime={"image": image}))
@@ -94,6 +95,7 @@ def main():
     assert seen["at call"] == seen["at load"] != []
 
 
+@pytest.mark.cluster
 def test_a_version_1_runtime_gets_an_empty_load_call(space):
     space.environments.create(resources.environment("puppet", version=1))
 

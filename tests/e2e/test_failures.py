@@ -9,6 +9,8 @@ from harness import host, resources
 from harness.waiting import Stopwatch, eventually, settles
 from harness.wire import CutShortError
 
+pytestmark = pytest.mark.sanitize
+
 BROKE = (500, "function", "function_error")
 NOT_LOADED = (500, "executor", "specialization_failed")
 PYTHON_DIGEST = """
@@ -89,6 +91,7 @@ def test_what_a_worker_sends_beyond_its_answer_reaches_no_other_caller(hello):
     assert hello.call(status=201).status == 201
 
 
+@pytest.mark.cluster
 def test_a_death_fails_only_the_calls_inside_the_worker(space, witness):
     function = space.deploy(concurrency=1, requestsPerPod=2)
     bystander, trigger = witness.gate(), witness.gate()
@@ -121,6 +124,7 @@ def test_a_worker_that_was_already_dead_costs_the_caller_nothing(space, runtime,
         assert function.call(body).ok().json()["sha256"] == hashlib.sha256(body).hexdigest()
 
 
+@pytest.mark.cluster
 def test_a_worker_that_has_stopped_listening_costs_the_caller_nothing(hello):
     # As the first call, so that no I/O thread has another connection to it.
     hello.call(do="refuse").ok()

@@ -9,7 +9,7 @@ from harness import fixtures, showcase
 from harness.api import PLURALS
 from harness.space import Space
 
-pytestmark = pytest.mark.local
+pytestmark = [pytest.mark.local, pytest.mark.sanitize]
 
 VERSIONS = sorted(folder.name for folder in fixtures.FOLDER.glob("v*"))
 

@@ -10,7 +10,7 @@ from harness import resources
 from harness.space import received_headers, received_path
 from harness.wire import head
 
-pytestmark = pytest.mark.warm
+pytestmark = [pytest.mark.warm, pytest.mark.sanitize]
 
 
 def recited(function, *fields, status="200 OK"):
@@ -56,6 +56,7 @@ def test_method_query_and_body_pass_unchanged(installation, space, hello, method
 @pytest.mark.parametrize(
     "tail", ["/specialize", "/v2/specialize", "/%73pecialize", "/specialize?a"]
 )
+@pytest.mark.cluster
 def test_no_route_reaches_the_runtimes_load_call(installation, hello, tail):
     internal = f"/fission-function/{hello.qualified_name}"
 

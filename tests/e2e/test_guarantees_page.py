@@ -1,6 +1,8 @@
-"""docs/guarantees.md must not rest on a test that is gone."""
+"""docs/guarantees.md must not rest on a test that is gone, or that CI leaves out."""
 
 import re
+import subprocess
+import sys
 
 import pytest
 
@@ -12,17 +14,21 @@ DOCS = REPOSITORY / "docs"
 PAGE = (DOCS / "guarantees.md").read_text()
 
 
-def test_each_test_that_it_names_exists():
-    named = re.findall(r"`([\w/]+\.py)::(\w+)`", PAGE)
+@pytest.mark.parametrize("suite", ["e2e", "package", "cluster"])
+def test_ci_runs_each_test_that_it_names(suite):
+    named = {f"tests/{name}" for name in re.findall(rf"`({suite}/\w+\.py::\w+)`", PAGE)}
+    files = {name.partition("::")[0] for name in named}
+    command = [sys.executable, "-m", "pytest", "--collect-only", "-q", "-p", "no:cacheprovider"]
+    command += ["-m", "not extended", *files]
 
-    missing = [
-        f"{file}::{test}"
-        for file, test in named
-        if f"\ndef {test}(" not in (REPOSITORY / "tests" / file).read_text()
-    ]
+    listed = subprocess.check_output(command, cwd=REPOSITORY, text=True)
 
-    assert missing == []
-    assert len(named) == PAGE.count("::") > 0
+    assert named
+    assert named - {line.partition("[")[0] for line in listed.splitlines()} == set()
+
+
+def test_it_names_no_test_of_another_suite():
+    assert len(re.findall(r"`(?:e2e|package|cluster)/\w+\.py::\w+`", PAGE)) == PAGE.count("::")
 
 
 def test_each_file_that_it_links_to_exists():

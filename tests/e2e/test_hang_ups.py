@@ -12,6 +12,8 @@ from harness import resources
 from harness.waiting import settles
 from harness.wire import LAST_CHUNK, chunk, head
 
+pytestmark = pytest.mark.sanitize
+
 MEASURE_BODY = """
 from urllib.request import urlopen
 from flask import request
@@ -61,9 +63,9 @@ def test_during_the_head(space, function, leave):
     assert_slot_is_free(function)
 
 
-def test_during_the_load(function, witness, leave):
+def test_during_the_load(space, witness, leave):
     loads, runs = witness.gate(), witness.counter()
-    function.replace_code(resources.puppet(load_gate=loads))
+    function = space.deploy(code=resources.puppet(load_gate=loads), concurrency=1)
     wire = function.begin(visit=runs)
     loads.visit()
 
@@ -124,6 +126,7 @@ def test_after_a_large_upload_which_arrives_whole_or_visibly_cut(space, witness)
         reset(wire)
         gate.open()
 
+        # The reset races the body's tail.
         assert ends.visit().note in (str(size), "cut")
 
 

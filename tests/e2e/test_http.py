@@ -8,7 +8,7 @@ import pytest
 from harness.space import received_headers
 from harness.wire import LAST_CHUNK, chunk, head
 
-pytestmark = pytest.mark.warm
+pytestmark = [pytest.mark.warm, pytest.mark.sanitize]
 
 CHUNKED = {"Transfer-Encoding": "chunked"}
 
@@ -97,10 +97,8 @@ def test_an_interim_response_is_not_taken_for_the_final_one(hello):
     wire = hello.begin(do="recite", text=text)
 
     response = wire.read_response()
-    if response.status == 103:
-        response = wire.read_response()
 
-    assert response.ok().text == "final"
+    assert (response.status, response.text) == (200, "final")
 
 
 def test_head_gets_the_length_and_no_body(space, hello):
@@ -191,5 +189,6 @@ def test_the_unread_body_of_a_refused_request_is_not_taken_for_a_request(space, 
     wire = space.connect().send(post(space.path("/nothing"), hidden) + last)
 
     assert wire.read_response().status == 404
-    assert wire.read_until_closed().count(b"HTTP/1.1 ") <= 1
+    assert wire.read_response().status == 200
+    assert wire.read_until_closed() == b""
     assert runs.visits == []

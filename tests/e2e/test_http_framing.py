@@ -4,6 +4,8 @@ import pytest
 
 from harness.wire import head
 
+pytestmark = pytest.mark.sanitize
+
 HOST = "Host: troupe.test"
 AMBIGUOUS = {
     "length and chunked": [HOST, "Content-Length: 5", "Transfer-Encoding: chunked"],

@@ -66,6 +66,7 @@ def test_a_mounted_folder_is_readable_and_its_neighbours_are_not(own_space, tmp_
 @sandboxed
 def test_a_data_folder_inside_a_mounted_folder_stays_hidden(new_node, tmp_path_factory):
     mounted = tmp_path_factory.mktemp("mounted")
+    mounted.chmod(0o755)  # Under root, a worker is another user.
     (mounted / "file").touch()
     node = new_node("--sandbox-mount", mounted, data_dir=mounted / "node").start()
     files = [mounted / "file", node.data_dir / "admin-token", node.data_dir / "store.db"]

@@ -15,14 +15,7 @@ from harness.space import Function, Space
 from harness.waiting import Stopwatch, eventually, settles
 from harness.wire import head
 
-pytestmark = pytest.mark.local
-
-
-def stopped_accepting(node):
-    try:
-        return node.get("/readyz").status != 200
-    except ConnectionError:
-        return True
+pytestmark = [pytest.mark.local, pytest.mark.sanitize]
 
 
 @pytest.fixture(params=["on", "off"])
@@ -44,7 +37,7 @@ def test_sigterm_lets_calls_finish_and_leaves_nothing(own_space, witness, sandbo
     processes = host.descendants(node.pid)
 
     node.terminate()
-    eventually(lambda: stopped_accepting(node), "the node to turn newcomers away")
+    eventually(node.has_stopped_accepting, "the node to turn newcomers away")
     gate.open()
 
     assert [call.read_response().status for call in calls] == [200, 200]
@@ -65,11 +58,10 @@ def test_idle_connections_and_watches_do_not_hold_up_a_shutdown(own_space):
 
 
 def test_during_the_drain_delay_a_node_is_not_ready_but_serves_and_closes_connections(own_space):
-    space = own_space("--drain-delay", "3s")
+    space = own_space("--drain-delay", "1h")
     node, function = space.installation, space.deploy()
     kept = function.begin()
     assert kept.read_response().ok().headers["Connection"] != "close"
-    clock = Stopwatch()
 
     node.terminate()
 
@@ -78,8 +70,16 @@ def test_during_the_drain_delay_a_node_is_not_ready_but_serves_and_closes_connec
     for wire in (kept.send(head("GET", function.path)), function.begin()):
         assert wire.read_response().ok().headers["Connection"] == "close"
         assert wire.read_until_closed() == b""
-    node.wait()
-    assert clock.seconds >= 3
+    node.stop()  # A second signal ends the delay.
+
+
+def test_a_node_exits_once_the_drain_delay_has_passed(new_node):
+    node = new_node("--drain-delay", "500ms").start()
+    clock = Stopwatch()
+
+    node.stop()
+
+    assert clock.seconds >= 0.5
 
 
 def test_the_drain_timeout_bounds_the_wait_for_a_call(own_space, witness):
@@ -207,13 +207,13 @@ def test_a_store_from_a_newer_version_is_refused_and_left_alone(new_node):
     node = new_node().start()
     node.stop()
     with closing(sqlite3.connect(node.data_dir / "store.db")) as store:
-        assert store.execute("PRAGMA user_version").fetchone() == (1,)
-        store.execute("PRAGMA user_version = 2")
+        assert store.execute("PRAGMA user_version").fetchone() == (2,)
+        store.execute("PRAGMA user_version = 3")
 
     assert "newer" in node.refusal()
 
     with closing(sqlite3.connect(node.data_dir / "store.db")) as store:
-        assert store.execute("PRAGMA user_version").fetchone() == (2,)
+        assert store.execute("PRAGMA user_version").fetchone() == (3,)
 
 
 @pytest.mark.parametrize(
@@ -261,7 +261,7 @@ def test_calls_leave_no_descriptor_open(own_space):
     function = space.deploy(idletimeout=0)
 
     def descriptors():
-        return len(os.listdir(f"/proc/{space.installation.pid}/fd"))
+        return len(host.descriptors(space.installation.pid))
 
     def exercise():
         function.call().ok()

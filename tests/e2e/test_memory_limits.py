@@ -3,6 +3,7 @@
 import pytest
 
 from harness import executors, resources
+from harness.api import refusal
 from harness.waiting import eventually, settles
 
 pytestmark = pytest.mark.local("Kubernetes enforces a pod's limits")
@@ -99,7 +100,7 @@ def test_a_load_over_the_limit_fails_with_that_cause(space):
 
     settles(lambda: space.functions.verdict("hello", "Ready"), ("False", "LoadFailed"))
     assert "memory limit" in space.functions.condition("hello", "Ready")["message"]
-    assert KILLED in log(function)
+    eventually(lambda: KILLED in log(function), "the log to name the cause")
 
 
 @pytest.mark.parametrize("how", ["in_the_heap", "shared_with_children"])
@@ -154,7 +155,7 @@ def test_a_container_function_over_its_limit_is_killed(space):
 
     assert function.call().failure == NOT_LOADED
 
-    assert KILLED in log(function)
+    eventually(lambda: KILLED in log(function), "the log to name the cause")
 
 
 def test_a_memory_limit_draws_no_warning(space):
@@ -162,3 +163,13 @@ def test_a_memory_limit_draws_no_warning(space):
 
     assert space.cli("env", "create", *flags).stderr == ""
     assert space.environments.condition("shell", "Supported") == {}
+
+
+@pytest.mark.parametrize("amount", ["512m", "128mi", 512])
+def test_an_amount_that_no_program_fits_in_is_refused(space, amount):
+    limits = {"limits": {"memory": amount}}
+
+    status = refusal(space.environments.create, resources.environment("python", resources=limits))
+
+    [cause] = status["details"]["causes"]
+    assert (cause["field"], "128Mi" in cause["message"]) == ("spec.resources.limits.memory", True)

@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from harness import resources
 from harness.binary import REPOSITORY
 from harness.metrics import metrics
 from harness.prometheus import Prometheus, promtool_remarks
@@ -46,10 +47,12 @@ def test_promtool_would_object():
     assert promtool_remarks("# TYPE calls counter\ncalls 1\n") != []
 
 
+@pytest.mark.extended
 def test_prometheus_answers_the_questions_of_fissions_dashboards(own_space, witness, tmp_path):
     space = own_space()
     hello = space.deploy(requestsPerPod=2)
-    space.deploy("unused")
+    space.deploy("unused", secrets=space.references("absent"))
+    space.timers.create(resources.timer("yearly", "@yearly"))
     space.api.upload(b"a" * 1000)
     mine = f'{{function_name=~"hello", function_namespace=~"{space.namespace}"}}'
     overhead, duration = "fission_function_overhead_seconds", "http_requests_duration_seconds"
@@ -89,6 +92,6 @@ def test_prometheus_answers_the_questions_of_fissions_dashboards(own_space, witn
 
         assert (value("fission_archives"), value("sum(fission_archive_memory_bytes)")) == (1, 1000)
         assert value("fission_mqt_subscriptions") == 0
-        found = [bool(prometheus.query(each.removesuffix(" > 0"))) for each in documented_queries()]
-        assert found == [True] * 5
+        unfiltered = [re.sub(r" (>|==) \d", "", each) for each in documented_queries()]
+        assert [bool(prometheus.query(each)) for each in unfiltered] == [True] * 8
         assert "level=warn" not in prometheus.log()

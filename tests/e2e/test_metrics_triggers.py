@@ -66,6 +66,7 @@ def test_a_queues_lag_is_given_for_each_partition_and_falls_as_it_works(broker, 
 
 def test_a_message_whose_call_fails_is_processed_but_not_delivered(nats_queue):
     nats_queue.callee.react = lambda call: call.answer(int(call.body))
+    nats_queue.keep_errors()
     nats_queue.subscribe()
 
     nats_queue.deliver(b"200", b"500", b"200")

@@ -3,7 +3,6 @@
 test_failures.py has single faults. Here they come mixed, from many callers at once.
 """
 
-import os
 import random
 import socket
 import statistics
@@ -12,10 +11,11 @@ from pathlib import Path
 
 import pytest
 
-from harness.waiting import eventually, settles
+from harness import host
+from harness.waiting import Stopwatch, eventually, settles
 from harness.wire import CutShortError, chunk, head
 
-pytestmark = pytest.mark.local
+pytestmark = [pytest.mark.local, pytest.mark.sanitize]
 
 OK = "HTTP/1.1 200 OK\r\n"
 CHUNKED = f"{OK}Transfer-Encoding: chunked\r\n\r\n"
@@ -156,7 +156,7 @@ def function(start_space, witness):
     function = space.deploy(concurrency=2, requestsPerPod=SLOTS // 2, idletimeout=0)
 
     def descriptors():
-        return len(os.listdir(f"/proc/{space.installation.pid}/fd"))
+        return len(host.descriptors(space.installation.pid))
 
     function.call().ok()
     settles(function.workers, [])
@@ -191,9 +191,11 @@ def test_bytes_beyond_an_answer_fail_no_call_and_cost_no_worker(function):
 
     side_by_side(lambda seed: Caller(function, seed).call_at_random(behaviours, 40), range(CALLERS))
 
+    # The fixture's worker, and two more, unless the first of those kept up with the callers.
     assert function.state()["coldStarts"] <= 1 + 2
 
 
+@pytest.mark.extended
 def test_idle_connections_that_end_early_mix_up_no_answers(function):
     # A close can cross the next request, which is then not sent again.
     side_by_side(
@@ -253,12 +255,14 @@ def test_a_caller_who_has_half_closed_and_does_not_read_keeps_no_thread_busy(sta
         busy.append(any("(troupe-io) R" in (loop / "stat").read_text() for loop in loops))
         return function.slots_in_use() == 0
 
+    clock = Stopwatch()
     wire = function.begin(do="flood", chunks=1000, size=2**16)
     wire.read_head().ok()
 
     wire.socket.shutdown(socket.SHUT_WR)
 
     eventually(is_cut_off, "the caller to be cut off")
+    assert clock.seconds >= 2, "a thread had no time in which to spin"
     assert len(loops) == 2
     # At first the buffers fill.
     assert statistics.mean(busy[len(busy) // 2 :]) < 0.5, busy

@@ -7,7 +7,7 @@ from harness.client import with_query
 from harness.executors import await_workers, scale
 from harness.space import Function, Space
 from harness.traffic import Traffic
-from harness.waiting import settles
+from harness.waiting import eventually, settles
 
 STRICT = {"annotations": {"fission.io/concurrency-enforcement": "strict"}}
 
@@ -23,6 +23,7 @@ def execution(space):
     return settings["ExecutorType"], settings.get("MinScale", 0), settings.get("MaxScale", 0)
 
 
+@pytest.mark.cluster
 def test_min_scale_is_loaded_before_any_call_and_outlasts_idleness(space, witness):
     loads = witness.counter()
     function = deploy(space, 2, 3, code=resources.puppet(load_gate=loads), idletimeout=1)
@@ -223,12 +224,13 @@ def test_an_update_replaces_standing_workers_without_a_call(space):
     assert function.call(do="read", path=file).text == "new"
 
 
+@pytest.mark.sanitize
 def test_the_executor_can_change_under_load(space):
     function = space.deploy(requestsPerPod=4, idletimeout=1)
     update = ["fn", "update", "--name", "hello", "--executortype"]
 
     with Traffic(function) as traffic:
-        pooled = function.workers()
+        pooled = eventually(function.workers, "a worker from the pool")
         space.cli(*update, "newdeploy", "--minscale", 2, "--maxscale", 2)
         traffic.sample()
         await_workers(function, 2, without=pooled)

@@ -3,7 +3,7 @@
 import pytest
 from openapi_spec_validator import validate
 
-from harness import admin, builds, resources
+from harness import admin, builds, past, resources
 from harness.client import request, with_query
 from harness.openapi import DOCUMENT, OPERATIONS, check, fields, resolved
 from harness.waiting import eventually, settles
@@ -12,17 +12,22 @@ pytest_plugins = ["harness.queue_fixtures"]
 pytestmark = pytest.mark.local("the cluster suite holds its answers against the same file")
 
 DRAIN = ("POST", "/admin/nodes/drain")
+RESTART = ("POST", "/admin/nodes/restart")
+# Reads come first, and what ends the node's process last.
+IN_ORDER = sorted(OPERATIONS, key=lambda each: (each[0], each == DRAIN, each == RESTART))
 REQUIRED = {
     "/admin/actors/restart": {"kind": "canary"},
     "/admin/nodes/log-level": {"level": "info"},
+    "/admin/functions/{namespace}/{name}/rollback": {"to": "hello-v1"},
     "/admin/sync": {"kind": "functions"},
 }
 # These take a second node, or something that does not answer. test_admin_actors.py has the
 # latter, and the cluster suite both.
 NOT_IN_A_SOUND_NODE = ("Gaps[]", "Node.links[]", "Node.error", "Actor.error")
+NOT_IN_A_SOUND_NODE += ("Release.unconfirmed", "Overview.problems[]")
 
 
-def ask(space, method, template, **query):
+def ask(space, method, template, /, **query):
     path = template.format(namespace=space.namespace, name="hello")
     response = space.api.request(method, with_query(path, REQUIRED.get(template, {}) | query))
     return response, check(method, path, response)
@@ -81,20 +86,23 @@ def test_the_node_refuses_every_other_method(space, hello):
 def test_each_operation_takes_the_tokens_that_it_names(own_space):
     space = own_space()
     node = space.installation
-    space.deploy()
-    tokens = {"": "", "sessionToken": admin.new_session(node.api)["token"]}
-
+    space.deploy().replace_code(resources.puppet("2"))
+    reader = node.cli("apitoken", "create", "--name", "reader", "-A", "--read-only").stdout.strip()
     # The one request that is let through to drain the node comes last.
-    for method, template in sorted(OPERATIONS, key=DRAIN.__eq__):
+    tokens = {"": "", "apiToken": reader, "sessionToken": admin.new_session(node.api)["token"]}
+
+    for method, template in IN_ORDER:
         ways = OPERATIONS[method, template].get("security", DOCUMENT["security"])
         path = template.format(namespace=space.namespace, name="hello")
         for scheme, token in tokens.items():
             headers = {"Authorization": f"Bearer {token}"} if token else {}
             target = with_query(path, REQUIRED.get(template, {}))
             response = request(node.admin_url, method, target, None, headers)
-            is_let_in = {} in ways or {scheme: []} in ways
-            expected = (200, 202) if is_let_in else (403,) if token else (401,)
-            assert response.status in expected, (method, template, scheme, response)
+            only_reads = scheme == "apiToken" and method != "GET"
+            is_let_in = {} in ways or ({scheme: []} in ways and not only_reads)
+            success = 202 if (method, template) == DRAIN else 200
+            expected = success if is_let_in else 403 if token else 401
+            assert response.status == expected, (method, template, scheme, response)
             check(method, path, response)
     node.wait()
 
@@ -102,7 +110,7 @@ def test_each_operation_takes_the_tokens_that_it_names(own_space):
 def test_each_parameter_takes_the_values_that_it_names_and_no_others(own_space):
     space = own_space()
     space.deploy()
-    wrong = []
+    tried, wrong = set(), []
 
     for method, template, name, schema in parameters():
         good = schema.get("enum", []) + [schema[k] for k in ("minimum", "maximum") if k in schema]
@@ -110,11 +118,13 @@ def test_each_parameter_takes_the_values_that_it_names_and_no_others(own_space):
         bad += [schema["minimum"] - 1, 1.5, 2**64] if "minimum" in schema else []
         bad += [schema["maximum"] + 1] if "maximum" in schema else []
         for value in good + bad:
+            tried.add(name)
             response, _ = ask(space, method, template, **{name: value})
             is_refused_by_name = response.status == 400 and name in response.json()["message"]
             if not (response.status == 200 if value in good else is_refused_by_name):
                 wrong.append((template, name, value, response))
 
+    assert tried >= {"level", "limit", "offset"}
     assert wrong == []
 
 
@@ -123,7 +133,16 @@ def test_a_node_sends_every_documented_field_and_no_other(own_space, nats, new_q
     node = space.installation
     package = builds.serving(space)
     hello = package.function
-    hello.call(do="say", text="a line").ok()
+    space.environments.patch("puppet", {"spec": {"runtime": {"image": "another"}}})
+    hello.update(functionTimeout=50)
+    space.cli("alias", "create", "--name", "prod", "--function", "hello", "--version", 1)
+    space.deploy("raising", "def main(): 1 / 0", "python")
+    space.timers.create(resources.timer("failing", "@every 1s", "raising"))
+    eventually(
+        lambda: admin.listed(node.api, "triggers", search="failing")[0].get("lastErrorTime"),
+        "a failed run",
+    )
+    hello.call(do="say", text='{"requestId": "a", "level": "info", "msg": "a line"}').ok()
     hello.call(status=500)
     space.timers.create(resources.timer("tick", "@yearly"))
     queue = new_queue(nats, within=space).prepare()
@@ -136,8 +155,11 @@ def test_a_node_sends_every_documented_field_and_no_other(own_space, nats, new_q
     admin.details_after(hello, 2)
     eventually(lambda: admin.listed(node.api, "triggers", kind="queue")[0].get("lag"), "the lag")
 
-    documented, sent = set(), set()
-    for method, template in sorted(OPERATIONS, key=lambda each: (each[0], each == DRAIN)):
+    eventually(lambda: past.history(hello)["failures"], "the failure to be stored")
+
+    documented = set()
+    _, sent = ask(space, "GET", "/admin/history", namespace=space.namespace, name="hello")
+    for method, template in IN_ORDER:
         response, found = ask(space, method, template)
         answer = resolved(OPERATIONS[method, template]["responses"][str(response.ok().status)])
         [content] = answer["content"].values()

@@ -178,7 +178,7 @@ def open_descriptors(node):
 
 @contextmanager
 def descriptors_below(node, limit):
-    if "libubsan" in Path(f"/proc/{node.pid}/maps").read_text():
+    if b"__ubsan_handle" in Path(f"/proc/{node.pid}/exe").read_bytes():
         pytest.skip("UBSan needs a pipe to check an object's type, and reports a fault without one")
     original = resource.prlimit(node.pid, resource.RLIMIT_NOFILE)
     resource.prlimit(node.pid, resource.RLIMIT_NOFILE, (limit, original[1]))

@@ -1,4 +1,4 @@
-"""Storage removes the archives that no package refers to, and no others."""
+"""Storage removes the archives that no package or version refers to, and no others."""
 
 import os
 
@@ -20,9 +20,12 @@ def space(own_space):
 
 @pytest.fixture
 def start_pruning(space, new_node):
+    node = space.installation
+
     def start(after="200ms"):
-        space.installation.stop()
-        node = new_node("--prune-after", after, data_dir=space.installation.data_dir)
+        nonlocal node
+        node.stop()
+        node = new_node("--prune-after", after, data_dir=node.data_dir)
         return Space(node.start(), space.namespace)
 
     return start
@@ -30,6 +33,11 @@ def start_pruning(space, new_node):
 
 def stored_ids(space):
     return set(space.api.archive_ids())
+
+
+def delete(space, name):
+    space.functions.delete(name)
+    space.packages.delete(name)
 
 
 def outlast_pruning(space):
@@ -58,21 +66,25 @@ def test_only_what_nothing_refers_to_is_removed(space, start_pruning):
     assert Package(space).function.describe()["version"] == "1"
 
 
-def test_an_archive_stays_until_the_last_package_lets_go_of_it(space, start_pruning):
+def test_an_archive_stays_until_the_last_package_and_version_let_go_of_it(space, start_pruning):
     shared = space.api.upload(resources.puppet())
     for name in ("first", "second"):
         space.deploy(name, resources.stored(shared))
     space = start_pruning()
 
-    space.packages.delete("first")
+    delete(space, "first")
     outlast_pruning(space)
     assert stored_ids(space) == {shared}
 
     space.packages.delete("second")
+    outlast_pruning(space)
+    assert stored_ids(space) == {shared}
+
+    space.functions.delete("second")
     settles(lambda: stored_ids(space), set())
 
 
-def test_the_last_good_build_stays_until_another_succeeds(space, start_pruning):
+def test_the_last_good_build_stays_until_its_version_goes(space, start_pruning):
     good = builds.serving(space).result_id()
     space = start_pruning()
     package = Package(space)
@@ -83,9 +95,16 @@ def test_the_last_good_build_stays_until_another_succeeds(space, start_pruning):
     assert good in stored_ids(space)
     assert package.function.describe()["version"] == "1"
 
+    # Nothing refers to a result until its package is written, which may take longer than 200 ms.
+    package = Package(start_pruning(after=0))
     package.replace_source(source("3"))
     package.succeeds("3").serves("3")
-    settles(lambda: stored_ids(space), {package.result_id()})
+    latest = package.result_id()
+    space = start_pruning()
+    outlast_pruning(space)
+    assert stored_ids(space) == {good, latest}
+    space.cli("fn", "gc-versions", "--name", "hello", "--keep", 1)
+    settles(lambda: stored_ids(space), {latest})
 
 
 def test_the_time_counts_from_the_last_reference_and_not_from_the_upload(space, start_pruning):
@@ -96,7 +115,7 @@ def test_the_time_counts_from_the_last_reference_and_not_from_the_upload(space, 
     outlast_pruning(space)
 
     unreferenced = Stopwatch()
-    space.packages.delete("hello")
+    delete(space, "hello")
 
     settles(lambda: stored_ids(space), set())
     assert unreferenced.seconds >= 1
@@ -121,3 +140,40 @@ def test_zero_means_never(space, own_space):
     outlast_pruning(own_space("--prune-after", "1s"))
 
     assert stored_ids(space) == {orphan}
+
+
+@pytest.mark.sanitize
+def test_an_older_store_prunes_nothing_that_a_newer_one_needs(space, start_pruning):
+    node = space.installation
+    store = node.data_dir / "store.db"
+    node.stop()
+    older = store.read_bytes()
+    space = Space(node.start(), space.namespace)
+    archive_id = space.api.upload(resources.puppet())
+    space.deploy(code=resources.stored(archive_id))
+    node.stop()
+    store.write_bytes(older)
+
+    for _ in range(2):
+        space = start_pruning()
+        outlast_pruning(space)
+        assert stored_ids(space) == {archive_id}
+
+    assert f"may need (1, such as {archive_id})" in space.installation.log()
+
+
+def test_an_archive_that_the_node_has_never_seen_stays_until_a_package_lets_go(
+    space, start_pruning
+):
+    archive_id = resources.digest(resources.puppet())
+    space.installation.stop()
+    (space.installation.data_dir / "archives" / archive_id).write_bytes(resources.puppet())
+    space = start_pruning()
+    outlast_pruning(space)
+    assert stored_ids(space) == {archive_id}
+
+    space.deploy(code=resources.stored(archive_id))
+    outlast_pruning(space)
+    delete(space, "hello")
+
+    settles(lambda: stored_ids(space), set())

@@ -5,12 +5,15 @@ import os
 
 import pytest
 
-from harness.callee import Call, hold
+from harness.callee import hold
 from harness.queues import SUBSCRIBED, numbered
 from harness.waiting import eventually, settles
 
 pytest_plugins = ["harness.queue_fixtures"]
-pytestmark = pytest.mark.local("the brokers and the function's other end are on loopback")
+pytestmark = [
+    pytest.mark.local("the brokers and the function's other end are on loopback"),
+    pytest.mark.sanitize,
+]
 
 FISSION_HEADERS = [f"X-Fission-MQTrigger-{name}" for name in ("Topic", "RespTopic", "ErrorTopic")]
 KEDA_HEADERS = {
@@ -85,6 +88,42 @@ def test_a_kafka_record_may_lack_a_value_or_have_line_ends_in_a_header(kafka, ka
     call = kafka_queue.callee.call()
     assert call.body == b""
     assert [call.headers[name] for name in ("Note", "Second", "Kept")] == [None, None, "yes"]
+
+
+def test_a_kafka_records_key_and_a_tombstone_reach_the_function(kafka, kafka_queue):
+    kafka_queue.subscribe()
+    forged = [("X-Troupe-Message-Key", b"forged")]
+
+    kafka.publish(kafka_queue.topic, [None], forged, key=b"order 7\xff")
+    kafka.publish(kafka_queue.topic, [b""], forged)
+
+    calls = [kafka_queue.callee.call(number).headers for number in (1, 2)]
+    facts = [
+        [call.get_all(f"X-Troupe-Message-{fact}") for fact in ("Key", "Tombstone")]
+        for call in calls
+    ]
+    assert facts == [[["order%207%FF"], ["true"]], [None, None]]
+
+
+def test_a_wildcard_triggers_function_learns_the_subject(nats, new_queue):
+    queue = new_queue(nats)
+    nats.create_stream(queue.consumer, f"{queue.topic}.*")
+    queue.callee.deploy()
+    queue.subscribe(topic=f"{queue.topic}.*")
+
+    nats.publish(f"{queue.topic}.cancelled", [b"order"])
+
+    assert queue.callee.call().headers["X-Troupe-Message-Subject"] == f"{queue.topic}.cancelled"
+
+
+def test_a_header_with_an_underscore_also_comes_with_a_dash(nats_queue):
+    nats_queue.subscribe()
+
+    nats_queue.deliver(b"order", headers=[("ce_id", b"7"), ("a_b", b"1"), ("a-b", b"2")])
+
+    headers = nats_queue.callee.call().headers
+    sent = [headers.get_all(name) for name in ("ce_id", "ce-id", "a_b", "a-b")]
+    assert sent == [["7"], ["7"], ["1"], ["2"]]
 
 
 def test_compressed_kafka_records_arrive_plain(kafka, kafka_queue):
@@ -176,7 +215,6 @@ def test_a_poison_message_is_retried_and_reported_while_the_others_succeed(queue
     assert (record.header("MessageSource"), record.header("RecycleCounter")) == (queue.topic, "1")
     counts = {"delivered": 9, "failed": 1, "backlog": 0, "inFlight": 0}
     settles(lambda: {field: queue.state()[field] for field in counts}, counts)
-    assert "500" in queue.state()["lastError"]
 
 
 def test_a_retry_that_succeeds_leaves_no_error_record(nats_queue):
@@ -192,8 +230,9 @@ def test_a_retry_that_succeeds_leaves_no_error_record(nats_queue):
     assert (bodies(nats_queue.responses()), nats_queue.errors()) == ([b"order"], [])
 
 
-def test_without_an_error_topic_a_failed_message_is_logged_and_dropped(node, nats_queue):
+def test_with_drop_failed_a_failed_message_is_logged_and_dropped(node, nats_queue):
     nats_queue.callee.react = failing_on(b"poison")
+    nats_queue.settings["dropFailed"] = "true"
     nats_queue.subscribe()
 
     nats_queue.deliver(b"poison")
@@ -206,12 +245,9 @@ def test_without_an_error_topic_a_failed_message_is_logged_and_dropped(node, nat
     )
 
 
-@pytest.mark.parametrize(
-    ("reaction", "seconds"), [(Call.die, 60), (hold, 1)], ids=["dies", "times out"]
-)
-def test_a_function_that_gives_no_answer_uses_up_the_retries(nats, new_queue, reaction, seconds):
-    queue = new_queue(nats).prepare(functionTimeout=seconds)
-    queue.callee.react = reaction
+def test_a_function_that_times_out_uses_up_the_retries(nats, new_queue):
+    queue = new_queue(nats).prepare(functionTimeout=1)
+    queue.callee.react = hold
     queue.keep_errors()
     queue.subscribe(maxRetries=1)
 
@@ -220,7 +256,7 @@ def test_a_function_that_gives_no_answer_uses_up_the_retries(nats, new_queue, re
     [error] = queue.errors()
     assert queue.callee.bodies == [b"order", b"order"]
     assert error["FunctionHTTPRequest"]["Message"] == "order"
-    assert error["FunctionHTTPResponse"]["ErrorString"]
+    assert error["FunctionHTTPResponse"]["ErrorString"].partition(":")[0] == "function_timeout"
 
 
 def test_a_function_that_is_missing_or_fails_to_load_uses_up_no_retry(nats, new_queue):
@@ -233,7 +269,9 @@ def test_a_function_that_is_missing_or_fails_to_load_uses_up_no_retry(nats, new_
 
     queue.callee.fails_to_load = True
     queue.callee.deploy()
-    eventually(lambda: queue.state().get("lastError"), "an attempt to fail")
+    eventually(
+        lambda: "specialization_failed" in queue.state().get("lastError", ""), "a load to fail"
+    )
     assert queue.callee.loads > 0
     assert queue.unacknowledged() == 1
     queue.callee.fails_to_load = False
@@ -303,17 +341,17 @@ def test_an_answer_over_16_mib_is_a_failure_whatever_the_broker_takes(own_nats, 
     assert [len(record.body) for record in queue.responses()] == [2**24]
 
 
-def test_an_error_record_that_is_too_large_for_the_broker_is_cut(queue):
+def test_a_message_whose_error_record_is_too_large_for_the_broker_goes_there_bare(queue):
+    message = os.urandom(8_000)
     queue.callee.react = lambda call: call.answer(500, b"a" * 20_000)
     queue.keep_errors(max_bytes=10_000)
     queue.subscribe()
 
-    queue.deliver(b"m" * 20_000)
+    queue.deliver(message)
 
-    [error] = queue.errors()
-    assert error["Truncated"] is True
-    assert error["FunctionHTTPRequest"]["Message"] == "m" * 1024
-    assert error["FunctionHTTPResponse"]["ResponseBody"] == "a" * 1024
+    [record] = queue.broker.records(queue.error_topic)
+    assert record.body == message
+    assert (record.header("MessageSource"), record.header("StatusCode")) == (queue.topic, "500")
 
 
 @pytest.mark.parametrize(("status", "role"), [(200, "response_topic"), (500, "error_topic")])

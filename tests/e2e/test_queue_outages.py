@@ -14,11 +14,15 @@ from harness.waiting import eventually
 pytest_plugins = ["harness.queue_fixtures"]
 pytestmark = pytest.mark.local("the brokers and the function's other end are on loopback")
 
+starts_a_kafka = pytest.mark.extended
+
 CONCURRENT = 8
 IN_FLIGHT = 2 * CONCURRENT
 
 
-@pytest.fixture(params=[KafkaServer, NatsServer], ids=["kafka", "nats"])
+@pytest.fixture(
+    params=[pytest.param(KafkaServer, marks=starts_a_kafka), NatsServer], ids=["kafka", "nats"]
+)
 def own_broker(request, tmp_path):
     """Not started yet."""
     broker = request.param(tmp_path)
@@ -120,6 +124,7 @@ def test_a_broker_that_is_down_does_not_hold_up_a_stop(own_broker, own_space, ne
     assert "cutting off" not in queue.space.installation.log()
 
 
+@starts_a_kafka
 def test_a_kafka_that_never_confirms_an_offset_holds_up_neither_a_stop_nor_an_update(
     nats, own_space, new_queue, tmp_path
 ):
@@ -148,6 +153,7 @@ def test_a_kafka_that_never_confirms_an_offset_holds_up_neither_a_stop_nor_an_up
             assert updated.callee.call(2).body == b"from NATS"
 
 
+@pytest.mark.sanitize
 def test_a_missing_topic_is_waited_for_and_not_created(broker, new_queue):
     queue = new_queue(broker)
     queue.callee.deploy()

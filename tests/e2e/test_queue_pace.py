@@ -140,6 +140,7 @@ def test_a_call_longer_than_the_ack_wait_runs_once_and_so_does_the_next(nats, na
     assert consumer_of(nats_queue)["delivered"]["consumer_seq"] == 2
 
 
+@pytest.mark.sanitize
 def test_a_rebalance_lets_the_running_call_finish_once(kafka, nats, kafka_queue, new_queue):
     newcomer = new_queue(kafka, "newcomer").prepare()
     newcomer.settings["consumerGroup"] = kafka_queue.consumer
@@ -221,3 +222,21 @@ def test_calls_beyond_the_functions_slots_wait_and_use_up_no_retry(nats, new_que
 
     queue.drain()
     assert (sorted(queue.callee.bodies, key=int), queue.errors()) == (numbered(30), [])
+
+
+@pytest.mark.extended
+def test_a_restored_kafka_trigger_goes_on_where_the_dumped_one_stopped(kafka_queue, tmp_path):
+    queue, dump = kafka_queue, tmp_path / "dump.zip"
+    del queue.settings["consumerGroup"], queue.settings["offsetResetPolicy"]
+    queue.consumer = queue.subscribe()["metadata"]["uid"]
+    queue.await_verdict()
+    queue.deliver(b"before")
+    queue.space.cli("dump", "--file", dump)
+    assert "up to date" in queue.space.cli("restore", "--file", dump).stdout
+    queue.triggers.delete(queue.name)
+    queue.publish(b"backlog")
+
+    queue.space.cli("restore", "--file", dump)
+
+    assert queue.triggers.get(queue.name)["spec"]["metadata"]["consumerGroup"] == queue.consumer
+    settles(lambda: queue.callee.bodies, [b"before", b"backlog"])

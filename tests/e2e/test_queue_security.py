@@ -7,7 +7,7 @@ import pytest
 from harness.api import refusal
 from harness.certificates import Authority
 from harness.kafka_server import PASSWORD, USER
-from harness.waiting import settles
+from harness.queues import UNAVAILABLE
 
 pytest_plugins = ["harness.queue_fixtures"]
 pytestmark = pytest.mark.local("the brokers and the function's other end are on loopback")
@@ -17,6 +17,8 @@ LOGIN = {"username": USER, "password": PASSWORD}
 # How OpenSSL and the two client libraries word it.
 DISTRUSTED = ("certificate", "ssl", "tls")
 DENIED = ("authoriz", "authenticat")
+# Any cause: in TLS 1.3 the server's alert follows the handshake, and races with its close.
+TURNED_AWAY = ("",)
 
 
 @pytest.fixture
@@ -116,7 +118,7 @@ def test_nats_takes_a_clients_certificate(own_nats, authority, new_queue):
     queue = new_queue(own_nats.start()).prepare()
 
     right = trust(authority) | client_of(authority, "billing")
-    assert_refused_until_the_secret_changes(queue, trust(authority), [""], right)
+    assert_refused_until_the_secret_changes(queue, trust(authority), TURNED_AWAY, right)
 
 
 def test_a_trigger_that_wants_tls_does_not_fall_back_to_the_clear(nats_queue):
@@ -139,7 +141,7 @@ def test_a_url_whose_password_has_a_comma_is_refused_and_not_shown(node, nats, n
     nats_queue.keep_secret({"natsServer": url})
     nats_queue.subscribe(metadata={})
 
-    settles(lambda: nats_queue.triggers.verdict(nats_queue.name, "Ready")[0], "False")
+    nats_queue.await_verdict(("False", "InvalidSpec"))
     reported = nats_queue.triggers.condition(nats_queue.name, "Ready")["message"]
     assert "'password'" in refused
     assert "'password'" in reported
@@ -197,7 +199,7 @@ def test_kafka_takes_a_clients_certificate(kafka, kafka_queue):
 
     wrong = trust(kafka.authority)
     right = wrong | client_of(kafka.authority, kafka_queue.consumer)
-    assert_refused_until_the_secret_changes(kafka_queue, wrong, [""], right)
+    assert_refused_until_the_secret_changes(kafka_queue, wrong, TURNED_AWAY, right)
 
 
 def test_without_a_ca_the_systems_are_trusted(tls_nats, authority, own_space, new_queue):
@@ -231,7 +233,7 @@ def test_the_nodes_broker_and_credentials_serve_only_triggers_that_name_no_serve
 
     assert_delivers(own)
     elsewhere.await_trouble(*DENIED)
-    settles(lambda: own.triggers.verdict(other_type.name, "Ready")[0], "False")
+    other_type.await_verdict(UNAVAILABLE)
     assert "bootstrapServers" in own.triggers.condition(other_type.name, "Ready")["message"]
 
 

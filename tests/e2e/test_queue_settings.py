@@ -6,7 +6,7 @@ import pytest
 
 from harness.api import refusal
 from harness.nats_server import NatsServer, stream_of
-from harness.queues import numbered, queue_trigger
+from harness.queues import UNAVAILABLE, numbered, queue_trigger
 from harness.waiting import settles
 
 pytest_plugins = ["harness.queue_fixtures"]
@@ -216,14 +216,14 @@ def test_a_bad_setting_in_the_secret_is_named_in_the_condition(nats_queue):
 
     nats_queue.subscribe()
 
-    settles(lambda: nats_queue.triggers.verdict(nats_queue.name, "Ready")[0], "False")
+    nats_queue.await_verdict(("False", "InvalidSpec"))
     assert "concurrent" in nats_queue.triggers.condition(nats_queue.name, "Ready")["message"]
 
 
 def test_a_trigger_with_no_server_says_which_setting_it_lacks(triggers, hello):
     triggers.create(trigger())
 
-    settles(lambda: triggers.verdict("orders", "Ready")[0], "False")
+    settles(lambda: triggers.verdict("orders", "Ready"), UNAVAILABLE)
     assert "bootstrapServers" in triggers.condition("orders", "Ready")["message"]
 
 

@@ -7,6 +7,7 @@ from harness.traffic import Traffic
 from harness.waiting import Stopwatch, settles
 
 
+@pytest.mark.cluster
 def test_an_idle_worker_is_reaped_and_the_next_call_gets_another(space):
     function = space.deploy(idletimeout=1)
     clock = Stopwatch()
@@ -26,6 +27,7 @@ def test_an_idle_timeout_of_zero_reaps_at_once_and_fails_no_call(space):
     settles(function.workers, [])
 
 
+@pytest.mark.sanitize
 def test_a_busy_worker_is_never_reaped(space, witness):
     function = space.deploy(idletimeout=1)
     gate = witness.gate()

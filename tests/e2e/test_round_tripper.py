@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from harness import resources
-from harness.waiting import Stopwatch, eventually
+from harness.waiting import Stopwatch, eventually, settles
 
 pytestmark = pytest.mark.local
 
@@ -35,13 +35,13 @@ def call_unreachable(own_space, witness):
     return call
 
 
-def reused_between_bursts(function, witness):
-    """How many of the connections of eight simultaneous calls also carry the next eight."""
+def reused_between_bursts(function, witness, size=8):
+    """How many of the connections of some simultaneous calls also carry as many more."""
 
     def burst():
         gate = witness.gate()
-        calls = [function.begin(visit=gate) for _ in range(8)]
-        gate.visit(8)
+        calls = [function.begin(visit=gate) for _ in range(size)]
+        gate.visit(size)
         gate.open()
         return {call.read_response().ok().json()["connection"] for call in calls}
 
@@ -120,18 +120,24 @@ def test_the_update_timeout_caps_the_wait_for_a_worker(own_space, witness):
     assert clock.seconds >= 0.5
 
 
-def test_connections_to_a_worker_are_reused_by_default(own_space, witness):
-    function = own_space("--io-threads", 1).deploy(requestsPerPod=8)
+def test_by_default_a_connection_is_kept_for_each_of_a_workers_slots(own_space, witness):
+    function = own_space("--io-threads", 1).deploy(requestsPerPod=64)
 
     # Idle connections expire, so a stalled machine may need another round.
-    eventually(lambda: reused_between_bursts(function, witness) == 8, "a burst on kept connections")
+    settles(lambda: reused_between_bursts(function, witness, 64), 64)
 
 
 def test_max_idle_connections_bounds_the_reuse(own_space, witness):
     space = own_space("--io-threads", 1, ROUTER_ROUND_TRIP_MAX_IDLE_CONNS_PER_HOST="2")
     function = space.deploy(requestsPerPod=8)
 
-    assert eventually(lambda: reused_between_bursts(function, witness), "any reuse") == 2
+    def keeps_two():
+        reused = reused_between_bursts(function, witness)
+        assert reused <= 2
+        return reused == 2
+
+    # Idle connections expire, so a stalled machine may need another round.
+    eventually(keeps_two, "a burst with two kept connections")
 
 
 def test_without_keep_alive_every_call_has_its_own_connection(own_space):
@@ -144,11 +150,12 @@ def test_without_keep_alive_every_call_has_its_own_connection(own_space):
 
 
 @pytest.mark.parametrize(
-    ("variables", "above", "at_most"),
-    [({}, 0, 30), ({"ROUTER_ROUND_TRIP_KEEP_ALIVE_TIME": "10m"}, 500, 600)],
+    ("variables", "interval"),
+    [({}, 30), ({"ROUTER_ROUND_TRIP_KEEP_ALIVE_TIME": "10m"}, 600)],
     ids=["default", "10m"],
 )
-def test_the_keep_alive_time_sets_the_tcp_timer(own_space, witness, variables, above, at_most):
+def test_the_keep_alive_time_sets_the_tcp_timer(own_space, witness, variables, interval):
+    clock = Stopwatch()
     function = own_space(**variables).deploy()
     port = int(function.describe()["environment"]["PORT"])
     gate = witness.gate()
@@ -157,4 +164,5 @@ def test_the_keep_alive_time_sets_the_tcp_timer(own_space, witness, variables, a
 
     seconds = eventually(lambda: seconds_to_keep_alive_probe(port), "a keep-alive timer")
 
-    assert above < seconds <= at_most
+    # The timer counts down from the connect.
+    assert interval - clock.seconds <= seconds <= interval

@@ -118,9 +118,9 @@ def test_only_the_listed_methods_match(installation, space, hello, spec, allowed
     path = space.path("/a")
     space.route("route", relativeurl=path, **spec)
 
-    served = [m for m in resources.METHODS if installation.request(m, path).status == 200]
+    statuses = {method: installation.request(method, path).status for method in resources.METHODS}
 
-    assert served == allowed
+    assert statuses == dict.fromkeys(resources.METHODS, 405) | dict.fromkeys(allowed, 200)
 
 
 def test_routes_on_one_path_can_divide_the_methods(installation, space):
@@ -136,9 +136,10 @@ def test_routes_on_one_path_can_divide_the_methods(installation, space):
 
 
 @pytest.mark.warm
-def test_a_host_is_compared_with_the_whole_host_header(space, hello):
+def test_a_host_matches_in_any_case_and_on_any_port(space, hello):
     space.route("route", relativeurl=space.path("/a"), host="shop.test")
-    expected = {"shop.test": 200, "shop.test:8888": 404, "www.shop.test": 404}
+    same = ["shop.test", "Shop.Test", "shop.test.", "shop.test:443", "SHOP.test.:8888"]
+    expected = dict.fromkeys(same, 200) | {"www.shop.test": 404, "shop.test.evil": 404}
 
     assert {host: space.get("/a", {"Host": host}).status for host in expected} == expected
 

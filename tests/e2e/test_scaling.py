@@ -174,6 +174,7 @@ def test_the_pool_follows_poolsize(space):
         settles(lambda: pool_of(space), (size, size))
 
 
+@pytest.mark.cluster
 def test_a_first_call_takes_a_pooled_worker_and_the_pool_refills(installation, space):
     space.environments.create(resources.environment("puppet", poolsize=2))
     settles(lambda: pool_of(space), (2, 2))
@@ -206,7 +207,7 @@ def test_a_full_queue_refuses_newcomers_and_serves_the_rest(own_space, witness):
     refused = function.call()
 
     assert refused.failure == (429, "executor", "capacity_exceeded")
-    assert int(refused.headers["Retry-After"]) > 0
+    assert refused.headers["Retry-After"] == "1"
     assert space.deploy("other").call().status == 200
     gate.open()
     assert statuses(calls) == [200] * 3

@@ -4,6 +4,7 @@ import fcntl
 import os
 import shutil
 import subprocess
+import sys
 
 import pytest
 
@@ -99,3 +100,31 @@ def test_the_lab_refuses_a_folder_that_another_user_controls(checkout, variable,
 
     assert refused.returncode == 1
     assert f"{folder} belongs to another user, or anyone may write to it" in refused.stderr
+
+
+@pytest.mark.parametrize(
+    "test",
+    [
+        "def test_it():\n    pytest.skip('no kernel')",
+        "@pytest.mark.skipif(True, reason='no kernel')\ndef test_it(): pass",
+        "pytest.skip('no kernel', allow_module_level=True)",
+    ],
+    ids=["in a test", "by a mark", "in a module"],
+)
+def test_no_skip_fails_a_run_in_which_pytest_skips(checkout, test):
+    (checkout / "test_skipped.py").write_text(f"import pytest\n{test}\n")
+    (checkout / "test_passed.py").write_text("def test_it(): pass\n")
+    configuration = binary.REPOSITORY / "pyproject.toml"
+    suite = f"{sys.executable} -m pytest -p no:cacheprovider -c {configuration} test_*.py"
+    replace(checkout / "bin/ctest", suite)
+    settings = {**os.environ, "PATH": f"{checkout}/bin:{os.environ['PATH']}", "PYTEST_ADDOPTS": ""}
+
+    def run(*flags):
+        command = [checkout / "scripts/test", *flags, "release"]
+        return subprocess.run(command, env=settings, capture_output=True, text=True, check=False)
+
+    lenient, strict = run(), run("--no-skip")
+
+    assert (lenient.returncode, "1 skipped" in lenient.stdout) == (0, True), lenient.stdout
+    assert strict.returncode != 0
+    assert "--no-skip forbids this: Skipped: no kernel" in strict.stdout

@@ -33,6 +33,7 @@ def test_each_key_is_a_file(space, reader):
 
 
 @pytest.mark.usefixtures("needs_sandbox")
+@pytest.mark.cluster
 def test_the_files_are_where_they_are_in_a_pod(space, reader):
     assert read(reader, f"/secrets/{space.namespace}/login/user").text == "ali"
     assert read(reader, f"/configs/{space.namespace}/settings/app.conf").text == "colour = blue\n"
@@ -45,6 +46,7 @@ def test_a_secret_may_hold_any_bytes(space, reader):
     assert read(reader, secret_file(space, "key")).body == content
 
 
+@pytest.mark.cluster
 def test_the_next_call_sees_a_changed_secret_or_config_map(space, reader):
     reader.call().ok()
 

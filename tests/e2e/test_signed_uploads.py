@@ -12,7 +12,7 @@ from harness.node import Node
 from harness.resources import digest
 from harness.space import Space
 
-pytestmark = pytest.mark.local
+pytestmark = [pytest.mark.local, pytest.mark.sanitize]
 
 SECRET, OLD_SECRET = "the current master secret", "the master secret before it"
 ARCHIVES = "/v1/archive"

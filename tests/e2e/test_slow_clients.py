@@ -7,10 +7,12 @@ import pytest
 from harness.waiting import Stopwatch, eventually
 from harness.wire import CutShortError, Wire, head
 
-pytestmark = pytest.mark.local
+pytestmark = [pytest.mark.local, pytest.mark.sanitize]
 
 LIMIT = 0.5
 DURATION = "500ms"
+# Of a body, before its call gets a slot.
+COLLECTED_FIRST = 2**16
 
 
 def has_news(wire, seconds):
@@ -62,11 +64,13 @@ def test_an_idle_connection_lasts_for_the_keep_alive_timeout(own_space):
 def test_a_stalled_upload_is_cut_and_frees_its_slot(own_space, witness):
     space = own_space("--client-timeout", DURATION)
     function = space.deploy(concurrency=1)
+    # Or the cold start could use up the limit.
+    function.call().ok()
     ends = witness.counter()
     clock = Stopwatch()
 
-    # Large enough to be streamed: a small body is collected before it gets a slot.
-    message = head("POST", function.target(afterwards=ends), {"Content-Length": 2**20}) + b"start"
+    message = head("POST", function.target(afterwards=ends), {"Content-Length": 2**20})
+    message += b"x" * COLLECTED_FIRST
     answer = space.connect().send(message).read_until_closed()
 
     assert clock.seconds >= LIMIT
@@ -75,11 +79,12 @@ def test_a_stalled_upload_is_cut_and_frees_its_slot(own_space, witness):
     assert function.call().status == 200
 
 
-def test_a_small_upload_that_stalls_starts_no_worker(own_space):
+@pytest.mark.parametrize("length", [100, 10**7])
+def test_an_upload_that_stalls_early_starts_no_worker(own_space, length):
     space = own_space("--client-timeout", DURATION)
     function = space.deploy()
 
-    message = head("POST", function.path, {"Content-Length": 100}) + b"start"
+    message = head("POST", function.path, {"Content-Length": length}) + b"start"
 
     assert space.connect().send(message).read_until_closed().startswith(b"HTTP/1.1 408")
     assert function.workers() == []

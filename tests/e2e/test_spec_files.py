@@ -178,7 +178,7 @@ FAULTS = {
     "duplicate key in another case": (with_setting("Concurrency: 6"), ": 6", ["oncurrency"]),
     "tab": (edited("  concurrency", "\tconcurrency"), "\t", ["tab"]),
     "unknown alias": (edited("concurrency: 5", "concurrency: *five"), "*five", ["anchor"]),
-    "alias of itself": (with_setting("loop: &loop [*loop]"), "&loop", []),
+    "alias of itself": (with_setting("loop: &loop [*loop]"), "&loop", ["own anchor"]),
     "merge of a number": (with_setting("<<: 5"), "<<", ["<<"]),
     "document that is a list": (SHOP + "---\n- kind: Function\n", "- kind", []),
 }
@@ -243,7 +243,6 @@ WARNINGS = {
         "ghost",
         ["spec.configmaps"],
     ),
-    "host": (SHOP + "  host: shop.example.test\n", "host:", ["spec.host"]),
     "method": (SHOP + "  method: POST\n", "POST", ["spec.method"]),
     "container and podspec": (edited("  runtime:\n", BOTH), "podspec", ["container", "podspec"]),
     "pool size of an old version": (

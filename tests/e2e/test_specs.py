@@ -80,6 +80,7 @@ def test_a_repository_with_a_source_package_serves_and_a_second_apply_changes_no
     assert (inventory.versions(space), shop.workers()) == before
 
 
+@pytest.mark.cluster
 def test_every_kind_is_marked_as_owned_and_applied_only_once(repo, space):
     repo.add_puppet()
     repo.declare("triggers", *inventory.quiet_objects("hello", "hello", space.namespace))
@@ -141,7 +142,7 @@ def test_a_failed_build_fails_the_apply_and_leaves_the_function_as_it_was(repo, 
     failed = repo.apply(status=1)
 
     assert "exited with status 3" in failed.stderr
-    assert "out of cheese" in failed.stdout + failed.stderr
+    assert "out of cheese" in failed.stdout
     assert space.functions.get("shop")["spec"]["package"]["functionName"] == "app.main"
     assert shop.call().ok().text == answer
 
@@ -320,6 +321,7 @@ def test_a_dry_run_says_what_would_happen_and_writes_nothing(repo, space):
 
 
 @client_only
+@pytest.mark.sanitize
 def test_watch_applies_each_change_and_outlives_an_error(repo, space, tmp_path):
     hello = repo.add_puppet()
     log = tmp_path / "watch.log"
@@ -335,7 +337,7 @@ def test_watch_applies_each_change_and_outlives_an_error(repo, space, tmp_path):
         settles(lambda: space.get("/more").status, 200)
 
         command.send_signal(signal.SIGINT)
-        assert command.wait(PATIENCE) in (0, -signal.SIGINT)
+        assert command.wait(PATIENCE) == -signal.SIGINT
 
 
 @client_only
@@ -473,8 +475,9 @@ def test_destroy_spares_an_object_of_the_same_name_that_another_owns(repo, space
     repo.apply()
     repo.declare_owner("another")
 
-    space.cli("spec", "destroy", status=None)
+    result = space.cli("spec", "destroy")
 
+    assert result.stderr.count("does not belong to these specs") == len(HELLO)
     assert inventory.names(space) == HELLO
 
 

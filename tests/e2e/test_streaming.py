@@ -5,6 +5,8 @@ import pytest
 from harness.waiting import Stopwatch
 from harness.wire import LAST_CHUNK, CutShortError, chunk, head
 
+pytestmark = pytest.mark.sanitize
+
 CHUNKED_START = "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n5\r\nfirst\r\n"
 
 
@@ -32,6 +34,7 @@ def test_a_body_of_known_length_streams_too(hello, witness):
 
 
 @pytest.mark.warm
+@pytest.mark.cluster
 def test_both_directions_stream_at_once(space, hello):
     message = head("POST", hello.target(do="echo"), {"Transfer-Encoding": "chunked"})
     wire = space.connect().send(message + chunk(b"one"))
@@ -47,7 +50,7 @@ def test_a_function_may_answer_before_the_upload_ends(space, hello):
     refusal = "HTTP/1.1 413 Too Large\r\nConnection: close\r\nContent-Length: 2\r\n\r\nno"
     target = hello.target(do="recite", text=refusal, close=1)
 
-    wire = space.connect().send(head("POST", target, {"Content-Length": 2**20}) + b"start")
+    wire = space.connect().send(head("POST", target, {"Content-Length": 2**20}) + b"x" * 2**16)
 
     response = wire.read_response()
     assert (response.status, response.text) == (413, "no")

@@ -7,6 +7,8 @@ from harness.cluster import Cluster
 from harness.traffic import Traffic
 from harness.waiting import eventually, settles
 
+pytestmark = pytest.mark.sanitize
+
 SINGLETONS = ["store", "watcher", "peers", "router", "pool-manager"]
 SURVIVABLE = [*SINGLETONS, "pool", "function"]
 # Other tests' triggers may have brought these about.
@@ -42,7 +44,7 @@ def test_the_admin_view_lists_every_actor_with_its_state(installation, space, he
 
     listed = {actor["kind"] for actor in installation.actors()} - OF_TRIGGERS
     on_a_cluster = ["ingress", "membership"] if isinstance(installation, Cluster) else []
-    others = ["supervisor", "launcher", "builder", "triggers", "canary"]
+    others = ["supervisor", "launcher", "builder", "triggers", "canary", "releaser"]
     assert listed == {*others, *SURVIVABLE, *on_a_cluster}
     state = hello.state()
     assert (state["lookups"], state["coldStarts"], state["loadFailures"]) == (1, 1, 0)
@@ -93,6 +95,7 @@ def test_a_restart_forgets_neither_a_taken_slot_nor_a_waiting_caller(space, witn
 
 
 @kinds("pool-manager", "pool", "function")
+@pytest.mark.cluster
 def test_a_restart_during_a_cold_start_fails_no_call_and_strands_no_worker(space, witness, kind):
     loads = witness.gate()
     function = space.deploy(code=resources.puppet(load_gate=loads), concurrency=1)

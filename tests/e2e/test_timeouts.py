@@ -9,6 +9,8 @@ from harness import resources
 from harness.waiting import Stopwatch, eventually, settles
 from harness.wire import CutShortError
 
+pytestmark = pytest.mark.sanitize
+
 TIMED_OUT = (504, "timeout", "function_timeout")
 ONE_SECOND_TO_START = resources.strategy(SpecializationTimeout=1)
 
@@ -20,6 +22,7 @@ def impatient(hello):
     return hello
 
 
+@pytest.mark.cluster
 def test_a_function_past_its_timeout_is_stopped_with_its_children(impatient, witness):
     parent, child = witness.gate(), witness.gate()
     clock = Stopwatch()
@@ -46,7 +49,8 @@ def test_a_child_that_detaches_itself_is_stopped_too(impatient, witness):
 @pytest.mark.local
 def test_children_are_stopped_without_a_sandbox_too(own_space, witness):
     child = witness.gate()
-    script = f"/usr/bin/python3 -c 'import urllib.request as r; r.urlopen(\"{child.url}\")' & wait"
+    # The child must reach its gate within the limit, which an interpreter's start might not.
+    script = f"curl --silent --noproxy '*' {child.url} & wait"
     code = f'[ "$REQUEST_METHOD" = GET ] && exit\n{script}\n'
     function = own_space("--sandbox", "off").deploy(code=code, env="binary")
     function.call().ok()
@@ -86,6 +90,7 @@ def test_after_a_timeout_the_worker_finishes_its_other_calls_and_takes_no_more(s
     eventually(stuck.visit().abandoned, "the worker to end")
 
 
+@pytest.mark.cluster
 def test_a_load_past_its_timeout_fails_the_caller_and_is_stopped(space, witness):
     loads = witness.gate()
     space.environments.create(resources.environment("puppet", poolsize=1))
@@ -95,9 +100,14 @@ def test_a_load_past_its_timeout_fails_the_caller_and_is_stopped(space, witness)
     function = space.deploy(code=code, InvokeStrategy=ONE_SECOND_TO_START)
     clock = Stopwatch()
 
-    assert function.call().failure == (500, "executor", "specialization_failed")
+    def fails_and_has_loaded():
+        assert function.call().failure == (500, "executor", "specialization_failed")
+        assert clock.seconds >= 1
+        return loads.visits
 
-    assert clock.seconds >= 1
+    # On a busy machine the time may run out before the code is in the worker.
+    eventually(fails_and_has_loaded, "a load that reaches the code")
+
     eventually(loads.visit().abandoned, "the loading worker to end")
 
 
@@ -120,7 +130,7 @@ def test_a_wait_for_a_busy_worker_ends_in_429(space, witness):
     refused = function.call(visit=gate)
 
     assert refused.failure == (429, "executor", "capacity_exceeded")
-    assert int(refused.headers["Retry-After"]) > 0
+    assert refused.headers["Retry-After"] == "1"
     assert clock.seconds >= 1
     gate.open()
     assert busy.read_response().status == 200

@@ -57,6 +57,7 @@ def gaps(slots):
     return (slots[-1] - slots[0]) // SECOND + 1 - len(slots)
 
 
+@pytest.mark.cluster
 def test_a_call_has_its_method_its_subpath_the_timers_name_and_its_slot(space, witness):
     inbox = Inbox(space, witness.counter())
     created = now()
@@ -154,6 +155,7 @@ def test_a_slot_is_sent_again_while_its_function_fails_to_load(space, witness):
 def test_a_slot_that_has_not_arrived_gives_way_to_the_next(space, witness):
     space.timers.create(timer("early"))
     first = next_slot(space, "early")
+    eventually(lambda: next_slot(space, "early") > first + SECOND, "the slot after it to come")
     eventually(lambda: space.state("timer", "early")["missed"], "a missed slot")
 
     inbox = Inbox(space, witness.counter())
@@ -161,6 +163,7 @@ def test_a_slot_that_has_not_arrived_gives_way_to_the_next(space, witness):
     assert inbox.call().slot > first
 
 
+@pytest.mark.sanitize
 def test_a_deleted_timer_lets_its_call_finish_and_starts_no_other(space, witness):
     inbox = Inbox(space, witness.gate())
     space.timers.create(timer("doomed"))
@@ -262,6 +265,7 @@ def test_a_slot_that_passed_while_no_node_ran_fires_at_the_start(own_space, witn
     space = own_space()
     node, inbox = space.installation, Inbox(space, witness.counter())
     slot = create_with_one_slot(space, "once")
+    # On a busy machine the slot may have come already.
     eventually(lambda: next_slot(space, "once") == slot or inbox.calls(), "the timer to start")
     node.stop()
     await_time(slot)
@@ -273,6 +277,7 @@ def test_a_slot_that_passed_while_no_node_ran_fires_at_the_start(own_space, witn
 
 
 @alike_on_a_cluster
+@pytest.mark.sanitize
 def test_restarted_actors_keep_the_phase_and_repeat_no_slot(installation, space, witness):
     inbox = Inbox(space, witness.counter())
     space.timers.create(timer("tick"))

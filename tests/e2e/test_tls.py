@@ -1,4 +1,4 @@
-"""TLS on both listeners, as curl, Python and the CLI meet it."""
+"""TLS on both listeners and the redirect to it, as curl, Python and the CLI meet them."""
 
 import codecs
 import hashlib
@@ -15,7 +15,9 @@ import pytest
 
 from harness import binary
 from harness.certificates import Authority, Identity
-from harness.client import connection_to
+from harness.client import connection_to, request
+from harness.connect_proxy import ConnectProxy
+from harness.edge import curl, presented, redirect_url
 from harness.space import Space, received_headers
 from harness.waiting import PATIENCE, eventually, settles
 from harness.wire import Wire, head
@@ -53,6 +55,14 @@ def secure_node(new_node, authority, files):
 def install(identity, files):
     shutil.copyfile(identity.certificate, files.certificate)
     shutil.copyfile(identity.key, files.key)
+
+
+def flags_for(pairs):
+    return [part for one in pairs for part in ("--tls-cert", one.certificate, "--tls-key", one.key)]
+
+
+def name_shown(node, host):
+    return presented(node.url, host).subject.rfc4514_string().removeprefix("CN=")
 
 
 def openssl(*arguments):
@@ -137,6 +147,70 @@ def test_the_chain_is_sent_with_the_certificate(secure_node, authority, files, t
     node.cli("env", "list")
 
 
+@pytest.mark.sanitize
+def test_a_client_gets_the_first_certificate_that_covers_its_host(new_node, authority, files):
+    pairs = [
+        authority.issue("default", HOST),
+        authority.issue("shops", "shop.test", "*.shop.test"),
+        authority.issue("late", "eu.shop.test", "late.test"),
+        files,
+    ]
+    node = new_node(*flags_for(pairs)).trust(authority.certificate).start()
+    expected = {
+        "shop.test": "shops",
+        "SHOP.test": "shops",
+        "eu.shop.test": "shops",
+        "late.test": "late",
+        "a.eu.shop.test": "default",
+        "new.test": "default",
+        None: "default",
+    }
+
+    assert {host: name_shown(node, host) for host in expected} == expected
+    options = ["--cacert", authority.certificate, "--connect-to", f"::{HOST}:"]
+    assert curl(node.url.replace(HOST, "late.test"), *options, "-w", "%{http_version}") == b"2"
+
+    install(authority.issue("new", "new.test"), files)
+    settles(lambda: name_shown(node, "new.test"), "new")
+
+
+def test_an_expired_certificate_yields_to_a_later_one_for_its_host(new_node, authority, tmp_path):
+    old = authority.issue("old", HOST, "shop.test", "blog.test")
+    expired = Identity(tmp_path / "expired.pem", old.key)
+    openssl(
+        "x509", "-in", old.certificate, "-key", old.key, "-days", "-1", "-out", expired.certificate
+    )
+    pairs = [authority.issue("default", HOST), expired, authority.issue("shop", "shop.test")]
+    node = new_node(*flags_for(pairs)).trust(authority.certificate).start()
+
+    assert [name_shown(node, host) for host in ("shop.test", "blog.test")] == ["shop", "old"]
+
+
+def test_the_plain_listener_sends_every_request_on_to_https(secure_node, authority):
+    node = secure_node("--http-listen", f"{HOST}:0").start()
+    function, plain, port = Space(node).deploy(), redirect_url(node), urlsplit(node.url).port
+
+    def answer_to(target, host):
+        answer = request(plain, "GET", target, headers={"Host": host})
+        return answer.status, answer.headers["Location"]
+
+    for host in ("shop.test", "shop.test:80", "[::1]:80"):
+        for target in (f"{function.path}?a=%20", "//other.test/", "/.well-known/acme-challenge/a"):
+            location = f"https://{host.removesuffix(':80')}:{port}{target}"
+            assert answer_to(target, host) == (308, location)
+    assert {answer_to("/", host) for host in ("", "shop.test@other.test", "a/b")} == {(400, None)}
+    assert function.workers() == []
+
+    options = ["--cacert", authority.certificate, "--location", "--data", "text"]
+    account = json.loads(curl(plain + function.path, *options))
+    assert (account["method"], account["sha256"]) == ("POST", hashlib.sha256(b"text").hexdigest())
+
+
+def test_a_redirect_needs_a_listener_with_tls(new_node):
+    assert "--tls-cert" in new_node("--http-listen", f"{HOST}:0").refusal()
+
+
+@pytest.mark.sanitize
 def test_large_bodies_pass_both_ways(secure_node, tmp_path):
     node = secure_node().start()
     function = Space(node).deploy()
@@ -147,7 +221,7 @@ def test_large_bodies_pass_both_ways(secure_node, tmp_path):
 
     for framing in ([], ["--header", "Transfer-Encoding: chunked"]):
         options = ["--fail", "--data-binary", f"@{sent}", "--output", received, *framing]
-        result = node.curl(function.target(do="echo"), *options)
+        result = node.curl(function.target(do="echo"), "--http1.1", *options)
         assert result.returncode == 0, result.stderr
         assert hashlib.sha256(received.read_bytes()).hexdigest() == digest
 
@@ -155,6 +229,7 @@ def test_large_bodies_pass_both_ways(secure_node, tmp_path):
     assert node.api.upload(content) == digest
 
 
+@pytest.mark.sanitize
 def test_pipelined_requests_are_all_answered_before_a_proper_close(secure_node):
     node = secure_node().start()
     path = Space(node).deploy().path
@@ -167,6 +242,7 @@ def test_pipelined_requests_are_all_answered_before_a_proper_close(secure_node):
         assert answers.read().count(b"HTTP/1.1 200 ") == 20
 
 
+@pytest.mark.sanitize
 def test_a_stream_passes_on_as_it_comes(secure_node, witness):
     node = secure_node().start()
     gate = witness.gate()
@@ -182,6 +258,7 @@ def test_a_stream_passes_on_as_it_comes(secure_node, witness):
         assert response.read() == b"last"
 
 
+@pytest.mark.sanitize
 def test_a_caller_who_hangs_up_leaves_the_queue(secure_node, witness):
     node = secure_node().start()
     function = Space(node).deploy(concurrency=1)
@@ -197,6 +274,7 @@ def test_a_caller_who_hangs_up_leaves_the_queue(secure_node, witness):
         function.wait_for_queue(0)
 
 
+@pytest.mark.sanitize
 def test_new_connections_get_a_changed_pair_and_open_ones_carry_on(secure_node, authority, files):
     node = secure_node().start()
 
@@ -300,24 +378,32 @@ def test_one_file_may_hold_both_key_and_certificate(new_node, authority, files):
     assert presented_name(node.start()) == "first"
 
 
+@pytest.mark.sanitize
 def test_a_stalled_handshake_holds_nobody_up_and_ends_at_the_header_timeout(secure_node):
     # The other limits are beyond the test's patience, so only this one can end the wait.
-    others = ("--keep-alive-timeout", "10m", "--client-timeout", "10m")
-    node = secure_node("--header-timeout", "1s", "--io-threads", 1, *others).start()
-    hello = client_hello(node.tls)
+    others = ("--keep-alive-timeout", "10m", "--client-timeout", "10m", "--io-threads", 1)
+    patient, impatient = (
+        secure_node("--header-timeout", limit, *others).start() for limit in ("10m", "500ms")
+    )
+    hello = client_hello(patient.tls)
 
     with ExitStack() as stack:
-        stalled = [
-            stack.enter_context(Wire(url)).send(part)
-            for url in (node.url, node.admin_url)
-            for part in (b"", hello[:20], hello)
-        ]
-        assert node.get("/readyz").status == 200
 
-        for wire in stalled:
+        def stall(node):
+            return [
+                stack.enter_context(Wire(url)).send(part)
+                for url in (node.url, node.admin_url)
+                for part in (b"", hello[:20], hello)
+            ]
+
+        stall(patient)
+        assert patient.get("/readyz").status == 200
+
+        for wire in stall(impatient):
             assert b"HTTP/" not in wire.read_until_closed()
 
 
+@pytest.mark.sanitize
 def test_plain_http_to_a_tls_port_is_not_served(secure_node):
     node = secure_node().start()
     function = Space(node).deploy()
@@ -326,7 +412,7 @@ def test_plain_http_to_a_tls_port_is_not_served(secure_node):
     for url, path in ((node.url, function.path), (node.admin_url, internal)):
         with Wire(url) as wire:
             answer = wire.send(head("GET", path, node.api.authorization)).read_until_closed()
-        assert not answer.startswith(b"HTTP/") or answer.startswith(b"HTTP/1.1 400")
+        assert answer == b""
 
     assert function.workers() == []
     assert function.call().status == 200
@@ -364,3 +450,21 @@ def test_the_cli_checks_a_server_against_the_authorities_it_is_given(
     assert "absent.pem" in complaint(1, TROUPE_CA=tmp_path / "absent.pem")
     other_name = node.admin_url.replace(HOST, "localhost")
     assert "certificate" in complaint(1, other_name, TROUPE_CA=authority.certificate)
+
+
+def test_the_cli_goes_through_https_proxy_unless_told_not_to(secure_node, authority, files):
+    # This address leads to the local machine too, but is not exempt from proxies as loopback is.
+    anywhere = "0.0.0.0"
+    install(authority.issue("proxied", anywhere), files)
+    node = secure_node().start()
+    url = node.admin_url.replace(HOST, anywhere)
+
+    def tunnels_for(name, **variables):
+        with ConnectProxy() as proxy:
+            variables |= {"TROUPE_TOKEN": node.token, "TROUPE_CA": str(authority.certificate)}
+            create = ["secret", "create", "--name", name, "--from-literal", "a=b", "--server", url]
+            binary.run(create, variables | {"HTTPS_PROXY": proxy.url}, 0)
+        return set(proxy.targets)
+
+    assert tunnels_for("first") == {urlsplit(url).netloc}
+    assert tunnels_for("second", NO_PROXY=anywhere) == set()

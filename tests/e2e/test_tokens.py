@@ -131,6 +131,7 @@ def test_a_token_stops_working_when_it_expires_even_on_an_open_connection(guarde
     settles(lambda: verdict(call(wire, token)), (401, OUT_OF_DATE))
 
 
+@pytest.mark.sanitize
 def test_a_bad_token_gets_401_and_starts_no_worker(guarded):
     space = guarded()
     node, function = space.installation, space.deploy()
@@ -220,6 +221,7 @@ def test_a_wrong_login_gets_401(guarded):
         assert verdict(log_in(node, password, username)) == (401, WRONG_LOGIN)
 
 
+@pytest.mark.sanitize
 def test_a_login_must_be_a_post_of_a_small_json_object(guarded):
     space = guarded()
     node = space.installation
@@ -255,6 +257,7 @@ def test_ten_failed_logins_bar_that_address_from_logging_in(guarded):
     assert "accesstoken" in neighbour.stdout, neighbour
 
 
+@pytest.mark.sanitize
 def test_logins_that_were_begun_together_share_the_limit(guarded):
     space = guarded("--io-threads", 2)
     body = form("guess").encode()
@@ -321,7 +324,7 @@ def test_without_credentials_there_is_no_login(node):
     result = node.cli(*CREATE, PASSWORD, status=1)
 
     assert result.stdout == ""
-    assert result.stderr
+    assert f"there is no login at {LOGIN}" in result.stderr
     assert log_in(node).status == 404
 
 

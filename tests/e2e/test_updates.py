@@ -6,6 +6,8 @@ from harness import host, resources
 from harness.traffic import Traffic
 from harness.waiting import eventually, settles
 
+pytestmark = pytest.mark.sanitize
+
 
 def through_the_function(function, version):
     name = f"version-{version}"
@@ -37,13 +39,14 @@ def test_an_update_under_load_fails_no_call_and_ends_the_old_code(space, update)
 
     with Traffic(function, clients=6) as traffic:
         for version in ("2", "3", "4"):
-            old_workers = set(function.workers())
+            old_workers = set(eventually(function.workers, "a worker"))
             update(function, version)
             assert {version_of(response) for response in traffic.sample()} == {version}
 
     settles(lambda: old_workers.intersection(function.workers()), set())
 
 
+@pytest.mark.extended
 def test_a_burst_of_updates_under_load_ends_on_the_last(hello):
     with Traffic(hello) as traffic:
         for version in range(2, 12):
@@ -111,6 +114,7 @@ def test_a_function_made_again_under_its_old_name_gets_a_new_worker(space, hello
     assert hello.worker() != worker
 
 
+@pytest.mark.cluster
 def test_deleting_a_function_lets_its_call_finish_and_answers_those_who_wait(space, witness):
     function = space.deploy(concurrency=1)
     gate = witness.gate()

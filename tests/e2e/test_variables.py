@@ -46,11 +46,9 @@ def from_config_map(variable, key, name="settings", **options):
 
 
 def deploy(space, runtime="binary", name="hello", variables=(), **spec):
-    """`Space.deploy` takes `env` for the environment's name, so the variables follow."""
-    function = space.deploy(name, REPORTERS.get(runtime), runtime, **spec)
     if variables:
-        function.update(env=variables)
-    return function
+        spec["variables"] = variables
+    return space.deploy(name, REPORTERS.get(runtime), runtime, **spec)
 
 
 def seen(function, *names):
@@ -108,6 +106,7 @@ def test_a_functions_variable_beats_its_environments(space):
 
 
 @pytest.mark.usefixtures("sources")
+@pytest.mark.cluster
 def test_values_come_from_secrets_and_config_maps_by_kubernetes_rules(space):
     whole = [
         {"configMapRef": {"name": "settings"}},
@@ -202,7 +201,8 @@ def test_a_variable_that_is_read_at_start_gets_a_fresh_worker(space):
     function.update(env=plain(NODE_OPTIONS="--max-http-header-size=54321"))
 
     assert function.call().ok().json() == [54321]
-    assert pooled.isdisjoint(function.workers())
+    [worker] = function.workers()
+    assert worker not in pooled
 
 
 @pytest.mark.usefixtures("sources")
@@ -212,7 +212,8 @@ def test_a_custom_command_is_started_with_the_variables(space):
     function = deploy(space, "puppet", variables=[*plain(**AWKWARD), from_secret("A", "password")])
 
     assert seen(function, *AWKWARD, "A") == {**AWKWARD, "A": PASSWORD}
-    assert pooled.isdisjoint(function.workers())
+    [worker] = function.workers()
+    assert worker not in pooled
     assert seen(deploy(space, "puppet", "neighbour"), *AWKWARD, "A") == {}
 
 
@@ -228,6 +229,17 @@ def test_variables_act_inside_the_sandbox_and_not_on_the_program_that_makes_it(s
 
     assert outermost.status()["Name"] == "bwrap"
     assert b"LD_BIND_NOW" not in Path(f"/proc/{outermost.pid}/environ").read_bytes()
+
+
+@same_in_a_pod
+def test_a_flags_value_keeps_its_dollars(space):
+    function = deploy(space)
+    values = {"A": "pa$$wor$d$$$", "B": "$(A)", "C": "$$(A)"}
+
+    flags = [word for item in values.items() for word in ("--env-var", "=".join(item))]
+    space.cli("fn", "update", "--name", "hello", *flags)
+
+    assert seen(function, *"ABC") == {"A": values["A"], "B": values["A"], "C": "$(A)"}
 
 
 @same_in_a_pod
@@ -270,8 +282,7 @@ def deploy_secret_users(space):
     users.append(executors.deploy_container(space, "container", secrets=uses["secrets"]))
     for function in users:
         assert PASSWORD in function.call().ok().text
-    broken = space.deploy("broken", "def main(:", "python")
-    broken.update(env=uses["variables"])
+    broken = space.deploy("broken", "def main(:", "python", variables=uses["variables"])
     assert broken.call().failure == NOT_LOADED
     return [*users, broken]
 

@@ -4,12 +4,14 @@ import socket
 import struct
 
 import pytest
-from websockets import ConnectionClosed, ConnectionClosedError, InvalidStatus
+from websockets import ConnectionClosedError, InvalidStatus
 from websockets.sync import client
 
 from harness.binary import REPOSITORY
 from harness.host import Process, wait_for_end, worker_processes
 from harness.waiting import PATIENCE, Stopwatch, settles
+
+pytestmark = pytest.mark.sanitize
 
 CHAT = {
     "python": (REPOSITORY / "examples/python/chat.py").read_text(),
@@ -142,7 +144,7 @@ def test_the_death_of_the_worker_reaches_the_client(space):
     with connect(function) as ws:
         [worker] = worker_processes(function)
         worker.kill()
-        with pytest.raises(ConnectionClosed):
+        with pytest.raises(ConnectionClosedError):
             ws.recv(PATIENCE)
 
 

@@ -11,6 +11,8 @@ from harness import builds, foreign_zips, host, resources
 from harness.space import Function
 from harness.waiting import settles
 
+pytestmark = pytest.mark.sanitize
+
 MARKER = "a file from the zip under test"
 SURVEYOR = b"""
 import os, pathlib
@@ -172,8 +174,9 @@ def test_a_zip_that_escapes_its_folder_is_refused_with_nothing_written(own_space
 def test_a_zip_that_expands_past_the_limit_is_refused_with_nothing_written(own_space):
     space = own_space("--max-unpacked-bytes", 100_000)
 
-    assert_refused(space, with_code({"a": bytes(60_000), "b": bytes(60_000)}))
+    reason = assert_refused(space, with_code({"a": bytes(60_000), "b": bytes(60_000)}))
 
+    assert "--max-unpacked-bytes" in reason
     assert space.deploy(code=with_code({"a": bytes(60_000)})).call().status == 200
 
 
@@ -183,17 +186,18 @@ def test_a_zip_that_understates_its_size_is_refused_too(own_space):
     true_size, false_size = (size.to_bytes(4, "little") for size in (1_000_003, 10))
     assert archive.count(true_size) == 2
 
-    assert_refused(
-        own_space("--max-unpacked-bytes", 100_000), archive.replace(true_size, false_size)
-    )
+    space = own_space("--max-unpacked-bytes", 100_000)
+
+    assert "--max-unpacked-bytes" in assert_refused(space, archive.replace(true_size, false_size))
 
 
 @pytest.mark.local
 def test_a_zip_with_too_many_files_is_refused_with_nothing_written(own_space):
     space = own_space("--max-unpacked-files", 10)
 
-    assert_refused(space, with_code({f"file{number}": "" for number in range(9)}))
+    reason = assert_refused(space, with_code({f"file{number}": "" for number in range(9)}))
 
+    assert "--max-unpacked-files" in reason
     fitting = with_code({f"file{number}": "" for number in range(8)})
     assert space.deploy(code=fitting).call().status == 200
 
@@ -212,7 +216,9 @@ def test_folders_that_names_imply_count_as_files(own_space):
 def test_a_damaged_zip_is_refused_with_nothing_written(own_space):
     archive = with_code({zipfile.ZipInfo("stored"): "intact content"})
 
-    assert_refused(own_space(), archive.replace(b"intact content", b"broken content"))
+    reason = assert_refused(own_space(), archive.replace(b"intact content", b"broken content"))
+
+    assert "'stored' is damaged" in reason
 
 
 def test_folders_and_links_that_stay_inside_work(space):

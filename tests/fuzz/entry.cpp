@@ -1,7 +1,7 @@
 // libFuzzer's entry points. The first argument names the target.
 
+#include "base/failure.hpp"
 #include "cli/output.hpp"
-#include "messages/failure.hpp"
 #include "tests/fuzz/targets.hpp"
 
 #include <map>
@@ -17,8 +17,9 @@ void (*chosen)(std::string_view) = nullptr; // NOLINT(*-non-const-global-variabl
 extern "C" int LLVMFuzzerInitialize(int* argc, char*** argv) {
   using namespace troupe::fuzz;
   const std::map<std::string_view, decltype(chosen)> targets{
-      {"http", http},   {"routes", routes}, {"cron", cron},      {"durations", durations},
-      {"specs", specs}, {"dumps", dumps},   {"watches", watches}};
+      {"http", http},     {"routes", routes}, {"cron", cron},       {"durations", durations},
+      {"specs", specs},   {"dumps", dumps},   {"watches", watches}, {"http2", http2},
+      {"tokens", tokens}, {"lines", lines}};
   require(*argc > 1 && targets.contains((*argv)[1]),
           "the first argument is a folder's name in tests/fuzz/corpus");
   chosen = targets.at((*argv)[1]);

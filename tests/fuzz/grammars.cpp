@@ -1,8 +1,8 @@
 // The small languages that objects' fields are written in.
 
+#include "base/text.hpp"
 #include "dispatch/route_table.hpp"
-#include "messages/text.hpp"
-#include "messages/triggers/schedule.hpp"
+#include "resources/schedule.hpp"
 #include "tests/fuzz/targets.hpp"
 
 namespace troupe::fuzz {

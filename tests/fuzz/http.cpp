@@ -1,10 +1,11 @@
 // Whatever the router takes from a client or a worker, it must pass on as exactly one message that
 // means the same, however the bytes were cut on their way.
 
-#include "messages/text.hpp"
+#include "base/text.hpp"
 #include "net/proxy/forwarding.hpp"
 #include "tests/fuzz/targets.hpp"
 
+#include "net/http/http2.hpp"
 #include <algorithm>
 
 namespace troupe::fuzz {
@@ -54,19 +55,20 @@ struct message {
   }
 };
 
-message passed_on(direction reads, std::string head, const message& original) {
+message passed_on(direction reads, std::string head, std::string_view body,
+                  std::string_view trailers) {
   head += "Transfer-Encoding: chunked\r\n\r\n";
-  append_chunk(head, original.body);
-  head += last_chunk;
+  append_chunk(head, body);
+  head.append("0\r\n").append(trailers).append("\r\n");
   message copy{reads, head};
   require(copy.is_complete && copy.length == head.size(), "it leaves as exactly one message");
-  require(copy.body == original.body, "its body is unchanged");
+  require(copy.body == body, "its body is unchanged");
   return copy;
 }
 
-void forward_request(const message& request) {
+void forward_request(const message_head& request, std::string_view body) {
   static const path_template route{"/{first}", true};
-  const auto target = split_target(request.head());
+  const auto target = split_target(request);
   request_path path;
   if (!target || !path.assign(target->path) || path.segments().front().empty() ||
       is_load_path(target->path))
@@ -75,18 +77,20 @@ void forward_request(const message& request) {
   route.capture(path, variables);
   address_ranges trusted;
   require(trusted.add("10.0.0.0/8"), "that is a range");
-  (void)original_client(request.head(), "10.0.0.1", trusted);
+  (void)original_client(request, "10.0.0.1", trusted);
   for (const auto is_trusted : {false, true}) {
     std::string head;
-    write_function_request({request.head(), *target, strip_segments(target->path, 1), variables,
-                            client_request_id(request.head()), "10.0.0.1", is_trusted, is_trusted},
+    write_function_request({request, *target, strip_segments(target->path, 1), variables,
+                            client_request_id(request), "", "10.0.0.1", "", false, is_trusted,
+                            is_trusted},
                            head);
-    const auto copy = passed_on(direction::requests, head + "Host: worker\r\n", request);
-    require(copy.head().method == request.head().method, "its method is unchanged");
+    const auto copy = passed_on(direction::requests, head + "Host: worker\r\n", body, "");
+    require(copy.head().method == request.method, "its method is unchanged");
     for (const auto* own : {"x-fission-request-id", "x-fission-full-url", "x-fission-params-first",
                             "x-forwarded-for"})
       require(copy.count(own) == 1, "only the router sets its own headers");
     require(copy.count("x-fission-function-name") == 0, "no client names the function");
+    require(copy.count("x-troupe-auth-subject") == 0, "no client says who it is");
   }
 }
 
@@ -94,10 +98,13 @@ void forward_response(const message& response) {
   if (!response.head().has_body)
     return;
   std::string head;
-  write_response(response.head(), "id", std::nullopt, head);
+  write_status_line(response.head(), head);
+  write_response_headers(response.head(), "id", std::nullopt, head);
   if (response.head().status < 200) // The relay passes on none of these.
     return;
-  const auto copy = passed_on(direction::responses, head, response);
+  const auto copy =
+      passed_on(direction::responses, head, response.body, response.parser.trailers());
+  require(copy.parser.trailers() == response.parser.trailers(), "its trailers are unchanged");
   require(copy.head().status == response.head().status, "its status is unchanged");
   require(copy.count("x-fission-request-id") == 1, "it has one request id");
 }
@@ -115,9 +122,41 @@ void http(std::string_view input) {
   require(whole.length == dripped.length && whole.body == dripped.body,
           "how it is cut does not move its end");
   if (reads == direction::requests)
-    forward_request(whole);
+    forward_request(whole.head(), whole.body);
   else
     forward_response(whole);
+}
+
+/// The input is the frames that follow a client's preface and settings.
+void http2(std::string_view input) {
+  http2_head request;
+  const auto set_callbacks = [](nghttp2_session_callbacks* all) {
+    nghttp2_session_callbacks_set_on_begin_headers_callback(
+        all, [](nghttp2_session*, const nghttp2_frame*, void* head) {
+          static_cast<http2_head*>(head)->reset();
+          return 0;
+        });
+    nghttp2_session_callbacks_set_on_header_callback(
+        all,
+        [](nghttp2_session*, const nghttp2_frame*, const std::uint8_t* name, std::size_t name_size,
+           const std::uint8_t* value, std::size_t value_size, std::uint8_t, void* head) {
+          (void)static_cast<http2_head*>(head)->add(text_of(name, name_size),
+                                                    text_of(value, value_size), 65'536);
+          return 0;
+        });
+    nghttp2_session_callbacks_set_on_frame_recv_callback(
+        all, [](nghttp2_session*, const nghttp2_frame* frame, void* head) {
+          if (frame->hd.type == NGHTTP2_HEADERS && frame->headers.cat == NGHTTP2_HCAT_REQUEST) {
+            static_cast<http2_head*>(head)->finish(true);
+            forward_request(static_cast<http2_head*>(head)->head(), "body");
+          }
+          return 0;
+        });
+  };
+  http2_session session{http2_session::side::server, set_callbacks, &request};
+  require(session.receive(NGHTTP2_CLIENT_MAGIC) && session.receive({"\0\0\0\4\0\0\0\0\0", 9}),
+          "that is how a client begins");
+  (void)session.receive(input);
 }
 
 } // namespace troupe::fuzz

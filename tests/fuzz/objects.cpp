@@ -4,7 +4,8 @@
 #include "cli/files/document.hpp"
 #include "cli/objects/references.hpp"
 #include "k8s/client/collection.hpp"
-#include "messages/resources.hpp"
+#include "net/http/parser.hpp"
+#include "resources/resources.hpp"
 #include "tests/fuzz/targets.hpp"
 
 #include <sys/mman.h>
@@ -20,7 +21,7 @@ public:
   [[nodiscard]] fs::path path() const { return "/proc/self/fd/" + std::to_string(file_.get()); }
 
 private:
-  net::file_descriptor file_{memfd_create("input", MFD_CLOEXEC)};
+  file_descriptor file_{memfd_create("input", MFD_CLOEXEC)};
 };
 
 class recording final : public net::byte_stream {
@@ -34,8 +35,8 @@ public:
   }
 
   void write(std::string_view /*bytes*/) override {}
-  bool has_input(duration /*patience*/) override { return true; }
-  bool peer_closed(duration /*patience*/) override { return false; }
+  bool has_input(duration /*max_wait*/) override { return true; }
+  [[nodiscard]] int descriptor() const override { return -1; }
   void set_limit(net::wait_limit /*limit*/) override {}
 
 private:
@@ -44,14 +45,13 @@ private:
 };
 
 void read_as_node_would(kind what, const std::string& text) {
-  for (const auto where : {platform::machine, platform::cluster})
-    for (const auto read = parse_resource(what, text, where);
-         const auto& found : base_of(read).findings)
+  for (const auto can : {machine_capabilities, kubernetes_capabilities})
+    for (const auto read = parse_resource(what, text, can); const auto& found : read->findings)
       require(!found.text().empty(), "a finding says what is wrong");
 }
 
 void read_by_its_kind(const json::object& object) {
-  for (const auto& info : all_kinds) {
+  for (const auto& info : all_kinds()) {
     if (info.name != text_at(object, {"kind"}))
       continue;
     (void)cli::references_of(info.id, object);
@@ -75,9 +75,8 @@ void watches(std::string_view input) {
   std::string response = "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n";
   net::append_chunk(response, input.substr(0, input.size() / 2));
   net::append_chunk(response, input.substr(input.size() / 2));
-  net::http_stream stream{std::make_unique<recording>(response.append(net::last_chunk)),
-                          net::http_parser::direction::responses};
-  stream.read_head();
+  auto stream = net::send_through(std::make_unique<recording>(response.append(net::last_chunk)),
+                                  {.target = "/"}, never);
   for (k8s::event_stream events{std::move(stream), 1}; !events.has_ended();) {
     const auto batch = events.next(0s);
     for (const auto& event : batch.events) {

@@ -1,6 +1,6 @@
 // Stands in for libFuzzer where there is none: `troupe-fuzz TARGET FOLDER` runs each file once.
 
-#include "net/io/files.hpp"
+#include "base/files.hpp"
 #include "tests/fuzz/targets.hpp"
 
 #include <iostream>

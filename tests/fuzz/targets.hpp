@@ -9,6 +9,9 @@
 namespace troupe::fuzz {
 
 void http(std::string_view input);
+void http2(std::string_view input);
+void tokens(std::string_view input);
+void lines(std::string_view input);
 void routes(std::string_view input);
 void cron(std::string_view input);
 void durations(std::string_view input);

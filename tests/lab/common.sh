@@ -62,7 +62,7 @@ await() {
   local what=$1 deadline=$((SECONDS + 120))
   shift
   until "$@" >/dev/null 2>&1; do
-    ((SECONDS < deadline)) || fail "$what did not come up: $(tail -n 3 "$lab"/log/*)"
+    ((SECONDS < deadline)) || fail "waited in vain for $what: $(tail -n 3 "$lab"/log/*)"
     sleep 0.2
   done
 }

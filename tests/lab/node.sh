@@ -110,20 +110,20 @@ CONF
   await "the node" inside kubectl wait --for=condition=Ready node/lab --timeout=1s
 }
 
-stop_node() {
-  [[ -f $lab/containerd.toml ]] || return 0
-  stop kubelet
-  # Containers and their shims outlive containerd, and only it can end them cleanly.
-  start containerd containerd --config "$lab/containerd.toml"
-  await containerd "${containerd_client[@]}" version
-  await "the end of the last container" end_containers
-  stop containerd
+# Containers have networks of their own, so they are found by their control groups.
+end_containers() {
+  local group
+  group=$(cgroup_hierarchies | head -n1)/$netns
+  if [[ -d $group ]]; then
+    find "$group" -name cgroup.procs -print0 | xargs -0 cat | xargs -r kill -KILL || true
+  fi
+  remove_cgroup
 }
 
-end_containers() {
-  "${containerd_client[@]}" tasks list -q |
-    xargs -r -P4 -n16 "${containerd_client[@]}" tasks delete --force || true
-  remove_cgroup
+# containerd keeps them outside the lab's folder.
+remove_shim_sockets() {
+  find "$lab"/memory/containerd-state -maxdepth 4 -name address -print0 2>/dev/null |
+    xargs -0r sed 's|^unix://||' | xargs -r rm -f || true
 }
 
 load() {

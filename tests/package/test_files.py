@@ -1,6 +1,7 @@
 """What the package holds."""
 
 import io
+import re
 import subprocess
 import tarfile
 from pathlib import Path
@@ -39,3 +40,12 @@ def test_all_may_read_and_only_root_may_write(files):
     rights = {(each.uid, each.gid, oct(each.mode)) for each in files if not each.issym()}
 
     assert rights == {(0, 0, "0o644"), (0, 0, "0o755")}
+
+
+def test_apparmors_profile_names_the_binary_and_lets_it_make_namespaces(files):
+    profile = files.extractfile("./usr/lib/troupe/apparmor-profile").read().decode()
+
+    [binary] = re.findall(r'^profile troupe "(.*)"', profile, re.MULTILINE)
+
+    assert files.getmember(f".{binary}").isfile()
+    assert "\n  userns,\n" in profile

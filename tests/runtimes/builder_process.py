@@ -29,6 +29,10 @@ class Build(NamedTuple):
             if path.is_symlink() or path.is_file()
         }
 
+    @property
+    def last_line(self):
+        return self.log.splitlines()[-1]
+
     def load_into(self, runtime, entry_point=""):
         assert self.status == 0, self.log
         self.result.rename(runtime.code_path)

@@ -36,6 +36,11 @@ def python(start):
 
 
 @pytest.fixture
+def fastapi(start):
+    return start("fastapi")
+
+
+@pytest.fixture
 def nodejs(start):
     return start("nodejs")
 

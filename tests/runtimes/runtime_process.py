@@ -1,14 +1,17 @@
 """Starts an installed runtime the way a node does, and talks to it."""
 
 import http.client
+import importlib.metadata
 import json
 import os
 import socket
 import subprocess
 import time
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+import pytest
 from websockets.sync import client
 
 REPOSITORY = Path(__file__).resolve().parents[2]
@@ -21,6 +24,23 @@ def wait_until(condition):
     while not condition():
         assert time.monotonic() < deadline, "the condition never held"
         time.sleep(0.01)
+
+
+def extended_but(cases, *usual):
+    """Values for `parametrize`, of which only `usual` run without `scripts/test --all`."""
+    assert set(usual) <= set(cases)
+    return [
+        case if case in usual else pytest.param(case, marks=pytest.mark.extended) for case in cases
+    ]
+
+
+@contextmanager
+def reserved_port():
+    """Bound but not listening: a server may take the port, and the kernel gives it to no other."""
+    with socket.socket() as reservation:
+        reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        reservation.bind(("", 0))
+        yield reservation.getsockname()[1]
 
 
 class Answer(NamedTuple):
@@ -105,6 +125,10 @@ class RuntimeProcess:
         return self._log.read_text()
 
     @property
+    def loaded_status(self):
+        return 202 if self.name == "nodejs" else 200
+
+    @property
     def code_path(self):
         return self.volume / "deployarchive"
 
@@ -118,16 +142,26 @@ class RuntimeProcess:
     def websocket(self, path="/", **options):
         return client.connect(f"ws://localhost{path}", sock=self.connect().sock, **options)
 
-    def try_load(self, code, entry_point=""):
+    def try_load(self, code, entry_point="", **fields):
         """`code` is a single file's content, or a dict of a folder's files."""
         write_code(self.code_path, code)
-        request = json.dumps({"filepath": str(self.code_path), "functionName": entry_point})
-        return self.call("POST", "/v2/specialize", request, {"Content-Type": "application/json"})
+        request = {"filepath": str(self.code_path), "functionName": entry_point, **fields}
+        headers = {"Content-Type": "application/json"}
+        if "handler" in fields:
+            headers["X-Troupe-Handler"] = fields["handler"]
+        self.load_connection = self.connect()
+        return self.load_connection.call("POST", "/v2/specialize", json.dumps(request), headers)
 
-    def load(self, code, entry_point=""):
-        answer = self.try_load(code, entry_point)
-        assert answer.status < 300, answer.text
+    def load(self, code, entry_point="", **fields):
+        answer = self.try_load(code, entry_point, **fields)
+        assert answer.status == self.loaded_status, answer.text
+        assert answer.headers["X-Troupe-Handler"] == fields.get("handler")
         return self
+
+    def terminate(self):
+        """Ends the runtime as the node does, and gives its exit status."""
+        self.process.terminate()
+        return self.process.wait(PATIENCE_SECONDS)
 
     def stop(self):
         for connection in self._connections:
@@ -136,11 +170,24 @@ class RuntimeProcess:
         self.process.wait()
 
 
+def built(*distributions):
+    """What a build would install, as links into the tests' own environment."""
+    return {
+        file.parts[0]: Path(distribution.locate_file(file.parts[0]))
+        for distribution in map(importlib.metadata.distribution, distributions)
+        for file in distribution.files
+        if file.parts[0] not in ("..", "__pycache__")
+    }
+
+
 def write_code(path, code):
     if isinstance(code, dict):
         for name, content in code.items():
             write_code(path / name, content)
         return
     path.parent.mkdir(parents=True, exist_ok=True)
+    if isinstance(code, Path):
+        path.symlink_to(code)
+        return
     path.write_bytes(code if isinstance(code, bytes) else code.encode())
     path.chmod(0o600)

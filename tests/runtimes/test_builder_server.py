@@ -10,7 +10,14 @@ from contextlib import ExitStack, closing
 import pytest
 
 from builder_process import example
-from runtime_process import INSTALLED, PATIENCE_SECONDS, Connection, wait_until, write_code
+from runtime_process import (
+    INSTALLED,
+    PATIENCE_SECONDS,
+    Connection,
+    reserved_port,
+    wait_until,
+    write_code,
+)
 
 
 class Server:
@@ -19,8 +26,7 @@ class Server:
         self.packages.mkdir()
         self._cleanup = cleanup
         self._output = folder / "output"
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            self._address = probe.getsockname()
+        self._address = "127.0.0.1", cleanup.enter_context(reserved_port())
         (folder / "builder").symlink_to(INSTALLED / "python-builder/bin/serve-builds")
         listen = f"127.0.0.1:{self._address[1]}"
         with self._output.open("wb") as output:
@@ -71,7 +77,7 @@ def test_a_build_names_its_result_and_prints_just_its_log(server):
     assert answer.status == 200
     assert re.fullmatch(r"source-[a-z0-9]{6}", answer.json["artifactFilename"])
     assert (server.packages / answer.json["artifactFilename"] / "inflection.py").is_file()
-    assert "Successfully installed inflection" in server.output
+    assert server.output.startswith("Installing requirements.txt\n")
     assert server.output == answer.json["buildLogs"]
 
 

@@ -35,7 +35,7 @@ def load(runtime, code, variables, headers=None):
 def test_variables_are_set_before_the_import_and_replace_the_environments(start, name):
     runtime = start(name, TOKEN="the environment's")
     answer = load(runtime, SHOWS_TOKEN[runtime.name], {"TOKEN": SECRET, "a.b-c": ""})
-    assert (answer.status < 300, answer.headers[HEADER]) == (True, "1")
+    assert (answer.status, answer.headers[HEADER]) == (runtime.loaded_status, "1")
     assert [runtime.call().text for _ in range(2)] == [SECRET] * 2
     assert runtime.log == ""
 

@@ -97,7 +97,7 @@ def test_a_functions_own_package_wins(nodejs, entry):
         ("export default 1;\nnull.x;", ":2: TypeError"),
         ("\nJSON.parse('');", ":2: SyntaxError"),
         ("\nrequire('absent');", ":2: Error: Cannot find module 'absent'"),
-        ("import 'absent';", ": Error: Cannot find package 'absent'"),
+        ("import 'absent';", ":1: Error: Cannot find package 'absent'"),
         ("throw 'text';", ": text"),
     ],
 )

@@ -1,6 +1,5 @@
 """Code as newcomers pack and name it: it runs, or the error shows what would."""
 
-import bz2
 import gzip
 import io
 import lzma
@@ -104,11 +103,9 @@ def zipped(text):
     [
         (lambda text: text.encode("utf-16"), "UTF-16 text. Save it as UTF-8"),
         (lambda text: text.encode("utf-16-be"), "UTF-16 text. Save it as UTF-8"),
-        (lambda text: text.encode("utf-32"), "UTF-32 text. Save it as UTF-8"),
         (tarred, "a tar archive. Unpack it"),
         (lambda text: gzip.compress(tarred(text)), "a gzip archive. Unpack it"),
-        (lambda text: bz2.compress(tarred(text)), "a bzip2 archive. Unpack it"),
-        (lambda text: lzma.compress(tarred(text)), "an xz archive. Unpack it"),
+        (lambda text: lzma.compress(tarred(text)), "an archive, but not a zip. Unpack it"),
         (zipped, "a zip that was not unpacked. Turn"),
     ],
 )

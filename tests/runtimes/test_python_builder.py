@@ -1,40 +1,21 @@
-"""The Python builder with the real pip, and how the runtime treats what it installs."""
+"""The Python builder on a requirements.txt, and how the runtime treats what it installs."""
 
 import codecs
-import io
 import os
-import zipfile
 
 import pytest
 
 from builder_process import example
+from python_index import package, wheel
 
 PLURAL = example("python/plural")
 WINDOWS_LINES = "inflection==0.5.1\r\n# café\r\n"
 
 
-def package(name, files):
-    """The files that installing version 0.1 gives."""
-    about = f"{name}-0.1.dist-info"
-    files = files | {
-        f"{about}/METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: 0.1\n",
-        f"{about}/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
-    }
-    return files | {f"{about}/RECORD": "".join(f"{file},,\n" for file in files)}
-
-
-def wheel(name, files):
-    content = io.BytesIO()
-    with zipfile.ZipFile(content, "w") as archive:
-        for file, text in package(name, files).items():
-            archive.writestr(file, text)
-    return {f"{name}-0.1-py3-none-any.whl": content.getvalue()}
-
-
 def test_the_example_answers_with_its_dependency(builder, index, python):
     build = builder("python").build(PLURAL)
     assert build.load_into(python, "plural.main").call(path="/?word=ox").text == "oxen\n"
-    assert index.downloads == ["inflection-0.5.1-py2.py3-none-any.whl"]
+    assert set(index.downloads) == {"inflection-0.5.1-py2.py3-none-any.whl"}
 
 
 @pytest.mark.parametrize(

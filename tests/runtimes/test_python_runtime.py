@@ -136,7 +136,10 @@ def test_only_the_function_counts_for_a_single_file(python, entry_point):
     [
         ("main = 1", ": default entry point 'main.main': no function named 'main'"),
         ("def main(context): pass", ": main(context) is called without arguments. Remove"),
-        ("\nimport absent", ":2: ModuleNotFoundError: No module named 'absent'"),
+        (
+            "\nimport absent",
+            ":2: ModuleNotFoundError: No module named 'absent'. If it is a library",
+        ),
         ("import json\njson.loads('')", ":2: JSONDecodeError"),
         ("raise SystemExit(3)", ":1: SystemExit: 3"),
         ({"main.py": "import part", "part.py": "\n\nif"}, "/part.py:3: SyntaxError"),
@@ -159,6 +162,22 @@ def main():
     return asyncio.get_event_loop().run_until_complete(asyncio.sleep(0, row[0]))
 """)
     assert [python.call().text for _ in range(3)] == ["ok"] * 3
+
+
+def test_threads_ask_for_the_gil_less_often_while_there_are_many_connections(python):
+    python.load("""
+import sys
+sys.setswitchinterval(0.002)
+def main(): return f"{sys.getswitchinterval():.3f}"
+""")
+    first, *others = [python.connect() for _ in range(300)]
+    for connection in others:
+        connection.call()
+    assert first.call().text == "0.050"
+
+    for connection in others:
+        connection.close()
+    wait_until(lambda: first.call().text == "0.002")
 
 
 def test_a_function_may_apply_gevents_patches(python):

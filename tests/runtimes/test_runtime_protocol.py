@@ -8,7 +8,7 @@ import socket
 
 import pytest
 
-from runtime_process import INSTALLED, wait_until, write_code
+from runtime_process import INSTALLED, reserved_port, wait_until, write_code
 
 HELLO = {
     "python": "def main():\n    return 'hello'\n",
@@ -43,7 +43,7 @@ def test_a_generic_runtime_is_healthy_and_refuses_calls(runtime):
 
 def test_version_1_loads_the_file_named_user(runtime):
     write_code(runtime.volume / "user", HELLO[runtime.name])
-    assert runtime.call("POST", "/specialize").status in (200, 202)
+    assert runtime.call("POST", "/specialize").status == runtime.loaded_status
     assert runtime.call().text == "hello"
 
 
@@ -112,15 +112,14 @@ def test_children_inherit_no_socket(runtime):
 
 @pytest.mark.parametrize("name", HELLO)
 def test_without_a_socket_it_listens_on_runtime_port(start, name):
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    runtime = start(name, RUNTIME_PORT=str(port))
-
     def is_listening():
         with socket.socket() as client:
             return client.connect_ex(("127.0.0.1", port)) == 0
 
-    wait_until(is_listening)
+    with reserved_port() as port:
+        runtime = start(name, RUNTIME_PORT=str(port))
+        wait_until(is_listening)
+
     assert runtime.load(HELLO[name]).call().text == "hello"
 
 

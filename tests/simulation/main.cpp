@@ -1,4 +1,4 @@
-#include "messages/text.hpp"
+#include "base/text.hpp"
 #include "tests/simulation/scenarios.hpp"
 
 #include <iostream>

@@ -1,6 +1,6 @@
 #include "tests/simulation/node.hpp"
 
-#include "messages/overloaded.hpp"
+#include "base/overloaded.hpp"
 #include "tests/simulation/world.hpp"
 
 #include <caf/deep_to_string.hpp>
@@ -133,7 +133,7 @@ void node::unpack(std::uint64_t link, const message& content) {
     return;
   const auto from = sender->identity.name;
   world_.note(name(), [&] { return "hears from " + from + ": " + text_of(content); });
-  std::visit(overloaded{[&](const standing& holds) {
+  std::visit(overloaded{[&](const held_roles& holds) {
                           mesh_.receive(from, holds);
                           settle();
                         },
@@ -149,7 +149,7 @@ void node::unpack(std::uint64_t link, const message& content) {
              content);
 }
 
-void node::announce(const standing& holds) {
+void node::announce(const held_roles& holds) {
   holds_ = holds;
   mesh_.receive(name(), holds);
   for (const auto& [to, other] : mesh_.peers())
@@ -170,7 +170,7 @@ void node::settle() {
       [&](mesh::leader_changed) { leader_changed(); },
       [&](const router_lost& news) {
         if (world_.planted == bug::leases_end_with_their_link)
-          receive(router_gone{news.name, router_fate::drained});
+          receive(router_gone{news.name, router_exit::drained});
         else
           receive(news);
       },
@@ -178,7 +178,7 @@ void node::settle() {
         world_.note(name(), [&] { return "takes " + news.name + " for gone"; });
         receive(news);
       },
-      [&](const actors::wake_at& wake) { set_alarm(alarm_, wake.when, [this] { settle(); }); },
+      [&](const actors::wake_at& wake) { set_alarm(timer_, wake.when, [this] { settle(); }); },
       [](const auto&) {}};
   for (const auto& effect : mesh_.settle(time_.now()))
     std::visit(carry_out, effect);

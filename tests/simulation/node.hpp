@@ -15,7 +15,7 @@ using to_pool_manager =
                  slots_offered, router_lost, router_gone>;
 using to_router = std::variant<holdings_noted, lookup_answered, lookup_failed, lease_recalled,
                                lease_resized, slots_wanted>;
-using message = std::variant<standing, goodbye, to_pool_manager, to_router>;
+using message = std::variant<held_roles, goodbye, to_pool_manager, to_router>;
 
 /// One life of a node: the real `mesh`, and what the peers actor does around it.
 class node {
@@ -46,7 +46,7 @@ protected:
   /// Runs `what` at the earliest time asked for, as an actor's alarm clock does.
   void set_alarm(time_point& pending, time_point when, timeline::action what);
   void post(const std::string& to, const message& content);
-  void announce(const standing& holds);
+  void announce(const held_roles& holds);
   void settle();
 
   virtual void receive(const to_pool_manager& /*news*/) {}
@@ -70,8 +70,8 @@ private:
   void notice_loss(node& other, const std::shared_ptr<connection>& lost, duration within);
 
   std::map<std::string, std::shared_ptr<connection>> connections_;
-  standing holds_;
-  time_point alarm_ = never;
+  held_roles holds_;
+  time_point timer_ = never;
   std::deque<timeline::action> held_up_;
   bool is_alive_ = true;
   bool is_paused_ = false;

@@ -1,6 +1,6 @@
 #include "tests/simulation/router_node.hpp"
 
-#include "messages/overloaded.hpp"
+#include "base/overloaded.hpp"
 #include "tests/simulation/world.hpp"
 
 namespace troupe::simulation {
@@ -8,7 +8,8 @@ namespace troupe::simulation {
 using actors::admission;
 
 router_node::router_node(world& around, const std::string& node_name)
-    : node{around, around.identity_of(node_name, role::router)}, roll_call_{time_.fresh_base()} {}
+    : node{around, around.identity_of(node_name, role::router)},
+      report_tracker_{time_.fresh_base()} {}
 
 router_node::hosted& router_node::host(std::size_t function) {
   const auto [place, is_new] = functions_.try_emplace(world_.uid_of(function));
@@ -30,7 +31,7 @@ router_node::hosted& router_node::host(std::size_t function) {
 
 void router_node::spawn(hosted& function) {
   function.machine.emplace(name(), function.board);
-  perform(function, function.machine->report(roll_call_.ask(function.board->function_uid())));
+  perform(function, function.machine->report(report_tracker_.ask(function.board->function_uid())));
 }
 
 void router_node::restart_function_actor(std::size_t function) {
@@ -59,7 +60,7 @@ void router_node::perform(hosted& function, const admission::effects& effects) {
                              },
                              [&](const holdings& report) {
                                pass_up(report);
-                               roll_call_.heard(report);
+                               report_tracker_.heard(report);
                                confirm_if_reported();
                              },
                              [&](const auto& news) { pass_up(news); }};
@@ -72,7 +73,7 @@ void router_node::perform(hosted& function, const admission::effects& effects) {
 void router_node::retire_actor(hosted& function) {
   function.machine.reset();
   function.board->watch_queue();
-  roll_call_.excuse(function.board->function_uid());
+  report_tracker_.forget(function.board->function_uid());
   confirm_if_reported();
 }
 
@@ -84,18 +85,18 @@ void router_node::pass_up(const to_pool_manager& news) {
 }
 
 void router_node::confirm_if_reported() {
-  if (roll_call_.close_if_complete())
+  if (report_tracker_.close_if_complete())
     pass_up(router_reported{name()});
 }
 
 void router_node::leader_changed() {
   at(from_peers_.arrival(time_, world_.mailbox_delay), [this] {
     pass_up(router_joined{name()});
-    roll_call_.open();
+    report_tracker_.open();
     for (auto& [uid, function] : functions_) {
       if (!function.machine)
         continue;
-      tell(function, [this, &one = function, round = roll_call_.ask(uid)](admission& machine) {
+      tell(function, [this, &one = function, round = report_tracker_.ask(uid)](admission& machine) {
         machine.is_blank() ? retire_actor(one) : perform(one, machine.report(round));
       });
     }
@@ -169,7 +170,7 @@ void router_node::answered(std::size_t id, dispatch::slot_or_failure answer) {
     return at(time_.now(), [this, id] { finish(id, worker_health::broken); });
   const auto times_out = !open.is_well_behaved && time_.one_in(40);
   at(time_.now() + open.length, [this, id, times_out] {
-    finish(id, times_out ? worker_health::broken : worker_health::sound);
+    finish(id, times_out ? worker_health::broken : worker_health::healthy);
   });
 }
 
@@ -212,7 +213,7 @@ void router_node::end() {
 
 bool router_node::holds_anything() const {
   return !calls_.empty() || std::any_of(functions_.begin(), functions_.end(), [](const auto& one) {
-    return !one.second.board->postings().empty() || one.second.board->waiting() > 0;
+    return !one.second.board->leases().empty() || one.second.board->waiting() > 0;
   });
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "actors/function/admission.hpp"
-#include "actors/router/roll_call.hpp"
+#include "actors/router/report_tracker.hpp"
 #include "tests/simulation/node.hpp"
 
 namespace troupe::simulation {
@@ -55,7 +55,7 @@ private:
   std::map<std::string, hosted> functions_; ///< By uid.
   std::map<std::size_t, std::size_t> seen_versions_;
   std::map<std::size_t, open_call> calls_;
-  actors::roll_call roll_call_;
+  actors::report_tracker report_tracker_;
   lane to_peers_;
   lane from_peers_;
   bool is_draining_ = false;

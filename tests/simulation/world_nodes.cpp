@@ -132,18 +132,20 @@ void world::hold_election() {
   time.after(election_interval, [this] { hold_election(); });
   // One that was paused goes on for a moment before it learns of its successor.
   for (auto* one : pools)
-    if (one != holder_ && one->tenure() != 0 && one->is_alive() && !one->is_paused())
+    if (one != holder_ && one->term_number() != 0 && one->is_alive() && !one->is_paused())
       one->step_down();
   const auto can_serve = [](const pool_node* one) {
-    return one->is_alive() && !one->is_paused() && one->is_fit();
+    return one->is_alive() && !one->is_paused() && one->is_eligible();
   };
-  if (holder_ != nullptr && can_serve(holder_) && holder_->tenure() != 0 && current_term() != 0) {
+  if (holder_ != nullptr && can_serve(holder_) && holder_->term_number() != 0 &&
+      current_term() != 0) {
     renewed_at_ = time.now();
     return;
   }
-  if (holder_ != nullptr && holder_->tenure() != 0 && holder_->is_alive() && !holder_->is_paused())
+  if (holder_ != nullptr && holder_->term_number() != 0 && holder_->is_alive() &&
+      !holder_->is_paused())
     holder_->step_down();
-  const auto is_released = holder_ == nullptr || holder_->tenure() == 0;
+  const auto is_released = holder_ == nullptr || holder_->term_number() == 0;
   const auto winner = std::find_if(pools.begin(), pools.end(), can_serve);
   if ((!is_released && time.now() < renewed_at_ + lease_time) || winner == pools.end())
     return;

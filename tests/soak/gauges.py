@@ -24,7 +24,7 @@ def _memory(node: Node) -> int:
 
 def _sizes(folder: Path) -> Iterator[int]:
     for parent, folders, files in os.walk(folder):
-        for name in folders + files:
+        for name in folders + [each for each in files if not each.startswith(host.RECORDS)]:
             with suppress(FileNotFoundError):
                 size = Path(parent, name).lstat().st_blocks * 512
                 yield max(size, JOURNAL_BOUND) if name.endswith("-wal") else size
@@ -39,7 +39,7 @@ class Gauge:
 
 GAUGES = (
     Gauge("memory in KiB", _memory, 2048),
-    Gauge("descriptors", lambda node: len(os.listdir(f"/proc/{node.pid}/fd")), 8),
+    Gauge("descriptors", lambda node: len(host.descriptors(node.pid)), 8),
     Gauge("processes", lambda node: len(host.descendants(node.pid)), 6),
     Gauge("disk in KiB", lambda node: sum(_sizes(node.data_dir)) // 1024, 64),
 )

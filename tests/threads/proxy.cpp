@@ -1,11 +1,12 @@
 #define CAF_SUITE proxy
 
+#include "base/files.hpp"
+#include "base/task_group.hpp"
 #include "net/blocking/client.hpp"
-#include "net/blocking/task_group.hpp"
-#include "net/io/files.hpp"
+#include "net/blocking/http_stream.hpp"
 #include "net/io/sockets.hpp"
 #include "net/proxy/access_log.hpp"
-#include "net/proxy/gatekeeper.hpp"
+#include "net/proxy/authenticator.hpp"
 #include "net/proxy/server.hpp"
 #include "tests/unit/samples.hpp"
 
@@ -30,17 +31,13 @@ file_descriptor listen_on_loopback() {
 /// Answers each request with its body.
 void echo(file_descriptor socket) {
   try {
-    std::unique_ptr<byte_stream> connection =
-        std::make_unique<socket_stream>(std::move(socket), never);
-    while (connection) {
-      http_stream stream{std::move(connection), http_parser::direction::requests};
+    for (http_stream stream{std::move(socket)};;) {
       stream.read_head();
       const auto body = stream.read_body(1U << 20U);
       stream.write("HTTP/1.1 200 OK\r\nContent-Length: " + std::to_string(body.size()) +
                    "\r\n\r\n" + body);
-      connection = stream.release();
     }
-  } catch (const error&) { // The router has closed it.
+  } catch (const error&) { // The router has closed the connection.
   }
 }
 
@@ -51,18 +48,18 @@ public:
     publish_routes();
     auto listener = listen_on_loopback();
     admin_ = local_endpoint(listener.get());
-    server_.emplace(server_config{{},
-                                  {},
-                                  meters_,
-                                  "token",
-                                  routes_,
-                                  {},
-                                  {},
-                                  {},
-                                  gate_,
-                                  std::make_shared<access_log>("/dev/null"),
-                                  backend},
-                    file_descriptor{}, std::move(listener));
+    std::vector<listening_socket> listeners;
+    listeners.push_back({listener_kind::admin, std::move(listener)});
+    server_.emplace(server_config{.router = {},
+                                  .clients = {},
+                                  .meters = meters_,
+                                  .admin_token = "token",
+                                  .routes = routes_,
+                                  .open_api = {},
+                                  .gate = gate_,
+                                  .requests_log = std::make_shared<access_log>("/dev/null"),
+                                  .backend = backend},
+                    std::move(listeners));
     keep_doing([this] { accept_for_worker(); });
     keep_doing([this] { publish_routes(); });
     keep_doing([this] { replace_lease(); });
@@ -78,14 +75,13 @@ public:
     auto awaited = answer->get_future();
     function_call wanted;
     wanted.id = id;
-    wanted.ns = "default";
-    wanted.function = "f";
+    wanted.target = {{"default", "f"}};
     wanted.method = "POST";
     wanted.path = "/";
     wanted.body = body;
     wanted.wants_answer = true;
-    server_->calls().call(wanted,
-                          [answer](const call_result& result) { answer->set_value(result.body); });
+    server_->place_call(wanted,
+                        [answer](const call_result& result) { answer->set_value(result.body); });
     return awaited.get();
   }
 
@@ -104,9 +100,9 @@ public:
   }
 
 private:
-  [[nodiscard]] http_stream send(const std::string& path, const std::string& body) const {
-    return send_request(admin_, {"POST", path, {{"Authorization", "Bearer token"}}, body},
-                        steady_clock::now() + 1min);
+  [[nodiscard]] http_response send(const std::string& path, const std::string& body) const {
+    return http_client{admin_}.send({"POST", path, {{"Authorization", "Bearer token"}}, body},
+                                    steady_clock::now() + 1min);
   }
 
   void keep_doing(std::function<void()> step) {
@@ -126,7 +122,7 @@ private:
   void publish_routes() {
     board_->set_function(function_);
     dispatch::route_table table;
-    table.set_function(function_->meta().key, board_);
+    table.set_board({function_->meta().key}, board_);
     routes_->store(std::move(table));
   }
 
@@ -148,7 +144,7 @@ private:
       std::make_shared<dispatch::published<dispatch::route_table>>();
   std::shared_ptr<std::vector<dispatch::traffic_meter>> meters_ =
       std::make_shared<std::vector<dispatch::traffic_meter>>(3);
-  std::shared_ptr<gatekeeper> gate_ = std::make_shared<gatekeeper>(
+  std::shared_ptr<authenticator> gate_ = std::make_shared<authenticator>(
       auth_settings{"me", "right", "a key of sixteen bytes", "/login", 1min, "us"});
   file_descriptor worker_ = listen_on_loopback();
   lease_id turns_ = 0;

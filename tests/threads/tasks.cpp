@@ -1,6 +1,6 @@
 #define CAF_SUITE tasks
 
-#include "net/blocking/task_group.hpp"
+#include "base/task_group.hpp"
 
 #include <caf/test/unit_test.hpp>
 
@@ -8,7 +8,7 @@
 
 #include <latch>
 
-using troupe::net::task_group;
+using troupe::task_group;
 
 CAF_TEST(no_task_waits_for_another_and_all_end_before_the_group) {
   constexpr int rounds = 100;

@@ -1,7 +1,7 @@
 #define CAF_SUITE admission
 
 #include "actors/function/admission.hpp"
-#include "messages/overloaded.hpp"
+#include "base/overloaded.hpp"
 #include "tests/unit/samples.hpp"
 
 #include <caf/test/unit_test.hpp>
@@ -74,7 +74,7 @@ struct rig {
         {}, open.attempt, {{id, "w", open.revision, {}, slots}}, 100ms, 100ms, 0, 1});
   }
 
-  void finish(dispatch::ticket caller, worker_health health = worker_health::sound) {
+  void finish(dispatch::ticket caller, worker_health health = worker_health::healthy) {
     running.extract(caller).mapped().release(now, health);
     pass(0s);
   }
@@ -138,6 +138,16 @@ CAF_TEST(a_full_queue_and_a_wait_that_runs_out_are_refused) {
   f.call();
   f.pass(10s);
   CAF_CHECK(f.refused.at(4) == errc::at_capacity);
+}
+
+CAF_TEST(a_broken_worker_does_not_make_a_function_look_busy) {
+  rig f{R"("requestsPerPod": 2)"};
+  f.call(2);
+  f.answer_lookup(1, 2);
+  f.finish(1, worker_health::broken);
+  f.call();
+  f.pass(10s);
+  CAF_CHECK(f.refused.at(3) == errc::load_failed);
 }
 
 CAF_TEST(an_update_closes_old_workers_at_once_and_returns_them_when_drained) {
@@ -218,10 +228,10 @@ CAF_TEST(an_offer_is_half_of_what_is_unused_and_a_last_slot_only_when_idle) {
   f.finish(2);
   for (int i = 0; i < 5; ++i)
     f.receive(polite);
-  CAF_CHECK(f.board->postings().at(0).slots == 1);
+  CAF_CHECK(f.board->leases().at(0).slots == 1);
   f.pass(5s);
   f.receive(polite);
-  CAF_CHECK(f.board->postings().empty());
+  CAF_CHECK(f.board->leases().empty());
 }
 
 CAF_TEST(a_debt_is_paid_by_whichever_call_ends_first_and_ahead_of_the_queue) {
@@ -285,5 +295,5 @@ CAF_TEST(threads_never_hold_more_slots_than_were_leased) {
     thread = std::jthread{hammer};
   threads.clear();
   CAF_CHECK(!exceeded);
-  CAF_CHECK(f.board->postings().at(0).in_use == 0);
+  CAF_CHECK(f.board->leases().at(0).in_use == 0);
 }

@@ -1,5 +1,6 @@
 #define CAF_SUITE api
 
+#include "api/archive_claims.hpp"
 #include "api/multipart.hpp"
 #include "api/patch.hpp"
 #include "api/selector.hpp"
@@ -50,6 +51,19 @@ CAF_TEST(a_patch_that_doubles_its_object_again_and_again_is_refused) {
   doubling.back() = ']';
   CAF_CHECK(
       contains(thrown_by([&] { patched(R"({"a": ["text"]})", doubling); }).message, "copies more"));
+}
+
+CAF_TEST(a_namespace_that_is_no_longer_served_keeps_its_claim_on_an_archive) {
+  api::archive_claims first{""};
+  first.update("id", {}, {"kept", "dropped"}, false);
+  api::archive_claims successor{first.text()};
+  successor.update("id", {}, {"kept"}, false);
+  successor.update("id", {"kept"}, {}, false);
+  CAF_CHECK(successor.is_claimed("id"));
+
+  successor.update("id", {}, {"dropped"}, false);
+  successor.update("id", {"dropped"}, {}, false);
+  CAF_CHECK(!successor.is_claimed("id"));
 }
 
 CAF_TEST(label_selectors_follow_kubernetes) {

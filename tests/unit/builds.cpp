@@ -1,10 +1,11 @@
 #define CAF_SUITE builds
 
+#include "actors/builder/build_reason.hpp"
 #include "actors/builder/package_writes.hpp"
+#include "base/json.hpp"
+#include "base/overloaded.hpp"
+#include "base/text.hpp"
 #include "local/store/object_rules.hpp"
-#include "messages/json.hpp"
-#include "messages/overloaded.hpp"
-#include "messages/text.hpp"
 #include "tests/unit/samples.hpp"
 
 #include <caf/test/unit_test.hpp>
@@ -26,8 +27,8 @@ json::object literal(const std::string& content) {
 struct fixture {
   json::object stored =
       parse_json(object("pkg", R"("environment": {"name": "env"})").json).as_object();
-  std::optional<environment> env = std::get<environment>(parse_resource(
-      kind::environment, environment_object(R"("builder": {"image": "python-builder"})").json));
+  std::optional<environment> env = parse_as<environment>(
+      kind::environment, environment_object(R"("builder": {"image": "python-builder"})").json);
   std::optional<build_run> run;
   bool has_room = true;
   int builds = 0;
@@ -35,7 +36,7 @@ struct fixture {
   fixture() { object_at(stored, {"spec"})["source"] = literal("one"); }
 
   [[nodiscard]] package current() const {
-    return std::get<package>(parse_resource(kind::package, json::serialize(stored)));
+    return parse_as<package>(kind::package, json::serialize(stored));
   }
   [[nodiscard]] std::string status() const { return text_at(stored, {"status", "buildstatus"}); }
   [[nodiscard]] std::string served() const { return current().spec.deployment.value().digest; }
@@ -116,7 +117,7 @@ CAF_TEST(the_last_good_code_outlasts_a_replaced_spec_and_a_failed_build) {
   CAF_CHECK(builds == 2 && status() == "succeeded" && current().spec.has_deployment);
 }
 
-CAF_TEST(a_restart_at_any_step_ends_in_a_final_state_and_never_builds_twice) {
+CAF_TEST(a_restart_at_any_step_ends_in_success_and_repeats_the_build_at_most_once) {
   const auto fresh = stored;
   for (int steps_before = 0; steps_before < 8; ++steps_before) {
     stored = fresh;
@@ -129,10 +130,26 @@ CAF_TEST(a_restart_at_any_step_ends_in_a_final_state_and_never_builds_twice) {
         run->result = {first_result, "", ""};
       step();
     }
-    CAF_CHECK(builds <= 1);
-    CAF_CHECK(status() == "succeeded"
-                  ? served() == first_result
-                  : contains(current().spec.build->status.message, "cut off by a restart"));
+    CAF_CHECK(builds <= 2);
+    CAF_CHECK(status() == "succeeded" && served() == first_result);
+  }
+}
+
+CAF_TEST(a_build_fails_at_its_third_cut_off_even_if_it_queues_between_them) {
+  for (int round = 1; round <= 2; ++round) {
+    for (int cut_offs = 0; cut_offs < 3; ++cut_offs) {
+      has_room = true;
+      settle();
+      CAF_REQUIRE(status() == "running");
+      run.reset();
+      has_room = false;
+      settle();
+    }
+    has_room = true;
+    settle();
+    CAF_CHECK(builds == 3 * round && status() == "failed");
+    CAF_CHECK(contains(current().spec.build->status.message, "cut off by a restart 3 times"));
+    object_at(stored, {"status"})["buildstatus"] = "pending"; // A rebuild counts afresh.
   }
 }
 
@@ -200,3 +217,13 @@ CAF_TEST(the_record_keeps_its_form_across_releases) {
 }
 
 CAF_TEST_FIXTURE_SCOPE_END()
+
+CAF_TEST(an_exit_status_gets_the_cause_that_the_builder_printed_last) {
+  const std::string exited = "the build command exited with status 1";
+  const std::string cause = "build: a.py:2: SyntaxError\n";
+  CAF_CHECK_EQUAL(full_reason({"", exited, "Copying\n" + cause + exited + '\n'}),
+                  exited + ": a.py:2: SyntaxError");
+  CAF_CHECK_EQUAL(full_reason({"", exited, cause + "a script\nwent on\nand failed\n"}), exited);
+  CAF_CHECK_EQUAL(full_reason({"", exited, ""}), exited);
+  CAF_CHECK_EQUAL(full_reason({"", "it timed out", cause}), "it timed out");
+}

@@ -9,7 +9,7 @@
 using namespace troupe;
 using namespace troupe::test;
 using actors::outbox;
-using outcome = outbox::outcome;
+using ending = outbox::outcome;
 
 namespace {
 
@@ -17,12 +17,14 @@ namespace {
 struct rig {
   outbox box;
   time_point now = start;
+  wall_time wall = wall_time{} + 1h;
+  std::string cause = "cause";
   std::map<std::string, call_id> open;
-  std::map<actors::event_id, outcome> ends;
+  std::map<actors::event_id, ending> ends;
   std::size_t withdrawals = 0;
 
   void add(actors::event_id id, std::optional<std::int32_t> lane = {}, time_point expires = never) {
-    box.add({id, {.ns = "ns", .function = "f", .body = std::to_string(id)}, lane, expires});
+    box.add({id, {.target = {{"ns", "f"}}, .body = std::to_string(id)}, lane, expires});
   }
 
   /// The bodies of the calls that start.
@@ -40,9 +42,16 @@ struct rig {
   }
 
   std::string answer(const std::string& body, std::int32_t status,
-                     call_fate fate = call_fate::answered) {
-    box.answered({open.at(body), fate, "cause", status}, now);
+                     call_disposition disposition = call_disposition::answered) {
+    box.answered({open.at(body), disposition, cause, status}, now, wall);
     return pass();
+  }
+
+  /// A new event, whose first call gets this answer.
+  void run(actors::event_id id, std::int32_t status) {
+    add(id);
+    pass();
+    answer(std::to_string(id), status);
   }
 };
 
@@ -67,7 +76,7 @@ CAF_TEST(a_lane_keeps_its_order_and_holds_up_no_other) {
   CAF_CHECK_EQUAL(pass(), "134");
   CAF_CHECK_EQUAL(answer("3", 200), "5");
   CAF_CHECK_EQUAL(answer("4", 200), "");
-  CAF_CHECK_EQUAL(answer("1", 0, call_fate::not_sent), "");
+  CAF_CHECK_EQUAL(answer("1", 0, call_disposition::not_sent), "");
   CAF_CHECK_EQUAL(pass(back_off::first), "1");
   CAF_CHECK_EQUAL(answer("1", 200), "2");
 }
@@ -77,28 +86,112 @@ CAF_TEST(only_calls_that_ran_use_up_retries) {
   add(1);
   add(2);
   CAF_CHECK_EQUAL(pass(), "1");
-  for (const auto fate : {call_fate::not_sent, call_fate::unknown, call_fate::failed}) {
-    CAF_CHECK_EQUAL(answer("1", 500, fate), "");
+  for (const auto disposition :
+       {call_disposition::not_sent, call_disposition::unknown, call_disposition::failed}) {
+    CAF_CHECK_EQUAL(answer("1", 500, disposition), "");
     CAF_CHECK_EQUAL(pass(back_off::longest), "1");
   }
   CAF_CHECK_EQUAL(answer("1", 204), "2");
-  CAF_CHECK(ends.at(1) == outcome::failed);
-  CAF_CHECK_EQUAL(box.last_error(), "request returned failure: 204");
+  CAF_CHECK(ends.at(1) == ending::failed);
+  CAF_CHECK_EQUAL(box.last_error().cause, "request returned failure: 204: cause");
+}
+
+CAF_TEST(the_last_error_has_a_time_and_ends_with_a_delivery) {
+  cause.clear();
+  run(1, 500);
+  CAF_CHECK((box.last_error() == actors::delivery_error{"request returned failure: 500", wall}));
+  run(2, 200);
+  CAF_CHECK(box.last_error() == actors::delivery_error{});
+}
+
+CAF_TEST(what_a_function_raised_stays_out_of_the_error_topic) {
+  add(1);
+  pass();
+  box.answered({open.at("1"), call_disposition::answered, "a.py:3: KeyError", 500}, now);
+  const auto ended = all_of<outbox::ended>(box.advance(now));
+  CAF_CHECK_EQUAL(ended.at(0).last.cause, "request returned failure: 500");
+  CAF_CHECK_EQUAL(box.last_error().cause, "request returned failure: 500: a.py:3: KeyError");
+}
+
+CAF_TEST(only_failures_in_a_row_make_a_trigger_fail) {
+  std::string verdicts;
+  actors::event_id id = 0;
+  for (const auto status : {500, 500, 200, 500, 500, 500, 200}) {
+    run(++id, status);
+    verdicts += box.is_failing() ? 'F' : '.';
+  }
+  CAF_CHECK_EQUAL(verdicts, ".....F.");
+}
+
+CAF_TEST(calls_that_reach_no_worker_make_a_trigger_fail) {
+  add(1);
+  for (int attempt = 0; attempt < 3; ++attempt) {
+    CAF_CHECK(!box.is_failing());
+    pass(back_off::longest);
+    answer("1", 0, call_disposition::not_sent);
+  }
+  CAF_CHECK(box.is_failing());
+}
+
+CAF_TEST(replies_that_the_broker_refuses_make_a_trigger_fail) {
+  for (const actors::event_id id : {1U, 2U, 3U}) {
+    run(id, 200);
+    box.mark_failed({"too large", wall});
+  }
+  CAF_CHECK(box.is_failing());
+  CAF_CHECK_EQUAL(box.last_error().cause, "too large");
+}
+
+CAF_TEST(the_last_error_stays_while_its_event_keeps_failing) {
+  box.set_rules({.keeps_failed = true});
+  box.set_max_calls(2);
+  run(1, 500);
+  run(2, 200);
+  CAF_CHECK_EQUAL(box.last_error().cause, "request returned failure: 500: cause");
+  pass(back_off::longest);
+  answer("1", 200);
+  CAF_CHECK_EQUAL(box.last_error().cause, "");
+}
+
+CAF_TEST(a_lost_worker_uses_up_no_retry_until_the_event_seems_to_be_the_cause) {
+  add(1);
+  pass();
+  for (std::uint32_t death = 0; death < actors::max_exempt_deaths; ++death) {
+    answer("1", 500, call_disposition::worker_lost);
+    CAF_CHECK_EQUAL(pass(back_off::longest), "1");
+  }
+  answer("1", 500, call_disposition::worker_lost);
+  CAF_CHECK(ends.at(1) == ending::failed);
+}
+
+CAF_TEST(events_that_keep_failing_hold_up_others_only_where_order_matters) {
+  box.set_rules({.keeps_failed = true});
+  box.set_max_calls(2);
+  add(1, 0);
+  add(2);
+  add(3);
+  add(4);
+  CAF_CHECK_EQUAL(pass(), "12");
+  CAF_CHECK_EQUAL(answer("1", 500), "");
+  CAF_CHECK_EQUAL(answer("2", 500), "3");
+  CAF_CHECK_EQUAL(pass(back_off::longest), "1");
+  CAF_CHECK_EQUAL(answer("3", 200), "2");
+  CAF_CHECK_EQUAL(ends.size(), 1U);
 }
 
 CAF_TEST(a_lost_call_fails_if_it_must_not_repeat) {
   box.set_rules({.repeats_lost_calls = false});
   add(1);
   pass();
-  answer("1", 0, call_fate::unknown);
-  CAF_CHECK(ends.at(1) == outcome::failed);
+  answer("1", 0, call_disposition::unknown);
+  CAF_CHECK(ends.at(1) == ending::failed);
 }
 
 CAF_TEST(an_event_gets_one_attempt_and_none_after_it_expires) {
   add(1, {}, now - 1s);
   CAF_CHECK_EQUAL(pass(), "1");
-  CAF_CHECK_EQUAL(answer("1", 0, call_fate::not_sent), "");
-  CAF_CHECK(ends.at(1) == outcome::abandoned);
+  CAF_CHECK_EQUAL(answer("1", 0, call_disposition::not_sent), "");
+  CAF_CHECK(ends.at(1) == ending::abandoned);
 }
 
 CAF_TEST(closing_lets_running_calls_finish_and_starts_none) {
@@ -110,11 +203,11 @@ CAF_TEST(closing_lets_running_calls_finish_and_starts_none) {
   add(4);
   CAF_CHECK_EQUAL(pass(), "");
   CAF_CHECK_EQUAL(withdrawals, 2U);
-  CAF_CHECK_EQUAL(answer("1", 200) + answer("2", 0, call_fate::not_sent) + pass(1min), "");
-  CAF_CHECK((ends == std::map<actors::event_id, outcome>{{1, outcome::delivered},
-                                                         {2, outcome::abandoned},
-                                                         {3, outcome::abandoned},
-                                                         {4, outcome::abandoned}}));
+  CAF_CHECK_EQUAL(answer("1", 200) + answer("2", 0, call_disposition::not_sent) + pass(1min), "");
+  CAF_CHECK((ends == std::map<actors::event_id, ending>{{1, ending::delivered},
+                                                        {2, ending::abandoned},
+                                                        {3, ending::abandoned},
+                                                        {4, ending::abandoned}}));
   CAF_CHECK_EQUAL(box.backlog() + box.backlog_bytes(), 0U);
 }
 
@@ -134,33 +227,33 @@ CAF_TEST_FIXTURE_SCOPE_END()
 
 CAF_TEST(calls_go_to_a_ready_router_that_can_take_them) {
   std::map<std::string, actors::mesh::peer> peers;
-  for (const std::string name : {"unlinked", "unready", "old", "pool"})
+  for (const std::string name : {"unlinked", "unready", "pool"})
     peers[name] = router_node(name);
   peers["unlinked"].link = 0;
   peers["unready"].listed = member{"unready", {}, role_set::all(), true, false};
-  peers["old"].identity.speaks = {1, 1};
+
   peers["pool"].identity.roles = {};
-  CAF_CHECK_EQUAL(actors::choose_router(peers, {0, "ns", "f"}), "");
+  CAF_CHECK_EQUAL(actors::choose_router(peers, {0, {{"ns", "f"}}}), "");
 
   peers["a"] = router_node("a");
   peers["b"] = router_node("b");
   std::set<std::string> chosen;
   for (int i = 0; i < 50; ++i)
-    chosen.insert(actors::choose_router(peers, {0, "ns", std::to_string(i)}));
+    chosen.insert(actors::choose_router(peers, {0, {{"ns", std::to_string(i)}}}));
   CAF_CHECK((chosen == std::set<std::string>{"a", "b"}));
 }
 
 CAF_TEST(a_closed_link_ends_only_its_own_calls) {
   actors::call_relay relay;
-  std::map<call_id, call_fate> fates;
-  const auto note = [&](const call_result& result) { fates[result.id] = result.fate; };
+  std::map<call_id, call_disposition> fates;
+  const auto note = [&](const call_result& result) { fates[result.id] = result.disposition; };
   relay.placed(1, "a", note);
   relay.placed(2, "b", note);
   const auto of_a = relay.admit({"a", 7});
   const auto of_b = relay.admit({"b", 7});
   CAF_CHECK(relay.link_closed("a") == std::vector{of_a});
-  relay.answered({1, call_fate::answered});
-  CAF_CHECK((fates == std::map<call_id, call_fate>{{1, call_fate::unknown}}));
+  relay.answered({1, call_disposition::answered});
+  CAF_CHECK((fates == std::map<call_id, call_disposition>{{1, call_disposition::unknown}}));
   CAF_CHECK(!relay.served(of_a));
   CAF_CHECK((relay.served(of_b) == actors::call_relay::origin{"b", 7}));
 }

@@ -1,9 +1,9 @@
 #define CAF_SUITE edge
 
-#include "actors/canary/judgement.hpp"
+#include "actors/canary/analysis.hpp"
 #include "net/io/open_sockets.hpp"
 #include "net/io/sockets.hpp"
-#include "net/proxy/gatekeeper.hpp"
+#include "net/proxy/authenticator.hpp"
 #include "tests/unit/samples.hpp"
 
 #include <caf/test/unit_test.hpp>
@@ -15,10 +15,10 @@ using state = actors::verdict::state;
 namespace {
 
 struct canary_rig {
-  canary config = std::get<canary>(parse_resource(
+  canary config = parse_as<canary>(
       kind::canary, object("c", R"("trigger": "t", "newfunction": "new", "oldfunction": "old",
                                    "weightincrement": 40, "failurethreshold": 10)")
-                        .json));
+                        .json);
   json::object trigger = parse_json(object("t", R"("functionref": {"type": "function-weights",
       "functionweights": {"new": 0, "old": 90, "other": 10}})")
                                         .json)
@@ -34,7 +34,7 @@ struct canary_rig {
 };
 
 struct gate_rig {
-  net::gatekeeper gate{{"me", "right", "a key of sixteen bytes", "/login", 2min, "us"}};
+  net::authenticator gate{{"me", "right", "a key of sixteen bytes", "/login", 2min, "us"}};
   wall_time now = wall_time{} + std::chrono::years{60};
 
   net::answer log_in(const std::string& password, const std::string& client) {
@@ -84,7 +84,7 @@ CAF_TEST(a_loads_connection_is_handed_out_once_and_only_while_fresh) {
   net::open_sockets left;
   const time_point now{1h};
   for (const auto* path : {"/taken", "/stale", "/ended"})
-    left.leave(path, net::file_descriptor{dup(STDERR_FILENO)}, now);
+    left.leave(path, file_descriptor{dup(STDERR_FILENO)}, now);
   left.close("/ended");
 
   CAF_CHECK(static_cast<bool>(left.take("/taken", now + 1s)));

@@ -1,6 +1,6 @@
 #define CAF_SUITE figures
 
-#include "actors/pool_manager/start_book.hpp"
+#include "actors/pool_manager/start_stats.hpp"
 #include "api/admin/activity.hpp"
 #include "api/admin/exposition.hpp"
 #include "dispatch/function_meter.hpp"
@@ -43,6 +43,34 @@ CAF_TEST(a_meter_is_bounded_and_loses_no_call) {
   CAF_CHECK_EQUAL(figures.failures.back().request_id, "999");
 }
 
+CAF_TEST(causes_that_differ_each_time_displace_no_frequent_one) {
+  function_meter meter;
+  const auto fail = [&](const std::string& cause, const std::string& request_id) {
+    dispatch::failed_call failure{{}, request_id, 500, "", "", "", "", ""};
+    failure.cause = cause;
+    meter.note(std::move(failure));
+  };
+  fail("frequent", "first");
+  fail("frequent", "second");
+  for (int i = 0; i < 100; ++i)
+    fail("no order " + std::to_string(i), "");
+  std::vector<dispatch::cause_count> causes;
+  meter.read([&](const auto& now) { causes = now.causes; });
+  CAF_REQUIRE_EQUAL(causes.size(), dispatch::max_causes);
+  CAF_CHECK(causes.front().cause == "frequent" && causes.front().count == 2);
+  CAF_CHECK_EQUAL(causes.front().last_request_id, "second");
+  CAF_CHECK_EQUAL(causes.back().cause, "no order 99");
+}
+
+CAF_TEST(the_nodes_causes_add_up_with_the_most_frequent_first) {
+  const auto parts = parse_json(R"([{"cause": "a", "count": 3, "lastTime": "3"},
+                                    {"cause": "b", "count": 2, "lastTime": "2"},
+                                    {"cause": "b", "count": 2, "lastTime": "1"}])");
+  const auto sums = parse_json(R"([{"cause": "b", "count": 4, "lastTime": "2"},
+                                   {"cause": "a", "count": 3, "lastTime": "3"}])");
+  CAF_CHECK(api::sum_causes(parts.as_array()) == sums.as_array());
+}
+
 CAF_TEST(recent_seconds_forget_the_old_and_survive_a_clock_that_is_set_back) {
   recent_seconds<int, 10> seconds;
   const auto kept = [&] { return std::vector(seconds.begin(), seconds.end()); };
@@ -54,17 +82,17 @@ CAF_TEST(recent_seconds_forget_the_old_and_survive_a_clock_that_is_set_back) {
 }
 
 CAF_TEST(a_cold_start_is_split_into_waiting_fetching_and_loading) {
-  actors::start_book book;
+  actors::start_stats book;
   book.claimed({1, make_function(), true}, start);
   book.receive(worker_loaded{1, {"w", {}, "uid-f", "r"}, 30ms, 10ms}, start + 100ms, {});
-  const auto first = book.pages().at("uid-f").starts.recent.at(0);
+  const auto first = book.by_function().at("uid-f").starts.recent.at(0);
   CAF_CHECK(first.waiting == 70ms && first.fetching == 10ms && first.loading == 20ms);
 
   book.claimed({2, make_function(), true}, start);
   book.forget("uid-f");
   book.receive(load_failed{2, {errc::load_failed, "late"}}, start, {});
   book.receive(worker_gone{"w"}, start);
-  CAF_CHECK(book.pages().empty());
+  CAF_CHECK(book.by_function().empty());
 }
 
 CAF_TEST(the_nodes_parts_add_up) {

@@ -83,7 +83,7 @@ CAF_TEST(a_client_cannot_speak_for_the_router) {
   CAF_REQUIRE(parser.read_head(wire).status == parse_status::complete);
   const std::vector<path_template::variable> variables{{"userId", "a\r\nEvil: 1"}};
   std::string head;
-  write_function_request({parser.head(), {"h", "/", ""}, "/", variables, "id", "::1"}, head);
+  write_function_request({parser.head(), {"h", "/", ""}, "/", variables, "id", "", "::1"}, head);
   CAF_CHECK(!contains(head, "forged"));
   CAF_CHECK(contains(head, "\r\nKept: yes\r\n"));
   CAF_CHECK(contains(head, "\r\nX-Fission-Params-Userid: a%0D%0AEvil: 1\r\n"));

@@ -1,13 +1,14 @@
 #define CAF_SUITE kubernetes
 
-#include "k8s/agent/signature.hpp"
+#include "base/back_off.hpp"
 #include "k8s/client/collection.hpp"
 #include "k8s/client/credentials.hpp"
 #include "k8s/launcher/pod_logs.hpp"
 #include "k8s/launcher/pod_template.hpp"
 #include "k8s/launcher/pod_view.hpp"
-#include "k8s/store/status_book.hpp"
-#include "messages/back_off.hpp"
+#include "k8s/store/status_cache.hpp"
+#include "net/auth/request_signature.hpp"
+#include "net/blocking/http_stream.hpp"
 #include "net/io/sockets.hpp"
 #include "tests/unit/samples.hpp"
 
@@ -25,7 +26,7 @@ namespace {
 
 template <class Resource>
 Resource on_a_cluster(kind what, const std::string& spec) {
-  return std::get<Resource>(parse_resource(what, object("x", spec).json, platform::cluster));
+  return parse_as<Resource>(what, object("x", spec).json, kubernetes_capabilities);
 }
 
 json::value pod_for(const std::string& runtime, const std::string& more = {}) {
@@ -45,28 +46,27 @@ std::string rule_for(const std::string& spec) {
 }
 
 /// The body, as the sidecar of the pod `uid` gets it.
-std::string deliver(const net::client_request& request, const request_signer& node,
+std::string deliver(const net::client_request& request, const net::request_signer& node,
                     const std::string& uid) {
   std::array<int, 2> ends{};
   CAF_REQUIRE(socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data()) == 0);
-  net::http_stream sender{net::file_descriptor{ends[0]}, net::http_parser::direction::responses};
-  net::http_stream receiver{net::file_descriptor{ends[1]}, net::http_parser::direction::requests};
+  net::socket_stream sender{file_descriptor{ends[0]}, never};
+  net::http_stream receiver{file_descriptor{ends[1]}};
   auto text = request.method + ' ' + request.target + " HTTP/1.1\r\nHost: pod\r\n";
   for (const auto& [name, value] : request.headers)
     net::append_header(text, name, value);
   net::append_header(text, "Content-Length", std::to_string(request.body.size()));
   sender.write(text + "\r\n" + request.body);
   receiver.read_head();
-  return request_verifier{node.public_key(), uid}.read_signed(receiver, 100);
+  return net::request_verifier{node.public_key(), uid}.read_signed(receiver, 100);
 }
 
-void answer_one_request(const net::file_descriptor& listener, const std::string& body) {
+void answer_one_request(const file_descriptor& listener, const std::string& body) {
   pollfd incoming{listener.get(), POLLIN, 0};
   if (poll(&incoming, 1, 5000) != 1)
     return;
   net::http_stream client{
-      net::file_descriptor{accept4(listener.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC)},
-      net::http_parser::direction::requests};
+      file_descriptor{accept4(listener.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC)}};
   client.read_head();
   client.write("HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: " +
                std::to_string(body.size()) + "\r\n\r\n" + body);
@@ -88,12 +88,12 @@ json::value trigger_with(const std::string& status, const std::string& uid = "ui
 } // namespace
 
 CAF_TEST(a_claim_counts_only_for_its_own_pod_body_and_key) {
-  const request_signer node{"secret"};
+  const net::request_signer node{"secret"};
   net::client_request claim{"POST", "/claim", {}, "code"};
   node.sign(claim, "pod");
   CAF_CHECK(deliver(claim, node, "pod") == "code");
   CAF_CHECK(thrown_by([&] { deliver(claim, node, "other"); }).code == errc::forbidden);
-  CAF_CHECK(thrown_by([&] { deliver(claim, request_signer{"other"}, "pod"); }).code ==
+  CAF_CHECK(thrown_by([&] { deliver(claim, net::request_signer{"other"}, "pod"); }).code ==
             errc::forbidden);
   claim.body = "evil";
   CAF_CHECK(thrown_by([&] { deliver(claim, node, "pod"); }).code == errc::forbidden);
@@ -163,13 +163,14 @@ CAF_TEST(a_pod_that_is_tracked_again_repeats_no_line_of_its_log) {
     logs.track(pod, "f");
     logs.collect(api, pod);
   }
-  CAF_CHECK(logs.book.text_of("f", "pod") == "one\ntwo\n");
+  CAF_CHECK(logs.buffer.text_of("f", "pod") == "one\ntwo\n");
 }
 
 CAF_TEST(a_credential_plugin_that_prints_too_much_is_not_called_slow) {
   exec_plugin endless;
   endless.command.emplace_back("yes");
   cluster_config config;
+  config.server = "https://127.0.0.1";
   config.plugin = endless;
   credentials keys{config};
   CAF_CHECK(contains(thrown_by([&] { return keys.current(); }).message,
@@ -198,42 +199,42 @@ CAF_TEST(templates_become_paths_that_a_controller_can_match) {
 }
 
 CAF_TEST(reports_that_pile_up_cost_one_write_and_a_repeat_none) {
-  status_book book;
-  book.saw(kind::http_trigger, {"default", "t"}, 1, trigger_with("{}"));
-  book.report(ready_report("First"));
-  book.report(ready_report("Second"));
-  const auto write = book.next().value();
-  CAF_CHECK(contains(write.status, "Second") && !book.next() && !book.is_written(book.mark()));
+  status_cache cache;
+  cache.saw(kind::http_trigger, {"default", "t"}, 1, trigger_with("{}"));
+  cache.report(ready_report("First"));
+  cache.report(ready_report("Second"));
+  const auto write = cache.next().value();
+  CAF_CHECK(contains(write.status, "Second") && !cache.next() && !cache.is_written(cache.mark()));
 
-  book.saw(kind::http_trigger, write.key, 2, trigger_with(write.status));
-  book.ended(write, false);
-  book.saw(kind::http_trigger, write.key, 1, trigger_with("{}")); // A late event.
-  book.report(ready_report("Second"));
-  CAF_CHECK(!book.next() && book.is_written(book.mark()));
+  cache.saw(kind::http_trigger, write.key, 2, trigger_with(write.status));
+  cache.ended(write, false);
+  cache.saw(kind::http_trigger, write.key, 1, trigger_with("{}")); // A late event.
+  cache.report(ready_report("Second"));
+  CAF_CHECK(!cache.next() && cache.is_written(cache.mark()));
 }
 
 CAF_TEST(a_status_that_cannot_be_written_holds_up_no_flush_and_is_not_lost) {
-  status_book book;
-  book.saw(kind::http_trigger, {"default", "t"}, 1, trigger_with("{}"));
-  book.report(ready_report("First"));
-  book.ended(book.next().value(), true);
-  CAF_CHECK(book.is_written(book.mark()) && !book.next());
-  book.retry();
-  CAF_CHECK(contains(book.next().value().status, "First"));
+  status_cache cache;
+  cache.saw(kind::http_trigger, {"default", "t"}, 1, trigger_with("{}"));
+  cache.report(ready_report("First"));
+  cache.ended(cache.next().value(), true);
+  CAF_CHECK(cache.is_written(cache.mark()) && !cache.next());
+  cache.retry();
+  CAF_CHECK(contains(cache.next().value().status, "First"));
 }
 
 CAF_TEST(a_status_that_another_node_overwrites_is_restored_once) {
-  status_book book;
-  book.saw(kind::http_trigger, {"default", "t"}, 1, trigger_with("{}"));
-  book.report(ready_report("Ours"));
+  status_cache cache;
+  cache.saw(kind::http_trigger, {"default", "t"}, 1, trigger_with("{}"));
+  cache.report(ready_report("Ours"));
   for (const store_version version : {2U, 4U}) {
-    const auto write = book.next().value();
+    const auto write = cache.next().value();
     CAF_CHECK(contains(write.status, "Ours"));
-    book.saw(kind::http_trigger, write.key, version, trigger_with(write.status));
-    book.ended(write, false);
-    book.saw(kind::http_trigger, write.key, version + 1, trigger_with("{}"));
+    cache.saw(kind::http_trigger, write.key, version, trigger_with(write.status));
+    cache.ended(write, false);
+    cache.saw(kind::http_trigger, write.key, version + 1, trigger_with("{}"));
   }
-  CAF_CHECK(!book.next());
+  CAF_CHECK(!cache.next());
 }
 
 CAF_TEST(whatever_kubernetes_can_store_is_readable) {
@@ -242,7 +243,7 @@ CAF_TEST(whatever_kubernetes_can_store_is_readable) {
         std::string(2000, '[') + std::string(2000, ']')}) {
     const auto stored = read_object(function_object("f", R"("odd": )" + odd).json);
     CAF_CHECK(stored.key.name == "f" && parse_json(stored.json).is_object());
-    CAF_CHECK(base_of(parse_resource(kind::function, stored.json)).findings.empty());
+    CAF_CHECK(parse_resource(kind::function, stored.json)->findings.empty());
   }
 }
 
@@ -254,12 +255,12 @@ CAF_TEST(an_authors_pre_stop_hook_replaces_ours) {
 }
 
 CAF_TEST(a_report_never_lands_on_a_namesake) {
-  status_book book;
-  book.saw(kind::http_trigger, {"default", "t"}, 1, trigger_with("{}"));
-  book.report(ready_report("First"));
-  book.saw(kind::http_trigger, {"default", "t"}, 2, trigger_with("{}", "successor"));
-  book.report(ready_report("Second"));
-  CAF_CHECK(!book.next());
+  status_cache cache;
+  cache.saw(kind::http_trigger, {"default", "t"}, 1, trigger_with("{}"));
+  cache.report(ready_report("First"));
+  cache.saw(kind::http_trigger, {"default", "t"}, 2, trigger_with("{}", "successor"));
+  cache.report(ready_report("Second"));
+  CAF_CHECK(!cache.next());
 }
 
 CAF_TEST(the_router_and_the_ingress_actor_keep_each_others_conditions) {

@@ -22,12 +22,12 @@ public:
                 protocol_range speaks = link_protocol)
       : name_{name}, system_{configured(keys)},
         links_{system_, {"127.0.0.1", 0}, [this] { return caf::actor_cast<peer_actor>(peers_); }} {
-    peers_ =
-        actors::spawn_peers(system_, {name, "life", "v-" + name, role_set::all(), speaks},
-                            {[this](const auto& to, const auto& then) { links_.dial(to, then); },
-                             [name](const admin_request& request, const auto& then) {
-                               then({request.id, 200, name + " serves " + request.target});
-                             }});
+    peers_ = actors::spawn_peers(
+        system_, {name, "life", "v-" + name, role_set::all(), speaks},
+        {[this](const auto& to, const auto& then) { links_.dial(to, then); },
+         [name](const node_query& query, const auto& then) {
+           then(node_view{name + " serves " + caf::get<set_log_level>(query).level});
+         }});
   }
 
   node(const node&) = delete;
@@ -50,9 +50,13 @@ public:
   std::string ask(const std::string& other) {
     std::string result;
     const caf::scoped_actor self{system_};
-    self->request(peers_, caf::infinite, ask_node{other, {0, "GET", "/x"}})
-        .receive([&](const admin_response& answer) { result = answer.body; },
-                 [&](const caf::error& why) { result = to_failure(why).message; });
+    self->request(peers_, caf::infinite, ask_node{other, set_log_level{"/x"}})
+        .receive(
+            [&](const query_answered& answer) {
+              const auto* why = caf::get_if<failure>(&answer.reply);
+              result = why != nullptr ? why->message : caf::get<node_view>(answer.reply).json;
+            },
+            [&](const caf::error& why) { result = to_failure(why).message; });
     return result;
   }
 
@@ -83,7 +87,7 @@ private:
 
 CAF_TEST(nodes_link_and_link_again_after_a_restart) {
   node a{"a"};
-  for (int life = 0; life < 2; ++life) {
+  for (int incarnation = 0; incarnation < 2; ++incarnation) {
     node b{"b"};
     a.see({b.listing()});
     a.await("b", "b serves /x");
@@ -113,4 +117,11 @@ CAF_TEST(a_release_links_with_its_successor_and_says_why_not_with_a_later_one) {
   a.await("b", "b serves");
   a.await("c", "its release v-c speaks link protocols");
   CAF_CHECK(contains(later.ask("a"), "upgrade by one release at a time"));
+}
+
+CAF_TEST(a_node_of_the_first_release_links_and_is_asked_nothing) {
+  node a{"a"};
+  node first{"b", "ours", {1, 2}};
+  a.see({a.listing(), first.listing()});
+  a.await("b", "it runs an older release");
 }

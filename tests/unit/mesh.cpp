@@ -11,8 +11,9 @@ using actors::mesh;
 
 namespace {
 
-node_identity identity(const std::string& name, role which, const std::string& life = "first") {
-  node_identity node{name, life, "v1", {}};
+node_identity identity(const std::string& name, role which,
+                       const std::string& incarnation = "first") {
+  node_identity node{name, incarnation, "v1", {}};
   node.roles.add(which);
   return node;
 }
@@ -82,7 +83,7 @@ CAF_TEST(a_silent_router_is_gone_only_when_kubernetes_agrees) {
   CAF_CHECK(all_of<router_gone>(node.pass(1h)).empty());
   node.lose("b");
   CAF_CHECK(all_of<router_gone>(node.list({listed("b", role::router, false)})).at(0).name == "a");
-  CAF_CHECK(all_of<router_gone>(node.pass(10s)).at(0).fate == router_fate::vanished);
+  CAF_CHECK(all_of<router_gone>(node.pass(10s)).at(0).disposition == router_exit::vanished);
   CAF_CHECK(node.machine.living_routers().have_any_vanished);
 }
 
@@ -116,23 +117,23 @@ CAF_TEST(a_node_that_no_pod_is_named_after_says_so_and_does_not_lead) {
   rig node;
   node.machine.set_members({}, start);
   CAF_CHECK(contains(all_of<mesh::trouble_began>(node.pass()).at(0).why, "no pod"));
-  CAF_CHECK(!node.machine.is_fit_to_lead());
+  CAF_CHECK(!node.machine.is_eligible_to_lead());
 }
 
 CAF_TEST(a_restarted_router_is_its_predecessors_end_but_may_hold_leases_itself) {
   rig node;
   node.greeted_by(identity("a", role::router));
   const auto gone = all_of<router_gone>(node.greeted_by(identity("a", role::router, "second")));
-  CAF_CHECK(gone.at(0).fate == router_fate::vanished);
+  CAF_CHECK(gone.at(0).disposition == router_exit::vanished && gone.at(0).has_successor);
   CAF_CHECK(node.machine.living_routers().names.contains("a"));
   CAF_CHECK(!node.machine.living_routers().have_any_vanished);
 }
 
 CAF_TEST(a_deposed_pool_manager_is_never_followed_again) {
   rig node;
-  for (const auto& [name, tenure] : {std::pair{"a", 1U}, {"b", 2U}}) {
+  for (const auto& [name, term_number] : {std::pair{"a", 1U}, {"b", 2U}}) {
     node.greeted_by(identity(name, role::pool));
-    node.machine.receive(name, standing{tenure, 1, 0});
+    node.machine.receive(name, held_roles{term_number, 1, 0});
     node.pass();
     CAF_CHECK(node.machine.leader() == name);
   }
@@ -143,11 +144,11 @@ CAF_TEST(a_deposed_pool_manager_is_never_followed_again) {
 CAF_TEST(a_node_that_reaches_no_router_is_unfit_unless_it_has_no_rival) {
   rig node;
   node.list({listed("a", role::router)});
-  CAF_CHECK(node.machine.is_fit_to_lead());
+  CAF_CHECK(node.machine.is_eligible_to_lead());
   node.list({listed("a", role::router), listed("b", role::pool)});
-  CAF_CHECK(node.machine.is_fit_to_lead());
+  CAF_CHECK(node.machine.is_eligible_to_lead());
   node.pass(3s);
-  CAF_CHECK(!node.machine.is_fit_to_lead());
+  CAF_CHECK(!node.machine.is_eligible_to_lead());
   node.greeted_by(identity("a", role::router));
-  CAF_CHECK(node.machine.is_fit_to_lead());
+  CAF_CHECK(node.machine.is_eligible_to_lead());
 }

@@ -3,6 +3,8 @@
 // A node's real actors on CAF's deterministic scheduler, with both seams played by the test.
 
 #include "actors/builder/builder.hpp"
+#include "actors/restart_policy.hpp"
+#include "actors/supervisor/supervised.hpp"
 #include "actors/supervisor/supervisor.hpp"
 #include "messages/protocols/hosting.hpp"
 #include "tests/unit/samples.hpp"
@@ -24,7 +26,7 @@ struct fixed_store {
   static handle::behavior_type behavior() {
     return {
         [](describe) { return description{}; },
-        [](const get_object&) { return stored_object{}; },
+        [](const get_object&) { return caf::delegated<stored_object>{}; },
         [](const list_objects& request) {
           const std::map<kind, stored_object> all{
               {kind::environment, environment_object()},
@@ -76,11 +78,13 @@ struct scripted_launcher {
           caf::anon_send(room->listener, worker_gone{request.worker});
         },
         [](const measure_cpu&) {},
+        [](const measure_workers&) { return workers_measured{}; },
         [](const forget_log&) {},
         [](const run_build&) {
           return build_result{"", "there is no builder", ""};
         },
         [](const keep_builds&) {},
+        [](const forget_build_cache&) {},
         [](const read_log&) { return log_lines{}; },
     };
   }
@@ -115,12 +119,12 @@ struct fixture : test_coordinator_fixture<> {
   }
 
   [[nodiscard]] dispatch::board_ptr board() const {
-    return plan.routes->load()->function({"default", "f"});
+    return plan.routes->load()->board({{"default", "f"}});
   }
 
-  void call(int callers, duration patience = 1min) {
+  void call(int callers, duration max_wait = 1min) {
     while (callers-- > 0)
-      board()->wait({sys.clock().now(), sys.clock().now() + patience,
+      board()->wait({sys.clock().now(), sys.clock().now() + max_wait,
                      [this](dispatch::slot_or_failure answer) {
                        if (auto* granted = std::get_if<dispatch::slot>(&answer))
                          slots.push_back(std::move(*granted));
@@ -144,19 +148,30 @@ struct fixture : test_coordinator_fixture<> {
     consume_messages();
   }
 
-  child_actor find(const std::string& kind_name) {
-    std::vector<child_actor> pending{{"", "", 0, supervisor}};
-    for (std::size_t i = 0; pending.at(i).kind != kind_name; ++i) {
-      auto reply = self->request(pending[i].handle, caf::infinite, describe{});
+  /// Every actor that runs.
+  std::vector<child_actor> all_actors() {
+    std::vector<child_actor> all{{"", "", 0, supervisor}};
+    for (std::size_t i = 0; i < all.size(); ++i) {
+      auto reply = self->request(all[i].handle, caf::infinite, describe{});
       consume_messages();
       reply.receive(
           [&](const description& found) {
-            pending.insert(pending.end(), found.children.begin(), found.children.end());
+            all.insert(all.end(), found.children.begin(), found.children.end());
           },
-          [](const caf::error&) { CAF_FAIL("an actor is missing"); });
+          [](const caf::error&) { CAF_FAIL("an actor does not describe itself"); });
     }
-    return *std::find_if(pending.begin(), pending.end(),
-                         [&](auto& one) { return one.kind == kind_name; });
+    return all;
+  }
+
+  bool runs(const std::string& kind_name) {
+    return std::ranges::count(all_actors(), kind_name, &child_actor::kind) > 0;
+  }
+
+  child_actor find(const std::string& kind_name) {
+    const auto all = all_actors();
+    const auto found = std::ranges::find(all, kind_name, &child_actor::kind);
+    CAF_REQUIRE(found != all.end());
+    return *found;
   }
 
   std::string hindrance() {
@@ -230,14 +245,55 @@ CAF_TEST(a_warm_worker_survives_the_death_of_any_actor_above_the_launcher) {
   finish_loads();
   for (const auto* victim :
        {"function", "pool", "peers", "router", "pool-manager", "watcher", "store"}) {
+    const auto before = find(victim).restarts;
     kill(victim);
     pass(10s);
-    CAF_CHECK_EQUAL(find(victim).restarts, 1U);
+    CAF_CHECK_EQUAL(find(victim).restarts, before + 1);
     call(1);
     CAF_CHECK_EQUAL(slots.back().held().worker, room.loaded.at(0).id);
   }
   CAF_CHECK_EQUAL(slots.size(), 8U);
   CAF_CHECK(room.loading.empty());
+}
+
+CAF_TEST(an_actor_that_keeps_failing_restarts_with_back_off_while_warm_calls_go_on) {
+  call(1);
+  finish_loads();
+  for (const auto* victim : {"function", "pool", "router"}) {
+    const auto fail = [&] {
+      caf::anon_send_exit(find(victim).handle, caf::exit_reason::unhandled_exception);
+      consume_messages();
+    };
+    fail();
+    CAF_CHECK(runs(victim));
+    for (auto longest = back_off::first; longest < 1s; longest *= 2) {
+      fail();
+      pass(longest / 2);
+      CAF_CHECK(!runs(victim));
+      CAF_CHECK(static_cast<bool>(board()->try_take()));
+      pass(longest / 2);
+      CAF_REQUIRE(runs(victim));
+    }
+    pass(actors::restart_policy::memory + 1s);
+    fail();
+    CAF_CHECK(runs(victim));
+  }
+  CAF_CHECK(room.loading.empty());
+}
+
+CAF_TEST(an_actor_restarts_with_those_that_it_needs_and_no_others) {
+  for (const auto& one : actors::supervised_kinds()) {
+    const std::string kind_name{one.name};
+    if (!runs(kind_name))
+      continue;
+    for (const auto* victim : {"watcher", "launcher"}) {
+      const auto before = find(kind_name);
+      kill(victim);
+      const auto needs_it = kind_name == victim || std::ranges::count(one.needs, victim) > 0;
+      CAF_CHECK_EQUAL(find(kind_name).handle != before.handle, needs_it);
+      CAF_CHECK_EQUAL(find(kind_name).restarts, before.restarts + (needs_it ? 1 : 0));
+    }
+  }
 }
 
 CAF_TEST(a_pools_trouble_ends_even_if_its_actor_was_restarted_meanwhile) {

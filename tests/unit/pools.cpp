@@ -1,10 +1,11 @@
 #define CAF_SUITE pools
 
-#include "actors/pool/stock.hpp"
+#include "actors/pool/start_health.hpp"
+#include "actors/pool/warm_pool.hpp"
+#include "base/digest.hpp"
+#include "base/files.hpp"
 #include "local/launcher/cpu_probe.hpp"
 #include "local/launcher/start_planner.hpp"
-#include "messages/digest.hpp"
-#include "net/io/files.hpp"
 #include "tests/unit/samples.hpp"
 
 #include <caf/test/unit_test.hpp>
@@ -14,29 +15,104 @@ using namespace troupe::actors;
 using namespace troupe::test;
 
 CAF_TEST(claims_grow_the_pool_and_a_functions_first_goes_ahead) {
-  stock pool;
+  warm_pool pool;
   (void)pool.set_size(3, start);
   (void)pool.receive(claim_worker{1, nullptr, false}, start);
   const auto grown = pool.receive(claim_worker{2, nullptr, true}, start);
-  CAF_CHECK(all_of<stock::resize>(grown).at(0).size == 5U);
+  CAF_CHECK(all_of<warm_pool::resize>(grown).at(0).size == 5U);
   const auto served = pool.receive(worker_ready{"w"}, start);
-  CAF_CHECK_EQUAL(std::get<stock::resize>(served.at(0)).size, 4U);
+  CAF_CHECK_EQUAL(std::get<warm_pool::resize>(served.at(0)).size, 4U);
   CAF_CHECK_EQUAL(std::get<load_worker>(served.at(1)).claim, 2U);
 }
 
 CAF_TEST(a_changed_environment_reaches_the_launcher_even_at_the_same_size) {
-  stock pool;
+  warm_pool pool;
   (void)pool.set_size(1, start);
-  CAF_CHECK(all_of<stock::resize>(pool.set_size(1, start)).size() == 1);
+  CAF_CHECK(all_of<warm_pool::resize>(pool.set_size(1, start)).size() == 1);
 }
 
 CAF_TEST(surplus_workers_are_stopped_after_a_while) {
-  stock pool;
+  warm_pool pool;
   (void)pool.set_size(1, start);
   (void)pool.receive(worker_ready{"a"}, start);
   CAF_CHECK(all_of<stop_worker>(pool.receive(worker_ready{"b"}, start)).empty());
   CAF_CHECK_EQUAL(all_of<stop_worker>(pool.advance(start + 3s)).size(), 1U);
   CAF_CHECK_EQUAL(pool.ready(), 1U);
+}
+
+namespace {
+
+void run_until_crash(start_health& health, const worker_id& worker, time_point from,
+                     duration life) {
+  health.receive(worker_ready{worker}, from);
+  health.receive(worker_crashed{worker, "boom"}, from + life);
+  health.receive(worker_gone{worker});
+}
+
+start_health crash_looping() {
+  start_health health;
+  run_until_crash(health, "a", start, 2s);
+  CAF_CHECK(!health.trouble());
+  run_until_crash(health, "b", start + 3s, 2s);
+  return health;
+}
+
+} // namespace
+
+CAF_TEST(a_crash_loop_ends_only_once_a_worker_has_lasted) {
+  auto health = crash_looping();
+  health.receive(worker_ready{"c"}, start + 6s);
+  health.advance(start + 9s);
+  CAF_CHECK(contains(health.trouble().value().message, "boom"));
+  health.advance(start + 10s);
+  CAF_CHECK(!health.trouble() && health.next_deadline() == never);
+}
+
+CAF_TEST(a_taken_worker_ends_a_crash_loop_unless_another_crashes) {
+  auto health = crash_looping();
+  health.receive(worker_ready{"c"}, start + 6s);
+  health.taken("c");
+  CAF_CHECK(health.next_deadline() == start + 10s);
+  run_until_crash(health, "d", start + 7s, 2s);
+  CAF_CHECK(health.trouble() && health.next_deadline() == never);
+}
+
+CAF_TEST(workers_that_end_together_or_late_are_no_crash_loop) {
+  start_health health;
+  for (const auto* worker : {"a", "b", "c"})
+    health.receive(worker_ready{worker}, start);
+  for (const auto* worker : {"a", "b", "c"})
+    health.receive(worker_crashed{worker, "killed"}, start + 1s);
+  CAF_CHECK(!health.trouble());
+  run_until_crash(health, "d", start + 2s, 1min);
+  run_until_crash(health, "e", start + 2min, 1min);
+  CAF_CHECK(!health.trouble());
+}
+
+CAF_TEST(a_pod_that_is_ready_between_its_back_offs_stays_in_trouble) {
+  start_health health;
+  run_until_crash(health, "pod", start, 2s);
+  health.receive(start_failed{{errc::load_failed, "exited"}});
+  health.receive(worker_ready{"pod"}, start + 12s);
+  CAF_CHECK(contains(health.trouble().value().message, "exited"));
+}
+
+CAF_TEST(a_ready_worker_ends_a_recalled_failure_to_start_but_not_a_recalled_crash_loop) {
+  const auto loop = crash_looping().trouble().value().message;
+  for (const auto& message : {loop, std::string{"cannot start"}}) {
+    start_health recalls_first;
+    recalls_first.recall(message);
+    CAF_CHECK_EQUAL(recalls_first.trouble().value().message, message);
+    recalls_first.receive(worker_ready{"w"}, start);
+    start_health recalls_late;
+    recalls_late.receive(worker_ready{"w"}, start);
+    recalls_late.recall(message);
+    for (auto* health : {&recalls_first, &recalls_late}) {
+      CAF_CHECK_EQUAL(health->trouble().has_value(), message == loop);
+      health->advance(start + 30s);
+      CAF_CHECK(!health->trouble());
+    }
+  }
 }
 
 CAF_TEST(starts_are_bounded_but_a_slow_one_holds_up_no_other_pool) {

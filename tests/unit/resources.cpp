@@ -1,6 +1,6 @@
 #define CAF_SUITE resources
 
-#include "messages/text.hpp"
+#include "base/text.hpp"
 #include "tests/unit/samples.hpp"
 
 #include <caf/test/unit_test.hpp>
@@ -13,7 +13,7 @@ namespace {
 std::string fields_at(finding::severity level, kind what, const stored_object& stored) {
   std::vector<std::string> fields;
   const auto parsed = parse_resource(what, stored.json);
-  for (const auto& found : base_of(parsed).findings)
+  for (const auto& found : parsed->findings)
     if (found.level == level)
       fields.push_back(found.field);
   return join(fields, " ");
@@ -38,7 +38,7 @@ CAF_TEST(the_zero_values_of_go_clients_read_as_unset) {
   const auto stored = object("p", R"("environment": {"name": "e", "namespace": ""},
       "source": {"checksum": {}}, "buildcmd": null,
       "deployment": {"type": "literal", "literal": "eA==", "url": "", "checksum": {"type": ""}})");
-  const auto parsed = std::get<package>(parse_resource(kind::package, stored.json));
+  const auto parsed = parse_as<package>(kind::package, stored.json);
   CAF_CHECK(parsed.findings.empty());
   CAF_CHECK(!parsed.spec.build);
   CAF_CHECK(parsed.spec.deployment && parsed.spec.deployment->literal == "x");

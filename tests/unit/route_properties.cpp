@@ -2,8 +2,8 @@
 
 #define CAF_SUITE route_properties
 
+#include "base/text.hpp"
 #include "dispatch/route_table.hpp"
-#include "messages/text.hpp"
 
 #include <caf/test/unit_test.hpp>
 

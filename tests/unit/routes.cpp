@@ -1,6 +1,6 @@
 #define CAF_SUITE routes
 
-#include "actors/router/route_book.hpp"
+#include "actors/router/route_builder.hpp"
 #include "tests/unit/samples.hpp"
 
 #include <caf/test/unit_test.hpp>
@@ -13,26 +13,26 @@ using namespace troupe::test;
 namespace {
 
 struct fixture {
-  actors::route_book book{{}, nullptr};
+  actors::route_builder book{{}, nullptr};
   request_path path;
 
   fixture() { set_function(make_function()); }
 
-  actors::route_book::outcome set_function(function_ptr function) {
+  actors::route_builder::outcome set_function(function_ptr function) {
     changes batch;
     batch.functions.push_back({{"default", "f"}, std::move(function)});
     return book.apply(batch);
   }
 
   /// Names settle ties, so `a` counts as older than `b`. An empty spec deletes.
-  actors::route_book::outcome set(const std::string& name, const std::string& spec) {
+  actors::route_builder::outcome set(const std::string& name, const std::string& spec) {
     const auto stored = object(
         name, spec + R"(, "methods": ["GET"], "functionref": {"type": "name", "name": "f"})");
     changes batch;
-    batch.triggers.push_back({stored.key, nullptr});
+    batch.others[kind::http_trigger].push_back({stored.key, nullptr});
     if (!spec.empty())
-      batch.triggers[0].value = std::make_shared<http_trigger>(
-          std::get<http_trigger>(parse_resource(kind::http_trigger, stored.json)));
+      batch.others[kind::http_trigger][0].value =
+          std::make_shared<http_trigger>(parse_as<http_trigger>(kind::http_trigger, stored.json));
     return book.apply(batch);
   }
 
@@ -108,7 +108,7 @@ CAF_TEST(a_bad_template_is_refused) {
 }
 
 CAF_TEST(a_conflict_and_a_missing_function_are_reported_until_they_end) {
-  const auto reason = [](const actors::route_book::outcome& outcome) {
+  const auto reason = [](const actors::route_builder::outcome& outcome) {
     return outcome.reports.back().key.name + ' ' + outcome.reports.back().conditions.back().reason;
   };
   url("a", "/{x}");

@@ -1,6 +1,6 @@
 #include "tests/unit/samples.hpp"
 
-#include "messages/text.hpp"
+#include "base/text.hpp"
 
 namespace troupe::test {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "actors/watcher/catalog.hpp"
-#include "messages/failure.hpp"
+#include "base/failure.hpp"
 
 #include <string>
 #include <variant>

@@ -1,8 +1,8 @@
 #define CAF_SUITE schedule
 
-#include "messages/triggers/schedule.hpp"
+#include "resources/schedule.hpp"
 
-#include "messages/text.hpp"
+#include "base/text.hpp"
 #include "tests/unit/samples.hpp"
 
 #include <caf/test/unit_test.hpp>

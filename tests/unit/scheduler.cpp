@@ -208,8 +208,18 @@ CAF_TEST(a_successor_leases_and_stops_nothing_that_a_silent_router_may_hold) {
 CAF_TEST(what_a_vanished_router_may_hold_is_replaced_and_not_leased_again) {
   rig pool;
   pool.adopt({"unknown"}, {"a"});
-  pool.receive(router_gone{"a", router_fate::vanished});
+  pool.receive(router_gone{"a", router_exit::vanished});
   CAF_CHECK(pool.take<stop_worker>().at(0).worker == "unknown");
+}
+
+CAF_TEST(a_router_that_has_restarted_still_gets_to_report_what_it_holds) {
+  rig pool;
+  pool.adopt({"w"}, {"a"});
+  pool.receive(router_gone{"a", router_exit::vanished, true});
+  CAF_CHECK(pool.take<stop_worker>().empty());
+  pool.receive(router_joined{"a"});
+  pool.receive(router_reported{"a"});
+  CAF_CHECK_EQUAL(pool.take<stop_worker>().size(), 1U);
 }
 
 CAF_TEST(routers_that_call_a_cold_function_together_share_one_worker) {
@@ -289,7 +299,7 @@ CAF_TEST(a_lost_router_keeps_its_slots_and_a_dead_ones_workers_are_replaced) {
 CAF_TEST(a_drained_router_leaves_its_workers_to_the_others) {
   rig pool;
   const auto held = pool.get_worker();
-  pool.receive(router_gone{"router", router_fate::drained});
+  pool.receive(router_gone{"router", router_exit::drained});
   pool.ask_from("a");
   CAF_CHECK(pool.take<lookup_answered>().at(0).leases.at(0).worker == held.worker);
 }
@@ -396,4 +406,85 @@ CAF_TEST(a_worker_that_min_scale_keeps_makes_room_only_for_a_caller_with_no_othe
   pool.pass(1s);
   pool.receive(worker_gone{pool.take<stop_worker>().at(0).worker});
   CAF_CHECK(pool.take<claim_worker>().at(0).function == pool.functions["called"]);
+}
+
+CAF_TEST(one_function_leaves_room_for_the_others) {
+  rig pool{{}, {256, 1000}};
+  pool.define("g");
+  pool.ask(300);
+  CAF_CHECK_EQUAL(pool.take<claim_worker>().size(), 224U);
+  pool.ask(300, "g");
+  CAF_CHECK_EQUAL(pool.take<claim_worker>().size(), 28U);
+}
+
+CAF_TEST(a_storm_of_starts_evicts_no_worker_that_is_in_use) {
+  rig pool{{}, {8, 8}};
+  pool.get_worker();
+  for (auto number = 0; number < 20; ++number) {
+    const auto name = "cold" + std::to_string(number);
+    pool.define(name);
+    pool.ask(1, name);
+  }
+  const auto claims = pool.take<claim_worker>();
+  CAF_REQUIRE_EQUAL(claims.size(), 7U);
+  pool.pass(5s);
+  CAF_CHECK(pool.take<lease_recalled>().empty());
+}
+
+CAF_TEST(a_load_that_hangs_is_raced_and_the_loser_is_ended) {
+  rig pool;
+  pool.ask(1);
+  const auto hung = pool.take<claim_worker>().at(0).claim;
+  pool.pass(1min); // A wait for a generic worker is not the load's.
+  pool.receive(load_began{hung});
+  pool.pass(9s);
+  CAF_CHECK(pool.take<claim_worker>().empty());
+  pool.pass(1s);
+  const auto second = pool.take<claim_worker>();
+  CAF_REQUIRE_EQUAL(second.size(), 1U);
+  pool.receive(load_began{second[0].claim});
+  pool.pass(1min);
+  CAF_CHECK(pool.take<claim_worker>().empty());
+  pool.load(second[0]);
+  const auto ended = pool.take<withdraw_claim>().at(0).cancel;
+  CAF_CHECK(ended.claim == hung && ended.even_if_loading);
+}
+
+CAF_TEST(slow_loads_that_fail_end_in_the_back_off) {
+  rig pool;
+  pool.ask(1);
+  const auto first = pool.take<claim_worker>().at(0).claim;
+  pool.receive(load_began{first});
+  pool.pass(15s);
+  pool.receive(load_failed{first, {errc::load_failed, "boom"}});
+  pool.fail_claim();
+  CAF_CHECK(pool.take<claim_worker>().empty());
+  CAF_CHECK_EQUAL(pool.take<lookup_failed>().size(), 1U);
+}
+
+CAF_TEST(a_first_load_that_may_have_no_rival_is_left_to_its_time_limit) {
+  rig pool{R"("concurrency": 1)"};
+  pool.ask(1);
+  pool.receive(load_began{pool.take<claim_worker>().at(0).claim});
+  pool.pass(1min);
+  CAF_CHECK(pool.take<claim_worker>().empty() && pool.take<withdraw_claim>().empty());
+}
+
+CAF_TEST(a_trial_fails_if_its_worker_never_comes) {
+  rig pool;
+  auto next = *make_function({}, "next");
+  next.version = std::make_shared<const function_version>();
+  release history;
+  history.candidate = std::make_shared<const resolved_function>(next);
+  auto live = *pool.functions["f"];
+  live.history = std::make_shared<const release>(history);
+  pool.record(pool.machine.update(
+      {{{"default", "f"}, std::make_shared<const resolved_function>(live)}}, pool.now));
+  CAF_CHECK_EQUAL(pool.take<claim_worker>().at(0).function->revision, next.revision);
+
+  pool.pass(299s);
+  CAF_CHECK(pool.take<load_observed>().empty());
+  pool.pass(1s);
+  CAF_CHECK(pool.take<load_observed>().at(0).trouble.has_value());
+  CAF_CHECK_EQUAL(pool.take<withdraw_claim>().size(), 1U);
 }

@@ -1,8 +1,10 @@
 #define CAF_SUITE text
 
+#include "base/terminal.hpp"
+#include "base/url.hpp"
 #include "cli/redactor.hpp"
-#include "cli/terminal.hpp"
-#include "messages/session_token.hpp"
+#include "net/auth/admin_tokens.hpp"
+#include "tests/unit/samples.hpp"
 
 #include <caf/test/unit_test.hpp>
 
@@ -21,7 +23,7 @@ CAF_TEST(a_guarded_stream_is_safe_wherever_the_text_is_cut) {
   for (std::size_t cut = 0; cut <= awkward.size(); ++cut) {
     std::ostringstream terminal;
     {
-      const cli::terminal_guard guard{terminal};
+      const terminal_guard guard{terminal};
       terminal << awkward.substr(0, cut) << std::flush << awkward.substr(cut);
     }
     CAF_CHECK_EQUAL(terminal.str(), std::string{spelled});
@@ -30,7 +32,7 @@ CAF_TEST(a_guarded_stream_is_safe_wherever_the_text_is_cut) {
 
 CAF_TEST(safe_json_means_the_same) {
   const json::value text = "\x7f\xc2\x9b\xe2\x81\xa9ü"; // NOLINT(misc-misleading-bidirectional)
-  const auto safe = cli::terminal_safe_document(json::serialize(text));
+  const auto safe = terminal_safe_document(json::serialize(text));
   CAF_CHECK_EQUAL(safe, R"("\u007f\u009b\u2069ü")");
   CAF_CHECK(parse_json(safe) == text);
 }
@@ -44,8 +46,21 @@ CAF_TEST(secrets_that_overlap_are_both_hidden) {
 }
 
 CAF_TEST(a_session_cannot_be_extended_and_ends_with_its_admin_token) {
-  auto token = session_token("admin", 1000);
-  CAF_CHECK(expiry_of_session("admin", token) == 1000);
-  CAF_CHECK(!expiry_of_session("other", token));
-  CAF_CHECK(!expiry_of_session("admin", token.replace(token.find("1000"), 1, "9")));
+  auto token = net::session_token("admin", 1000);
+  CAF_CHECK(net::expiry_of_session("admin", token) == 1000);
+  CAF_CHECK(!net::expiry_of_session("other", token));
+  CAF_CHECK(!net::expiry_of_session("admin", token.replace(token.find("1000"), 1, "9")));
+}
+
+CAF_TEST(a_url_is_read_as_people_type_it) {
+  const std::string typed = "https://me@corp:100%@[::1]:8443/caf\u00e9 [1]%20.zip?filter[ref]=a|b";
+  CAF_CHECK_EQUAL(
+      escape_url(typed),
+      "https://me%40corp:100%25@[::1]:8443/caf%C3%A9%20%5B1%5D%20.zip?filter%5Bref%5D=a%7Cb");
+  CAF_CHECK_EQUAL(shown_url(typed), "https://[::1]:8443/caf%C3%A9%20%5B1%5D%20.zip");
+  CAF_CHECK_EQUAL(server_url{"[::1]/api/"}.text(), "http://[::1]:80/api");
+  CAF_CHECK_EQUAL(query_parameter("/a?x[0]=1+2%2B", "x[0]"), "1 2+");
+  CAF_CHECK(!url_target::parse("/a?x=%zz"));
+  CAF_CHECK(test::thrown_by([] { return server_url{"ftp://user:secret@host"}; }).message ==
+            "'ftp://host' is not an http or https URL");
 }

@@ -1,7 +1,10 @@
 #define CAF_SUITE triggers
 
+#include "actors/triggers/paced_trouble.hpp"
 #include "actors/triggers/source.hpp"
-#include "messages/text.hpp"
+#include "actors/triggers/source_kinds.hpp"
+#include "actors/triggers/trigger_registry.hpp"
+#include "base/text.hpp"
 #include "tests/unit/samples.hpp"
 
 #include <caf/test/unit_test.hpp>
@@ -33,18 +36,19 @@ struct rig {
   json::value stored;
   bool is_store_down = false;
   bool is_function_slow = false;
-  call_fate fate = call_fate::answered;
+  call_disposition disposition = call_disposition::answered;
+  std::int32_t status = 200;
   std::vector<function_call> running;
   std::vector<std::string> heard;
 
-  std::function<void(feed_news)> tell;
+  std::function<void(feed_update)> tell;
   store_version watched_from = 0;
   int feed_turns = 0;
 
   void define(kind what, const std::string& spec) {
     const auto text = object("t", spec + R"(, "functionref": {"type": "name", "name": "f"})").json;
     plan = {what, std::make_shared<const event_trigger>(
-                      std::get<event_trigger>(parse_resource(what, text, platform::cluster)))};
+                      parse_as<event_trigger>(what, text, kubernetes_capabilities))};
     CAF_REQUIRE(plan.trigger->blocker() == nullptr);
     restart();
   }
@@ -66,7 +70,7 @@ struct rig {
     running.clear();
     events = std::make_unique<outbox>();
     source = plan.what == kind::time_trigger
-                 ? make_timer(plan, *events)
+                 ? make_timer(plan, *events, {}, {})
                  : make_watch(plan, *events, suppliers, [](const auto& work) { work(); });
     source->start(stored, now);
     settle();
@@ -85,7 +89,7 @@ struct rig {
         has_news |= perform(effect);
       if (!is_function_slow)
         for (const auto& call : std::exchange(running, {}))
-          events->answered({call.id, fate, "cause", 200}, now.steady);
+          events->answered({call.id, disposition, "cause", status}, now.steady, now.wall);
       if (auto position = source->unsaved_position(now.steady); position && !is_store_down) {
         stored = parse_json(json::serialize(*position));
         source->position_written(true);
@@ -104,7 +108,7 @@ struct rig {
     if (const auto* call = std::get_if<function_call>(&effect)) {
       running.push_back(*call);
       const auto& label = call->headers.at(1).second;
-      if (fate == call_fate::answered)
+      if (disposition == call_disposition::answered)
         heard.push_back(call->body.empty()
                             ? label.substr(11, 8)
                             : label + ':' + text_at(parse_json(call->body), {"metadata", "name"}));
@@ -123,6 +127,12 @@ struct rig {
   }
 
   [[nodiscard]] std::int64_t missed() const { return number_at(stored, {"missed"}); }
+
+  [[nodiscard]] json::value described() const {
+    json::object state;
+    source->describe(state, now);
+    return state;
+  }
 };
 
 object_change pod(const std::string& name, store_version version,
@@ -130,7 +140,7 @@ object_change pod(const std::string& name, store_version version,
   return {happened, uid, name, version, R"({"metadata": {"name": ")" + name + "\"}}"};
 }
 
-feed_news listing(std::vector<object_change> pods, store_version version) {
+feed_update listing(std::vector<object_change> pods, store_version version) {
   return {std::move(pods), version, true, true};
 }
 
@@ -196,9 +206,9 @@ CAF_TEST(a_run_does_not_overlap_the_next) {
 
 CAF_TEST(a_call_that_does_not_arrive_is_tried_until_the_next_slot) {
   timer("* * * * *");
-  fate = call_fate::not_sent;
+  disposition = call_disposition::not_sent;
   pass(150s);
-  fate = call_fate::answered;
+  disposition = call_disposition::answered;
   CAF_CHECK_EQUAL(pass(10s), "12:02:00");
   CAF_CHECK_EQUAL(missed(), 1);
 }
@@ -228,6 +238,63 @@ CAF_TEST(a_new_schedule_starts_from_now) {
   timer("@every 1m");
   CAF_CHECK_EQUAL(pass(1min), "12:31:00");
   CAF_CHECK_EQUAL(missed(), 0);
+}
+
+CAF_TEST(a_failed_run_shows_across_a_restart_until_one_succeeds) {
+  timer("* * * * *");
+  status = 500;
+  pass(70s);
+  const actors::delivery_error failed{"request returned failure: 500: cause", noon + 1min};
+  CAF_CHECK(events->is_failing() && events->last_error() == failed);
+  restart();
+  CAF_CHECK(events->is_failing() && events->last_error() == failed);
+  status = 200;
+  pass(1min);
+  CAF_CHECK(!events->is_failing() && events->last_error().cause.empty());
+  restart();
+  CAF_CHECK(!events->is_failing());
+}
+
+CAF_TEST(an_updated_timer_inherits_no_failure) {
+  timer("* * * * *");
+  status = 500;
+  pass(70s);
+  object_at(stored.as_object(), {"error"})["generation"] = plan.meta().generation - 1;
+  restart();
+  CAF_CHECK(!events->is_failing());
+}
+
+CAF_TEST(the_next_run_is_never_in_the_past) {
+  timer("* * * * *");
+  is_function_slow = true;
+  pass(210s);
+  CAF_CHECK_EQUAL(text_at(described(), {"next"}), "2030-01-01T12:04:00.000Z");
+}
+
+CAF_TEST(a_trigger_is_not_ready_for_its_gravest_trouble) {
+  timer("* * * * *");
+  actors::trigger_registry::entry trigger{plan, {}, 1};
+  actors::trigger_health health{"uid-t", actors::connected{}};
+  const auto reason = [&] { return actors::readiness(trigger, health).reason; };
+  CAF_CHECK_EQUAL(reason(), "CronRegistered");
+  health.delivery = {"CallsFailing", "its last run failed"};
+  CAF_CHECK_EQUAL(reason(), "CallsFailing");
+  CAF_CHECK(actors::readiness(trigger, health).status == condition::truth::no);
+  health.position_trouble = "the disk is full";
+  CAF_CHECK_EQUAL(reason(), "PositionUnavailable");
+  trigger.slots = 0;
+  CAF_CHECK_EQUAL(reason(), "FunctionNotFound");
+}
+
+CAF_TEST(a_trouble_that_flickers_is_shown_at_a_pace) {
+  using actors::paced_trouble;
+  paced_trouble paced;
+  CAF_CHECK(paced.follow({"CallsFailing", "first"}, start) == never);
+  CAF_CHECK(paced.follow({"CallsFailing", "other"}, start) == start + paced_trouble::message_pause);
+  CAF_CHECK(paced.follow({}, start) == start + paced_trouble::reason_pause);
+  CAF_CHECK_EQUAL(paced.shown().message, "first");
+  CAF_CHECK(paced.follow({}, start + paced_trouble::reason_pause) == never);
+  CAF_CHECK_EQUAL(paced.shown().reason, "");
 }
 
 CAF_TEST(a_watch_resumes_after_the_last_event_that_the_function_took) {
@@ -287,7 +354,7 @@ CAF_TEST(a_watch_of_another_type_starts_anew) {
 CAF_TEST(a_full_backlog_holds_the_feed_back) {
   watch();
   is_function_slow = true;
-  feed_news flood;
+  feed_update flood;
   for (flood.version = 1; flood.version <= 1000; ++flood.version)
     flood.changes.push_back(pod("a", flood.version, modified));
   tell(flood);

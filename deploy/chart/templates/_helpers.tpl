@@ -75,3 +75,25 @@ cluster has a Service: seeing none means that Helm cannot look.
 {{- end }}
 {{- if $takes }}true{{ end }}
 {{- end }}
+
+{{/*
+The spec of the workers' NetworkPolicy: a runtime or a builder obeys whoever reaches it. No port is
+named, since a container chooses its own.
+*/}}
+{{- define "troupe.workerPolicy" -}}
+podSelector:
+  matchLabels: {{- include "troupe.workerSelector" . | nindent 4 }}
+policyTypes: [Ingress]
+ingress:
+  - from:
+      - podSelector:
+          matchLabels: {{- include "troupe.nodeSelector" . | nindent 12 }}
+        namespaceSelector:
+          matchLabels:
+            kubernetes.io/metadata.name: {{ .Release.Namespace | quote }}
+{{- end }}
+
+{{/* Not empty if the pool node makes that policy, since the chart does not know the namespaces. */}}
+{{- define "troupe.nodesMakePolicies" -}}
+{{- if and .Values.networkPolicy.enabled (not .Values.namespaces) }}true{{ end }}
+{{- end }}

@@ -5,7 +5,7 @@
 
 {{- define "troupe.kinds" -}}
 {{- $triggers := include "troupe.triggerKinds" . | fromYamlArray }}
-{{- concat (list "environments" "packages" "functions") $triggers | toJson }}
+{{- concat (list "environments" "packages" "functions" "functionversions" "functionaliases") $triggers | toJson }}
 {{- end }}
 
 {{/* What a node may do in its own namespace. Takes the installation's `name`, and `roles`. */}}
@@ -42,7 +42,7 @@
 {{- end }}
 {{- end }}
 
-{{/* What a node may do in a served namespace. Takes `roles` and `objectsApi`. */}}
+{{/* What a node may do in a served namespace. Takes `roles`, `objectsApi` and `policies`. */}}
 {{- define "troupe.servedRules" -}}
 - apiGroups: [fission.io]
   resources: {{ include "troupe.kinds" . }}
@@ -58,19 +58,42 @@
 - apiGroups: [fission.io]
   resources: [packages, packages/status]
   verbs: [update]
-# To take Fission's finalizer off a deleted function.
+# To take Fission's finalizer off a deleted function, and to roll one back.
 - apiGroups: [fission.io]
   resources: [functions]
-  verbs: [patch]
+  verbs: [patch, update]
+# To keep each function's versions, and to remove what a deleted one leaves.
+- apiGroups: [fission.io]
+  resources: [functionversions, packages]
+  verbs: [create, update, delete]
+- apiGroups: [fission.io]
+  resources: [functionaliases]
+  verbs: [delete]
+- apiGroups: [fission.io]
+  resources: [functionaliases/status]
+  verbs: [update]
 - apiGroups: [""]
   resources: [pods]
   verbs: [get, list, watch, create, patch, delete]
 - apiGroups: [""]
   resources: [pods/log]
   verbs: [get]
+# For workers' memory and CPU.
+- apiGroups: [metrics.k8s.io]
+  resources: [pods]
+  verbs: [list]
+# For functions' volumes.
+- apiGroups: [""]
+  resources: [persistentvolumeclaims]
+  verbs: [create]
 - apiGroups: [apps]
   resources: [deployments]
   verbs: [list, watch, create, patch, delete]
+{{- if .policies }}
+- apiGroups: [networking.k8s.io]
+  resources: [networkpolicies]
+  verbs: [list, watch, create, patch]
+{{- end }}
 {{- end }}
 {{- if has "triggers" .roles }}
 - apiGroups: [fission.io]
@@ -79,9 +102,9 @@
     - {{ . }}/status
     {{- end }}
   verbs: [patch]
-# For a canary to move its route's weights.
+# For a canary to move its weights. Without the CRD of versions, a package holds those.
 - apiGroups: [fission.io]
-  resources: [httptriggers]
+  resources: [httptriggers, functionaliases, functionversions, packages]
   verbs: [update]
 # What a KubernetesWatchTrigger can follow.
 - apiGroups: [""]
@@ -90,6 +113,12 @@
 - apiGroups: [batch]
   resources: [jobs]
   verbs: [list, watch]
+{{- end }}
+{{- if has "api" .roles }}
+# To ask for a rollback. A version from before its CRD was installed is a package.
+- apiGroups: [fission.io]
+  resources: [functionversions, packages]
+  verbs: [update]
 {{- end }}
 {{- if and .objectsApi (has "api" .roles) }}
 - apiGroups: [fission.io]

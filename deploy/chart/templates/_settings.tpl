@@ -18,6 +18,7 @@ TROUPE_DATA_DIR: /node/troupe
 TROUPE_ARCHIVES_DIR: /data/troupe/archives
 {{- end }}
 TROUPE_LISTEN: ":8888"
+TROUPE_INGRESS_LISTEN: ":8887"
 TROUPE_ADMIN_LISTEN: ":8889"
 TROUPE_LINK_LISTEN: $(POD_IP):8890
 TROUPE_LINK_KEYS: /link
@@ -33,6 +34,9 @@ TROUPE_ACCESS_LOG: "-"
 {{- end }}
 TROUPE_ROUTER_SERVICE: {{ include "troupe.ingressService" . | quote }}
 TROUPE_INGRESS_CLASS: {{ .Values.ingress.className | quote }}
+{{- if and (has "pool" .roles) (include "troupe.nodesMakePolicies" .) }}
+TROUPE_WORKER_POLICY: {{ include "troupe.workerPolicy" . | fromYaml | toJson | quote }}
+{{- end }}
 TROUPE_IMAGE_MAP: {{ join "," $images | quote }}
 TROUPE_IMAGE_PULL_POLICY: {{ .Values.image.pullPolicy }}
 TROUPE_AGENT_IMAGE: {{ include "troupe.image" . | quote }}
@@ -59,11 +63,29 @@ TROUPE_TRUSTED_PROXIES: {{ join "," .Values.router.trustedProxies | quote }}
 {{- with .Values.router.maxBodyBytes }}
 TROUPE_MAX_BODY_BYTES: {{ int64 . | quote }}
 {{- end }}
+{{- if .Values.mcp.enabled }}
+TROUPE_MCP_LISTEN: ":8891"
+{{- if .Values.mcp.allowInsecure }}
+MCP_ALLOW_INSECURE: "true"
+{{- end }}
+{{- end }}
 {{- end }}
 {{- if include "troupe.takesLogins" . }}
 TROUPE_AUTH_PATH: {{ .Values.authentication.path | quote }}
 TROUPE_AUTH_EXPIRY: {{ .Values.authentication.expiry | quote }}
 TROUPE_AUTH_ISSUER: {{ .Values.authentication.issuer | quote }}
+{{- end }}
+{{- with .Values.openTelemetry }}
+{{- if .otlpCollectorEndpoint }}
+OTEL_EXPORTER_OTLP_ENDPOINT: {{ .otlpCollectorEndpoint | quote }}
+OTEL_EXPORTER_OTLP_PROTOCOL: {{ .otlpProtocol | quote }}
+OTEL_EXPORTER_OTLP_INSECURE: {{ .otlpInsecure | quote }}
+OTEL_EXPORTER_OTLP_HEADERS: {{ .otlpHeaders | quote }}
+OTEL_TRACES_SAMPLER: {{ .tracesSampler | quote }}
+OTEL_TRACES_SAMPLER_ARG: {{ .tracesSamplingRate | quote }}
+OTEL_PROPAGATORS: {{ .propagators | quote }}
+OTEL_RESOURCE_ATTRIBUTES: k8s.namespace.name={{ $.Release.Namespace }},k8s.pod.name=$(POD_NAME)
+{{- end }}
 {{- end }}
 {{- with .Values.roundTripper }}
 ROUTER_ROUND_TRIP_TIMEOUT: {{ .timeout | quote }}
@@ -109,6 +131,9 @@ ROUTER_ROUND_TRIP_MAX_IDLE_CONNS_PER_HOST: {{ include "troupe.count" .maxIdleCon
 - name: {{ $name }}
   valueFrom: {secretKeyRef: {name: {{ quote $.Values.authentication.existingSecret }}, key: {{ $key }}}}
 {{- end }}
+{{- else if and .Values.mcp.enabled .Values.mcp.existingSecret (has "router" .roles) $login.JWT_SIGNING_KEY }}
+- name: JWT_SIGNING_KEY
+  valueFrom: {secretKeyRef: {name: {{ quote .Values.mcp.existingSecret }}, key: jwtSigningKey}}
 {{- end }}
 {{- range $name, $value := $settings }}
 {{- if $value }}

@@ -10,7 +10,7 @@ spec:
     matchLabels: {{- include "troupe.nodeSelector" . | nindent 6 }}
   policyTypes: [Ingress]
   ingress:
-    - ports: [{port: 8888}]
+    - ports: [{port: 8888}, {port: 8887}{{ if .Values.mcp.enabled }}, {port: 8891}{{ end }}]
       {{- with .Values.networkPolicy.routerFrom }}
       from: {{- toYaml . | nindent 8 }}
       {{- end }}
@@ -24,7 +24,7 @@ spec:
       from: {{- toYaml . | nindent 8 }}
     {{- end }}
 ---
-# Sidecars fetch archives from API nodes, and store what a build made.
+# Sidecars fetch archives from API nodes, and store what a build made. Routers fetch static files.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:
@@ -49,25 +49,18 @@ spec:
           {{- else }}
           namespaceSelector: {}
           {{- end }}
+        - podSelector:
+            matchLabels:
+              {{- include "troupe.nodeSelector" . | nindent 14 }}
+              role.troupe/router: "true"
 {{- range .Values.namespaces | default .Values.networkPolicy.workerNamespaces }}
 ---
-# A runtime or a builder obeys whoever reaches it. No port is named: a container chooses its own.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:
   name: {{ include "troupe.qualifiedName" $ }}-workers
   namespace: {{ quote . }}
   labels: {{- include "troupe.labels" $ | nindent 4 }}
-spec:
-  podSelector:
-    matchLabels: {{- include "troupe.workerSelector" $ | nindent 6 }}
-  policyTypes: [Ingress]
-  ingress:
-    - from:
-        - podSelector:
-            matchLabels: {{- include "troupe.nodeSelector" $ | nindent 14 }}
-          namespaceSelector:
-            matchLabels:
-              kubernetes.io/metadata.name: {{ $.Release.Namespace | quote }}
+spec: {{- include "troupe.workerPolicy" $ | nindent 2 }}
 {{- end }}
 {{- end }}

@@ -2,6 +2,7 @@
 {{- range $group, $roles := include "troupe.groups" . | fromYaml }}
 {{- $account := print $name "-" $group }}
 {{- $node := dict "name" $name "roles" $roles "objectsApi" $.Values.objectsApi }}
+{{- $_ := include "troupe.nodesMakePolicies" $ | set $node "policies" }}
 ---
 apiVersion: v1
 kind: ServiceAccount

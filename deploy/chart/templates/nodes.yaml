@@ -83,6 +83,10 @@ spec:
           ports:
             {{- if has "router" $roles }}
             - {name: http, containerPort: 8888}
+            - {name: ingress, containerPort: 8887}
+            {{- if .Values.mcp.enabled }}
+            - {name: mcp, containerPort: 8891}
+            {{- end }}
             {{- end }}
             - {name: admin, containerPort: 8889}
             - {name: link, containerPort: 8890}
@@ -92,7 +96,8 @@ spec:
             periodSeconds: 1
             failureThreshold: 300
           readinessProbe:
-            httpGet: {path: /readyz, port: admin}
+            # A node with a full disk still serves its routes and its archives.
+            httpGet: {path: "/readyz?exclude=disk", port: admin}
             periodSeconds: 2
             timeoutSeconds: 5
           livenessProbe:
@@ -119,6 +124,7 @@ spec:
             - {name: archives, mountPath: /data}
             {{- end }}
       volumes:
+        # The data folder. The history of calls in it takes at most 256 MiB.
         - name: node
           emptyDir: {}
         - name: link

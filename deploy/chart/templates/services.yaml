@@ -24,9 +24,13 @@ spec:
       {{- if and .Values.router.nodePort (ne .Values.router.type "ClusterIP") }}
       nodePort: {{ .Values.router.nodePort }}
       {{- end }}
+    {{- if not .Values.router.tls.secret }}
+    # Serves only the routes that have an Ingress.
+    - {name: http-ingress, port: 81, targetPort: ingress}
+    {{- end }}
 {{- if .Values.router.tls.secret }}
 ---
-# Ingresses name port 80. A Service of their own keeps that port off a load balancer.
+# Ingresses name ports 80 and 81. A Service of their own keeps those off a load balancer.
 apiVersion: v1
 kind: Service
 metadata:
@@ -42,6 +46,7 @@ spec:
     role.troupe/router: "true"
   ports:
     - {name: https, appProtocol: https, port: 80, targetPort: http}
+    - {name: https-ingress, appProtocol: https, port: 81, targetPort: ingress}
 {{- end }}
 ---
 # Sidecars fetch and store archives here.

@@ -12,28 +12,31 @@ from typing import IO
 from wsgiref.types import StartResponse, WSGIEnvironment
 from wsgiref.util import FileWrapper
 
+from troupe_binary.content_type import SNIFFED_BYTES, guess_content_type
+from troupe_binary.output import BLOCK_BYTES, collect_output
+from troupe_binary.program import Program
+from troupe_runtime.call_log import finish_lines
+from troupe_runtime.cause_header import headers_for_cause
 from troupe_runtime.http_server import HEADERS_KEY, TARGET_KEY
 from troupe_runtime.protocol import answer_text
 
-from troupe_binary.content_type import SNIFFED_BYTES, guess_content_type
-from troupe_binary.program import Program
-
-BLOCK_BYTES = 64 * 1024
-
 
 class ProgramApp:
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, name: str) -> None:
+        """`name` is the user's for the program's file. It may be empty."""
+        self._name = name or "the program"
         self._command = program.command
         self._variables = {**os.environb, b"PATH": os.fsencode(program.search_path)}
 
     def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         with ExitStack() as cleanup:
-            # The exit status decides the answer's, so the output has to wait for it.
+            # The exit status decides the HTTP status, so output is buffered until the program ends.
             output = cleanup.enter_context(tempfile.SpooledTemporaryFile(BLOCK_BYTES))
             if status := self._run(environ, output):
                 failure = f"exit status {status}" if status > 0 else f"signal {-status}"
                 print(f"the function ended with {failure}", file=sys.stderr)
-                return answer_text(start_response, HTTPStatus.INTERNAL_SERVER_ERROR, failure)
+                cause = headers_for_cause(f"{self._name}: {failure}")
+                return answer_text(start_response, HTTPStatus.INTERNAL_SERVER_ERROR, failure, cause)
 
             length = output.tell()
             output.seek(0)
@@ -50,11 +53,12 @@ class ProgramApp:
             # A caller's header must not replace a setting such as HTTP_TIMEOUT.
             variables = _request_variables(environ, body.tell()) | self._variables
             body.seek(0)
+            pipe = subprocess.PIPE
             with subprocess.Popen(
-                self._command, stdin=body, stdout=subprocess.PIPE, env=variables
+                self._command, bufsize=0, stdin=body, stdout=pipe, stderr=pipe, env=variables
             ) as process:
-                assert process.stdout is not None
-                shutil.copyfileobj(process.stdout, output, BLOCK_BYTES)
+                collect_output(process, output)
+        finish_lines()
         return process.returncode
 
 

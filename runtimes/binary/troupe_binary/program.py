@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from troupe_runtime.archive import (
-    authored_files,
     describe_top_level,
     likeliest_first,
+    visible_files,
     wrapping_folder,
 )
 from troupe_runtime.file_format import explain_format
@@ -20,16 +20,16 @@ from troupe_runtime.protocol import LoadError, code_volume
 from troupe_runtime.script import (
     has_shebang,
     interpreter_of,
-    is_executable_image,
+    is_elf,
     is_script,
     needs_repair,
     repaired,
     text_of,
 )
 
-# `exec` with only redirections goes on.
+# A line that ends a script: `exit`, or `exec` with a command and not just redirections.
 LAST_COMMAND = re.compile(rb"^(exit( |;|$)|exec +[^\s\d<>&{]).*", re.MULTILINE)
-MOST_ENDS_TRIED = 10
+MAX_ENDS_TRIED = 10
 
 
 class Program(NamedTuple):
@@ -37,7 +37,7 @@ class Program(NamedTuple):
     search_path: str  # Has the code's folder, so that the program finds its helpers.
 
 
-def load_program(path: str, entry_point: str, scratch: str) -> Program:
+def load_program(path: str, entry_point: str, temp_folder: str) -> Program:
     if not os.path.isdir(path):
         root, entry, content = Path(path).parent, Path(path), [Path(path)]
     else:
@@ -49,10 +49,10 @@ def load_program(path: str, entry_point: str, scratch: str) -> Program:
         runnable = entry
         scripts = [entry, *filter(is_script, others)]
         _check_formats(entry, scripts)
-        damaged = {script.resolve() for script in scripts if needs_repair(script)}
-        if damaged or _lost_execute_bits(entry, others):
-            _copy_repaired(root, content, damaged, Path(scratch))
-            root, runnable = Path(scratch), scratch / entry.relative_to(root)
+        to_repair = {script.resolve() for script in scripts if needs_repair(script)}
+        if to_repair or _lost_execute_bits(entry, others):
+            _copy_repaired(root, content, to_repair, Path(temp_folder))
+            root, runnable = Path(temp_folder), temp_folder / entry.relative_to(root)
         search_path = os.pathsep.join(
             [os.environ.get("PATH", os.defpath), str(root), code_volume()]
         )
@@ -74,8 +74,8 @@ def _find_entry(root: Path, entry_point: str) -> tuple[Path, Path]:
     if entry_point:
         problem = f"entry point '{entry_point}': no such file"
     advice = "Write the path of the file to run"
-    files = [file for file in authored_files(root) if (root / file).is_file()]
-    programs = [f for f in files if is_script(root / f) or is_executable_image(root / f)]
+    files = [file for file in visible_files(root) if (root / file).is_file()]
+    programs = [f for f in files if is_script(root / f) or is_elf(root / f)]
     if examples := likeliest_first(programs or files, entry_point):
         advice += f", such as '{examples[0]}'"
     raise LoadError(str(root), f"{problem}. {describe_top_level(root)}. {advice}")
@@ -95,20 +95,21 @@ def _lost_execute_bits(entry: Path, others: list[Path]) -> bool:
     if os.access(entry, os.X_OK):
         return False
     helpers = (file for file in others if ".so" not in file.suffixes)
-    return is_executable_image(entry) or any(
-        (has_shebang(file) or is_executable_image(file)) and not os.access(file, os.X_OK)
-        for file in helpers
+    return is_elf(entry) or any(
+        (has_shebang(file) or is_elf(file)) and not os.access(file, os.X_OK) for file in helpers
     )
 
 
-def _copy_repaired(root: Path, content: list[Path], damaged: set[Path], scratch: Path) -> None:
-    """`damaged` holds resolved paths."""
-    scratch.mkdir(mode=0o700)
+def _copy_repaired(
+    root: Path, content: list[Path], to_repair: set[Path], temp_folder: Path
+) -> None:
+    """`to_repair` holds resolved paths."""
+    temp_folder.mkdir(mode=0o700)
     real_root = root.resolve()
     copies = {
-        real_root / file.relative_to(root): scratch / file.relative_to(root) for file in content
+        real_root / file.relative_to(root): temp_folder / file.relative_to(root) for file in content
     }
-    link_targets = {real_root: scratch, **copies}
+    link_targets = {real_root: temp_folder, **copies}
     for file, copy in copies.items():
         copy.parent.mkdir(parents=True, exist_ok=True)
         real = Path(os.path.realpath(file))
@@ -117,7 +118,7 @@ def _copy_repaired(root: Path, content: list[Path], damaged: set[Path], scratch:
         elif file.is_dir():
             copy.mkdir(exist_ok=True)
         else:
-            if real in damaged:
+            if real in to_repair:
                 copy.write_bytes(repaired(text_of(file)))
             else:
                 shutil.copyfile(file, copy)
@@ -149,10 +150,10 @@ def _check_shell_syntax(interpreter: list[str], file: Path, shown_as: str) -> No
 
     text = text_of(file)
     whole = check(text)
-    complaint = re.search(r"(\d+): (?!warning)(.*)", whole.stderr.decode(errors="replace"))
-    if not (whole.returncode and complaint):
+    syntax_error = re.search(r"(\d+): (?!warning)(.*)", whole.stderr.decode(errors="replace"))
+    if not (whole.returncode and syntax_error):
         return
-    # A shell never reads past its end, so a payload or another language may follow.
-    ends = islice(LAST_COMMAND.finditer(text), MOST_ENDS_TRIED)
+    # A shell stops reading at `exit` or `exec`, so a payload or another language may follow.
+    ends = islice(LAST_COMMAND.finditer(text), MAX_ENDS_TRIED)
     if all(check(text[: end.end()]).returncode for end in ends):
-        raise LoadError(shown_as, complaint[2], int(complaint[1]))
+        raise LoadError(shown_as, syntax_error[2], int(syntax_error[1]))

@@ -1,6 +1,7 @@
 """Runs the programs that a build is made of. Their output is the build's log."""
 
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -8,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from troupe_runtime.file_format import explain_format
-from troupe_runtime.script import interpreter_of, lacks_permission, needs_repair, repaired, text_of
+from troupe_runtime.script import interpreter_of, lacks_execute_bit, needs_repair, repaired, text_of
 
 # The installed builder's folder of programs, which are the runtime's own interpreters.
 BIN = Path(__file__).parents[2] / "bin"
@@ -20,7 +21,7 @@ class BuildError(Exception):
         self.status = status
 
 
-def describe_end(status: int) -> str:
+def describe_exit(status: int) -> str:
     if status < 0:
         return f"was killed by signal {-status} ({signal.strsignal(-status)})"
     return f"exited with status {status}"
@@ -32,23 +33,66 @@ def run(
     folder: Path,
     defaults: Mapping[str, str] | None = None,
     secret: str = "",
+    overrides: Mapping[str, str] | None = None,
+    error_line: re.Pattern[bytes] | None = None,
 ) -> None:
-    """The build's own variables win over `defaults`. `secret` is kept out of the log."""
-    given = {variable.upper() for variable in os.environ}
-    variables = {key: value for key, value in (defaults or {}).items() if key.upper() not in given}
-    variables |= os.environ | {"PATH": f"{BIN}:{os.environ.get('PATH', os.defpath)}"}
+    """The build's own variables win over `defaults`, and lose to `overrides`.
+
+    `secret` is kept out of the log. If the program fails, the first line of its output that
+    matches `error_line` is the reason.
+    """
+    reason = b""
     with subprocess.Popen(
         command,
         cwd=folder,
-        env=variables,
+        env=_variables(defaults, overrides),
         stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE if secret else None,
+        stdout=subprocess.PIPE if secret or error_line else None,
         stderr=subprocess.STDOUT,
     ) as process:
         for line in process.stdout or ():
-            sys.stdout.buffer.write(line.replace(os.fsencode(secret), b"***"))
-    if status := process.returncode:
-        raise BuildError(f"{name} {describe_end(status)}", status if status > 0 else 128 - status)
+            shown = line.replace(os.fsencode(secret), b"***") if secret else line
+            sys.stdout.buffer.write(shown)
+            if error_line and not reason and error_line.match(shown):
+                reason = shown
+    if process.returncode > 0 and reason:
+        raise BuildError(reason.decode(errors="replace").strip())
+    _check_status(name, process.returncode)
+
+
+def output_of(
+    name: str,
+    command: Sequence[str | Path],
+    folder: Path,
+    defaults: Mapping[str, str] | None = None,
+    overrides: Mapping[str, str] | None = None,
+    stdin: str = "",
+) -> str:
+    """Like `run`, but only the program's standard error goes to the log."""
+    process = subprocess.run(
+        command,
+        cwd=folder,
+        env=_variables(defaults, overrides),
+        input=stdin.encode(),
+        stdout=subprocess.PIPE,
+        check=False,
+    )
+    _check_status(name, process.returncode)
+    return os.fsdecode(process.stdout)
+
+
+def _variables(
+    defaults: Mapping[str, str] | None, overrides: Mapping[str, str] | None
+) -> dict[str, str]:
+    given = {variable.upper() for variable in os.environ}
+    variables = {key: value for key, value in (defaults or {}).items() if key.upper() not in given}
+    path = f"{BIN}:{os.environ.get('PATH', os.defpath)}"
+    return {**variables, **os.environ, **(overrides or {}), "PATH": path}
+
+
+def _check_status(name: str, status: int) -> None:
+    if status:
+        raise BuildError(f"{name} {describe_exit(status)}", status if status > 0 else 128 - status)
 
 
 def run_script(script: Path, arguments: Sequence[str], folder: Path) -> None:
@@ -62,7 +106,7 @@ def run_script(script: Path, arguments: Sequence[str], folder: Path) -> None:
         if not os.access(file, os.W_OK):
             file.chmod(0o755)
         file.write_bytes(repaired(text_of(file)))
-    if lacks_permission(file):
+    if lacks_execute_bit(file):
         file.chmod(0o755)
     try:
         interpreter = interpreter_of(file)

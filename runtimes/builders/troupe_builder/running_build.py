@@ -31,23 +31,25 @@ class RunningBuild:
         return self._kept.decode(errors="replace")
 
     def follow(self) -> int:
-        """Returns the command's status. What it leaves running is not waited for."""
+        """Returns the command's status. Processes that it leaves behind are killed."""
         assert self._process.stdout is not None
         with self._process.stdout as output:
-            while self._process.poll() is None and self._pass_on(output.fileno(), POLL_SECONDS):
+            while self._process.poll() is None and self._forward_output(
+                output.fileno(), POLL_SECONDS
+            ):
                 pass
             status = self._process.wait()
             self.kill()
-            self._pass_on(output.fileno(), 0)
+            self._forward_output(output.fileno(), 0)
         return status
 
     def kill(self) -> None:
         with suppress(ProcessLookupError):
             os.killpg(self._process.pid, signal.SIGKILL)
 
-    def _pass_on(self, pipe: int, patience: float) -> bool:
-        """Returns whether more may come."""
-        if not select.select([pipe], [], [], patience)[0]:
+    def _forward_output(self, pipe: int, timeout: float) -> bool:
+        """Prints and keeps one block of output. Returns False at the end of the output."""
+        if not select.select([pipe], [], [], timeout)[0]:
             return True
         block = os.read(pipe, BLOCK_BYTES)
         with open(sys.stdout.fileno(), "wb", closefd=False) as printed:

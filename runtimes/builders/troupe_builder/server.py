@@ -1,4 +1,4 @@
-"""Fission's builder protocol, for the images. What it prints is the builds' output, and no more."""
+"""Fission's builder protocol, for the images. The server prints only the builds' output."""
 
 import json
 import os
@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 from urllib.parse import parse_qs, urlsplit
 
-from troupe_builder.commands import BIN, describe_end
+from troupe_builder.commands import BIN, describe_exit
 from troupe_builder.running_build import RunningBuild
 
 MAX_REQUEST_BYTES = 1024 * 1024
@@ -23,7 +23,7 @@ SHELL_SYNTAX = re.compile(r"[;|&`$()<>\r\n\0]")
 VERSION = {"GitCommit": "", "BuildDate": "", "Version": "troupe"}
 
 
-class RefusalError(Exception):
+class HttpError(Exception):
     def __init__(self, status: HTTPStatus, reason: str) -> None:
         super().__init__(reason)
         self.status = status
@@ -35,14 +35,14 @@ def serve(arguments: list[str]) -> NoReturn:
     host, _, port = os.environ.pop("BUILDER_LISTEN", "0.0.0.0:8001").rpartition(":")
     server = _Server((host, int(port)), Path(arguments[0]).absolute())
 
-    def leave(*_: object) -> None:
+    def shut_down(*_: object) -> None:
         for build in list(server.builds):
             build.kill()
         os._exit(0)
 
     # A container's first process ignores the signals that it does not handle.
-    signal.signal(signal.SIGTERM, leave)
-    signal.signal(signal.SIGINT, leave)
+    signal.signal(signal.SIGTERM, shut_down)
+    signal.signal(signal.SIGINT, shut_down)
     while True:
         server.handle_request()
 
@@ -79,11 +79,11 @@ class _Handler(BaseHTTPRequestHandler):
                 case "POST", "/":
                     self._build(body)
                 case _, "/" | "/clean" | "/healthz" | "/version":
-                    raise RefusalError(HTTPStatus.METHOD_NOT_ALLOWED, "method not allowed")
+                    raise HttpError(HTTPStatus.METHOD_NOT_ALLOWED, "method not allowed")
                 case _:
-                    raise RefusalError(HTTPStatus.NOT_FOUND, "not found")
-        except RefusalError as refusal:
-            self._report(refusal.status, "", f"{refusal}\n")
+                    raise HttpError(HTTPStatus.NOT_FOUND, "not found")
+        except HttpError as error:
+            self._report(error.status, "", f"{error}\n")
         except OSError as error:
             self._report(HTTPStatus.INTERNAL_SERVER_ERROR, "", f"{error}\n")
 
@@ -92,14 +92,14 @@ class _Handler(BaseHTTPRequestHandler):
     def _read_body(self) -> bytes:
         length = self.headers.get("Content-Length", "0")
         if not length.isdecimal() or int(length) > MAX_REQUEST_BYTES:
-            raise RefusalError(HTTPStatus.BAD_REQUEST, "expected a Content-Length of up to 1 MiB")
+            raise HttpError(HTTPStatus.BAD_REQUEST, "expected a Content-Length of up to 1 MiB")
         return self.rfile.read(int(length))
 
     def _build(self, body: bytes) -> None:
         name, command = _read_build_request(body)
         source = self._source(name)
         if not source.exists():
-            raise RefusalError(HTTPStatus.INTERNAL_SERVER_ERROR, f"{source} does not exist")
+            raise HttpError(HTTPStatus.INTERNAL_SERVER_ERROR, f"{source} does not exist")
         artifact = f"{name}-{''.join(random.choices(string.ascii_lowercase + string.digits, k=6))}"
 
         build = RunningBuild(_resolve(command), source, source.with_name(artifact))
@@ -111,7 +111,7 @@ class _Handler(BaseHTTPRequestHandler):
         if status == 0:
             self._report(HTTPStatus.OK, artifact, build.log)
             return
-        lines = [build.log.removesuffix("\n"), f"the build command {describe_end(status)}\n"]
+        lines = [build.log.removesuffix("\n"), f"the build command {describe_exit(status)}\n"]
         self._report(HTTPStatus.INTERNAL_SERVER_ERROR, artifact, "\n".join(filter(None, lines)))
 
     def _clean(self, name: str) -> None:
@@ -124,7 +124,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _source(self, name: str) -> Path:
         if name in ("", ".", "..") or "/" in name or not name.isprintable():
-            raise RefusalError(HTTPStatus.BAD_REQUEST, "the source's name must be a file's name")
+            raise HttpError(HTTPStatus.BAD_REQUEST, "the source's name must be a file's name")
         return self.server.packages / name
 
     def _report(self, status: HTTPStatus, artifact: str, log: str) -> None:
@@ -141,7 +141,7 @@ class _Handler(BaseHTTPRequestHandler):
             self.wfile.write(body)
 
     def log_message(self, *_: object, **__: object) -> None:
-        """The container's log is the build's."""
+        """Requests are not logged, since the container's log is shown as the build's."""
 
 
 def _read_build_request(body: bytes) -> tuple[str, list[str]]:
@@ -151,9 +151,9 @@ def _read_build_request(body: bytes) -> tuple[str, list[str]]:
     except (ValueError, TypeError, KeyError):
         name = command = None
     if not isinstance(name, str) or not isinstance(command, str):
-        raise RefusalError(HTTPStatus.BAD_REQUEST, "expected JSON with srcPkgFilename and command")
+        raise HttpError(HTTPStatus.BAD_REQUEST, "expected JSON with srcPkgFilename and command")
     if found := SHELL_SYNTAX.search(command):
-        raise RefusalError(
+        raise HttpError(
             HTTPStatus.BAD_REQUEST,
             f"the build command holds {found[0]!r}, but runs without a shell. Put it in a script",
         )
@@ -167,5 +167,5 @@ def _resolve(command: list[str]) -> list[str]:
     if "/" in program and not os.path.isabs(program):
         return [str(BIN / "run-script"), *command]
     if shutil.which(program) is None:
-        raise RefusalError(HTTPStatus.INTERNAL_SERVER_ERROR, f"there is no program '{program}'")
+        raise HttpError(HTTPStatus.INTERNAL_SERVER_ERROR, f"there is no program '{program}'")
     return command

@@ -1,4 +1,4 @@
-"""The folder that a build makes."""
+"""Walks and copies a build's source, and checks the links in its result."""
 
 import os
 import shutil
@@ -6,9 +6,8 @@ import stat
 from collections.abc import Iterator
 from pathlib import Path
 
-from troupe_runtime.archive import wrapping_folder
-
 from troupe_builder.commands import BuildError
+from troupe_runtime.archive import wrapping_folder
 
 
 def project_folder(root: Path, manifest: str) -> Path | None:
@@ -20,7 +19,7 @@ def project_folder(root: Path, manifest: str) -> Path | None:
 
 
 def entries(root: Path) -> Iterator[Path]:
-    """Everything below `root`, in an order that the file system has no say in."""
+    """Everything below `root`, in the same order on every file system."""
     for folder, folders, files in os.walk(root):
         folders.sort()
         yield from (Path(folder, name) for name in sorted(folders + files))

@@ -1,1 +1,1 @@
-"""What the Python and binary runtimes share. The builders use what needs no other package."""
+"""What the Python and binary runtimes share. Builders use the parts that need no gevent."""

@@ -5,35 +5,35 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-MOST_NAMES_SHOWN = 10
+MAX_NAMES_SHOWN = 10
 
 
-def _is_authored(name: str) -> bool:
+def _is_visible(name: str) -> bool:
     return not name.startswith(".") and name != "__MACOSX"
 
 
 def _top_level(root: Path) -> list[Path]:
-    return sorted(entry for entry in root.iterdir() if _is_authored(entry.name))
+    return sorted(entry for entry in root.iterdir() if _is_visible(entry.name))
 
 
 def wrapping_folder(root: Path) -> Path | None:
-    """Finder and Explorer zip a folder itself, rather than what it holds."""
+    """The zip's only top-level folder, which Finder and Explorer add when they zip a folder."""
     entries = _top_level(root)
     return entries[0] if len(entries) == 1 and entries[0].is_dir() else None
 
 
 def describe_top_level(root: Path) -> str:
     names = [entry.name + "/" * entry.is_dir() for entry in _top_level(root)]
-    if len(names) > MOST_NAMES_SHOWN:
-        names[MOST_NAMES_SHOWN:] = [f"and {len(names) - MOST_NAMES_SHOWN} more"]
+    if len(names) > MAX_NAMES_SHOWN:
+        names[MAX_NAMES_SHOWN:] = [f"and {len(names) - MAX_NAMES_SHOWN} more"]
     return f"The zip's top level holds {', '.join(names) or 'nothing'}"
 
 
-def authored_files(root: Path) -> Iterator[Path]:
-    """Paths relative to `root`."""
+def visible_files(root: Path) -> Iterator[Path]:
+    """Paths relative to `root`, without dot files and macOS's metadata."""
     for folder, folders, files in os.walk(root):
-        folders[:] = filter(_is_authored, folders)
-        for name in filter(_is_authored, files):
+        folders[:] = filter(_is_visible, folders)
+        for name in filter(_is_visible, files):
             yield Path(folder, name).relative_to(root)
 
 

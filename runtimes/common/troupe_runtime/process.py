@@ -1,28 +1,26 @@
 """Prepares the runtime's process: its log, signals, limits and listening socket."""
 
-import io
 import os
 import resource
 import signal
 import socket
-import sys
 from collections.abc import Callable
 
-# Handlers run on the main thread. It sleeps through a signal that comes just before it waits, or
-# that another thread receives, so it must wait no longer than this.
+from troupe_runtime.call_log import tag_standard_streams
+
+# The longest that the main thread may block. Signal handlers run only on that thread, and a signal
+# does not wake it if it arrives just before the wait or on another thread.
 SIGNAL_CHECK_SECONDS = 1
 
 
 def prepare_process(before_exit: Callable[[], object]) -> None:
-    # Whole lines, so that what parallel calls print does not interleave.
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(line_buffering=True)
+    tag_standard_streams()
 
     # The usual soft limit of 1,024 files is too few for a thousand connections.
-    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    _, hard_limit = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (hard_limit, hard_limit))
 
-    def leave(*_: object) -> None:
+    def shut_down(*_: object) -> None:
         # The node drains a worker before it signals, so no thread is worth waiting for.
         try:
             before_exit()
@@ -30,8 +28,8 @@ def prepare_process(before_exit: Callable[[], object]) -> None:
             os._exit(0)
 
     # A container's first process ignores the signals that it does not handle.
-    signal.signal(signal.SIGTERM, leave)
-    signal.signal(signal.SIGINT, leave)
+    signal.signal(signal.SIGTERM, shut_down)
+    signal.signal(signal.SIGINT, shut_down)
 
 
 def open_listener() -> socket.socket:

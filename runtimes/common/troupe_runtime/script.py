@@ -9,7 +9,7 @@ from pathlib import Path
 ELF_MAGIC = b"\x7fELF"
 FIRST_LINE_BYTES = 256
 QUOTED = re.compile(rb"'[^']*'|\"[^\"]*\"")
-# Where the lines that open and close a here-document have no CRLF, those between them are data.
+# Matches a CRLF, or a whole here-document that opens and closes with LF and so keeps its CRLFs.
 CRLF_OR_HERE_DOCUMENT = re.compile(
     rb"\r\n|<<-?[ \t]*['\"\\]?(\w+)\b[^\r\n]*\n(?:(?!\t*\1\r\n).*\n)*?\t*\1$", re.MULTILINE
 )
@@ -31,17 +31,17 @@ def is_script(file: Path) -> bool:
     return file.suffix == ".sh" or has_shebang(file)
 
 
-def is_executable_image(file: Path) -> bool:
+def is_elf(file: Path) -> bool:
     return _first_line(file).startswith(ELF_MAGIC)
 
 
-def lacks_permission(file: Path) -> bool:
-    return is_executable_image(file) and not os.access(file, os.X_OK)
+def lacks_execute_bit(file: Path) -> bool:
+    return is_elf(file) and not os.access(file, os.X_OK)
 
 
 def text_of(file: Path) -> bytes:
     """The file's content; nothing if it is an executable or carries a binary payload."""
-    content = b"" if is_executable_image(file) else file.read_bytes()
+    content = b"" if is_elf(file) else file.read_bytes()
     return b"" if b"\0" in content else content
 
 
@@ -50,7 +50,7 @@ def repaired(text: bytes) -> bytes:
     if b"\r" not in text:
         return text
     text = CRLF_OR_HERE_DOCUMENT.sub(lambda found: found[0] if found[1] else b"\n", text)
-    # Beside line feeds, or only within quotes, a carriage return is data.
+    # A lone CR ends a line only in a file without line feeds that has a CR outside quotes.
     if b"\n" not in text.rstrip(b"\n") and b"\r" in QUOTED.sub(b"", text):
         return text.replace(b"\r", b"\n")
     return text
@@ -62,8 +62,8 @@ def needs_repair(file: Path) -> bool:
 
 
 def interpreter_of(file: Path) -> list[str]:
-    """Reads `#!` as the kernel would, which a file without the execute bit does not get."""
-    if is_executable_image(file):
+    """The command that runs `file`. The kernel reads `#!` only if the execute bit is set."""
+    if is_elf(file):
         return []
     line = os.fsdecode(_first_line(file))
     words = line[2:].strip().split(maxsplit=1) if line.startswith("#!") else []

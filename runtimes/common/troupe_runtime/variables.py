@@ -2,7 +2,7 @@
 
 import os
 
-# On a load call it says that the body has `variables`, and on the answer that they were set.
+# This header marks a load call whose body has `variables`, and an answer that has set them.
 VARIABLES_HEADER = "X-Troupe-Variables"
 
 Variables = dict[bytes, bytes]
@@ -17,10 +17,10 @@ def parse_variables(given: object) -> Variables:
             raise ValueError("a variable's name is empty, or holds '=' or a NUL byte")
         if not isinstance(value, str) or "\0" in value:
             raise ValueError(f"variable {name} must be text without a NUL byte")
-    return {
-        name.encode(errors="replace"): value.encode(errors="replace")
-        for name, value in given.items()
-    }
+    try:
+        return {name.encode(): value.encode() for name, value in given.items()}
+    except UnicodeEncodeError:
+        raise ValueError("a variable holds a lone surrogate, which is not text") from None
 
 
 def set_variables(variables: Variables) -> None:

@@ -1,133 +1,95 @@
-"""Imports a function from a file or a folder."""
+"""Imports a function in Fission's form, from a file or a folder."""
 
 import importlib
-import inspect
-import os
+import importlib.util
+import linecache
 import sys
-import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
-from troupe_runtime.archive import authored_files, wrapping_folder
-from troupe_runtime.file_format import explain_format
-from troupe_runtime.protocol import LoadError
-
+from troupe_python.child import SINGLE_FILE_MODULE, share_with_children, single_file_spec
 from troupe_python.entry_point import EntryPoint
-from troupe_python.own_packages import prefer_own_packages
+from troupe_python.import_errors import explain_error, is_missing
+from troupe_python.own_packages import distributions, prefer_own_packages
+from troupe_python.search_path import add_package, dependency_folders
+from troupe_python.signatures import wrong_format
+from troupe_runtime.archive import wrapping_folder
+from troupe_runtime.protocol import LoadError, LoadRequest
 
-SINGLE_FILE_MODULE = "mod"
+
+class Loaded(NamedTuple):
+    function: Callable[..., Any]
+    name: str
+    file: str  # As messages name it.
+    folders: list[str]  # The package's, with the user's code first.
 
 
-def load_function(path: str, entry_point: str) -> Callable[..., Any]:
-    code, entry = Path(path), EntryPoint(entry_point)
-    _forget_missing_folders()
+def load_function(request: LoadRequest, formats: Collection[str]) -> Loaded:
+    """`formats` are those that an error may suggest."""
+    code, entry = Path(request.path), EntryPoint(request.entry_point)
+    is_folder = code.is_dir()
+    shown_as = "" if is_folder else request.file_name
     try:
-        if code.is_dir():
-            _add_to_path(code, entry)
+        if is_folder:
+            folders = package_folders(code, entry.import_folder(code))
+            _add_to_path(folders, entry)
+            share_with_children(folders)
             module = importlib.import_module(entry.module)
         else:
-            module = _import_file(path)
+            folders = dependency_folders()
+            _add_to_path(folders, entry)
+            share_with_children(folders, request.path)
+            module = _import_file(request.path, shown_as or request.path)
     except BaseException as error:
-        if code.is_dir() and _is_missing(entry.module, error):
+        if is_folder and is_missing(entry.module, error):
             problem = f"no module named '{entry.module}'"
-            raise LoadError(path, entry.explain(problem, code)) from None
-        raise _blame_format(error, code) or _locate(error, path) from error
+            raise _not_found(request, formats, request.path, problem) from None
+        raise explain_error(error, code, shown_as) from error
 
-    file = getattr(module, "__file__", None) or path
+    file = shown_as or getattr(module, "__file__", None) or request.path
     function: object = getattr(module, entry.function, None)
     if not callable(function):
-        raise LoadError(file, entry.explain(f"no function named '{entry.function}'", code))
-    if not (accepts(function, 0) or accepts(function, 2)):
-        required = _required_parameters(function)
-        raise LoadError(
-            file,
-            f"{entry.function}({', '.join(required)}) is called without arguments."
-            " Remove its parameters, and read the request with 'from flask import request'."
-            " Only a WebSocket's function has any: (ws, clients)",
-        )
-    return function
+        raise _not_found(request, formats, file, f"no function named '{entry.function}'")
+    if not is_folder:
+        folders = [str(code.parent), *folders]
+    return Loaded(function, entry.function, file, folders)
 
 
-def accepts(function: Callable[..., Any], arguments: int) -> bool:
-    try:
-        # A decorator may supply the arguments of the function that it wraps.
-        signature = inspect.signature(function, follow_wrapped=False)
-    except (TypeError, ValueError):  # Compiled functions may have none.
-        return True
-    try:
-        signature.bind(*range(arguments))
-    except TypeError:
-        return False
-    return True
-
-
-def _add_to_path(root: Path, entry: EntryPoint) -> None:
-    # A build installs beside requirements.txt, which may be inside the entry point's package.
+def package_folders(root: Path, import_folder: Path) -> list[str]:
+    # A build installs beside the list of dependencies, which may be in the entry point's package.
     inner = wrapping_folder(root)
-    built = inner if inner and (inner / "requirements.txt").is_file() else None
-    folders = [entry.import_folder(root), *filter(None, [built])]
-    sys.path += map(str, dict.fromkeys(folders))
-    prefer_own_packages(folders[-1])
+    is_built = inner and ((inner / "requirements.txt").is_file() or distributions(inner))
+    folders = [import_folder, inner] if is_built else [import_folder]
+    return [*map(str, dict.fromkeys(folders)), *dependency_folders()]
 
 
-def _forget_missing_folders() -> None:
-    """PYTHONPATH may name a folder of the code, which arrived after Python had looked for it."""
-    for folder in sys.path:
-        if sys.path_importer_cache.get(folder) is None:
-            sys.path_importer_cache.pop(folder, None)
+def _not_found(
+    request: LoadRequest, formats: Collection[str], file: str, problem: str
+) -> LoadError:
+    from troupe_python.apps.entry_point import other_format
+
+    if not request.entry_point and (other := other_format(request, formats)):
+        entry, handler = other
+        return LoadError(file, f"{problem}, and {wrong_format(entry.name, handler)}")
+    return LoadError(file, EntryPoint(request.entry_point).explain(problem, Path(request.path)))
 
 
-def _is_missing(module: str, error: BaseException) -> bool:
-    """Whether the module itself is missing, rather than one that it imports."""
-    if module.startswith("."):  # As in `./hello.main`, which importlib takes for a relative name.
-        return True
-    return isinstance(error, ModuleNotFoundError) and f"{module}.".startswith(f"{error.name}.")
+def _add_to_path(folders: list[str], entry: EntryPoint) -> None:
+    for folder in folders:
+        prefer_own_packages(Path(folder))
+    add_package(folders, first=False, entry_module=entry.module)
 
 
-def _required_parameters(function: Callable[..., Any]) -> list[str]:
-    signature = inspect.signature(function, follow_wrapped=False)
-    return [
-        name
-        for name, parameter in signature.parameters.items()
-        if parameter.default is parameter.empty
-        and parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
-    ]
-
-
-def _import_file(path: str) -> ModuleType:
-    with open(path, "rb") as source:
-        code = compile(source.read(), path, "exec")
-    module = sys.modules[SINGLE_FILE_MODULE] = ModuleType(SINGLE_FILE_MODULE)
-    module.__file__ = path
+def _import_file(path: str, shown_as: str) -> ModuleType:
+    source = Path(path).read_bytes()
+    code = compile(source, shown_as, "exec")
+    if shown_as != path:
+        # No file has this name, so tracebacks get its lines from here. Without a time, they stay.
+        lines = [f"{line}\n" for line in importlib.util.decode_source(source).split("\n")]
+        linecache.cache[shown_as] = (len(source), None, lines, shown_as)
+    module = importlib.util.module_from_spec(single_file_spec(path))
+    sys.modules[SINGLE_FILE_MODULE] = module
     exec(code, vars(module))
     return module
-
-
-def _blame_format(error: BaseException, code: Path) -> LoadError | None:
-    """Python's own complaint about such a file names neither the file nor its format."""
-    if not isinstance(error, SyntaxError | ValueError) or "null bytes" not in str(error):
-        return None
-    modules = sorted(code / file for file in authored_files(code) if file.suffix == ".py")
-    for file in [code, *modules]:
-        if explanation := explain_format(file):
-            return LoadError(str(file), explanation)
-    return None
-
-
-def _locate(error: BaseException, path: str) -> LoadError:
-    """Blames the innermost line that belongs to the function's own code."""
-    places = [
-        (frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(error.__traceback__)
-    ]
-    cause = str(error)
-    if isinstance(error, SyntaxError) and error.filename and error.lineno:
-        places.append((error.filename, error.lineno))
-        cause = error.msg
-    cause = f"{type(error).__name__}: {cause}"
-
-    for file, line in reversed(places):
-        if file == path or file.startswith(os.path.join(path, "")):
-            return LoadError(file, cause, line)
-    return LoadError(path, cause)

@@ -1,6 +1,6 @@
 """WebSockets as Fission's functions know them from gevent-ws, on the `websockets` library.
 
-It is imported at the first upgrade, as the library takes longer to load than a call to serve.
+This module is imported at the first upgrade, since the library is slow to import.
 """
 
 import contextlib
@@ -12,14 +12,14 @@ from collections.abc import Callable, Iterator
 from http import HTTPStatus
 
 from flask import Response, current_app, request
-from troupe_runtime.http_server import HEADERS_KEY, TAKE_OVER_KEY
 
 from troupe_python.websocket_connection import Connection, Message, websockets
+from troupe_runtime.http_server import HEADERS_KEY, HIJACK_KEY
 
 MAX_MESSAGE_BYTES = 10 * 1024 * 1024
 DEFAULT_PING_SECONDS = 60
 
-# The root logger's level, DEBUG, would put every frame in the function's log.
+# Otherwise a function that sets the root logger to DEBUG would get every frame in its log.
 _library_log = logging.getLogger("troupe.websockets")
 _library_log.setLevel(logging.WARNING)
 
@@ -41,8 +41,8 @@ class WebSocket:
     @property
     def status(self) -> int | None:
         """The code that the client closed with."""
-        farewell = self._connection.protocol.close_rcvd
-        return farewell.code if farewell else None
+        close_frame = self._connection.protocol.close_rcvd
+        return close_frame.code if close_frame else None
 
     def receive(self) -> Message | None:
         """Waits for a message. None means that no more will come."""
@@ -57,7 +57,7 @@ class WebSocket:
             raise TypeError(f"a message is str or bytes, not {type(message).__name__}")
         sent = self._connection.send(message)
         # A client may leave in the middle of a broadcast, which must not end the sender's call.
-        if not sent and _served.get(self) is self:
+        if not sent and _current_socket.get(self) is self:
             raise EOFError("the WebSocket is closed")
 
     def close(self, status: int = 1000) -> None:
@@ -74,7 +74,7 @@ class _Clients(list[WebSocket]):
 
 
 _clients = _Clients()
-_served = contextvars.ContextVar[WebSocket]("the socket that this call serves")
+_current_socket = contextvars.ContextVar[WebSocket]("the socket that this call serves")
 
 
 def serve_websocket(function: Callable[[WebSocket, list[WebSocket]], object]) -> Response:
@@ -90,11 +90,11 @@ def serve_websocket(function: Callable[[WebSocket, list[WebSocket]], object]) ->
     if answer.status_code != HTTPStatus.SWITCHING_PROTOCOLS:
         return Response(bytes(answer.body), answer.status_code, mimetype="text/plain")
 
-    connection = Connection(request.environ[TAKE_OVER_KEY](), protocol, _ping_seconds())
+    connection = Connection(request.environ[HIJACK_KEY](), protocol, _ping_seconds())
     ws = WebSocket(connection)
-    _served.set(ws)
-    # A client that has its answer misses no broadcast.
-    connection.open(answer.serialize(), announce=lambda: _clients.append(ws))
+    _current_socket.set(ws)
+    # The socket joins `clients` before the handshake ends, so that it misses no broadcast.
+    connection.open(answer.serialize(), register=lambda: _clients.append(ws))
     code = websockets.CloseCode.INTERNAL_ERROR
     try:
         function(ws, _clients)
@@ -106,7 +106,7 @@ def serve_websocket(function: Callable[[WebSocket, list[WebSocket]], object]) ->
         with contextlib.suppress(ValueError):  # The function may have removed it.
             _clients.remove(ws)
         connection.finish(code)
-        _log_breach(protocol)
+        _log_protocol_error(protocol)
     return Response(status=HTTPStatus.SWITCHING_PROTOCOLS)
 
 
@@ -119,11 +119,11 @@ def _handshake() -> websockets.Request:
     return websockets.Request(request.path, websockets.Headers(fields), method=request.method)
 
 
-def _log_breach(protocol: websockets.Protocol) -> None:
-    """A close has a reason only if the client was at fault, as with a missing pong."""
-    farewell = protocol.close_sent
-    if farewell and farewell.reason and not protocol.close_rcvd_then_sent:
-        current_app.logger.warning("closed a WebSocket: %s", farewell)
+def _log_protocol_error(protocol: websockets.Protocol) -> None:
+    """Logs a close that the client caused, as by a missing pong. Only those carry a reason."""
+    close_frame = protocol.close_sent
+    if close_frame and close_frame.reason and not protocol.close_rcvd_then_sent:
+        current_app.logger.warning("closed a WebSocket: %s", close_frame)
 
 
 def _ping_seconds() -> float:

@@ -1,7 +1,7 @@
 """Runs the `websockets` library's protocol on a socket, with one thread that reads and pings.
 
 The library's own threaded connection deadlocks once a function has applied gevent's patches, as
-those written for Fission may. This one uses only what was there before the patches.
+those written for Fission may. This module uses only the unpatched primitives.
 """
 
 import contextlib
@@ -16,7 +16,7 @@ from gevent.monkey import get_original
 
 if TYPE_CHECKING:
     import websockets as websockets
-else:  # It is installed under another name, so that a function may bring any version of its own.
+else:  # The library is installed under another name, so a function may bring its own version.
     import troupe_websockets as websockets
 
 MAX_UNREAD_MESSAGES = 16
@@ -40,56 +40,56 @@ class Connection:
         self.protocol = protocol
         self._peer = peer
         self._lock = _new_lock()  # Guards the protocol, and keeps its output in order.
-        self._inbox = _new_queue()  # Messages, and at last None.
-        self._room = _new_queue()  # A token for each message that the inbox may still take.
+        self._inbox = _new_queue()  # Messages, then None once the connection has ended.
+        self._free_slots = _new_queue()  # A token for each message that the inbox may still take.
         self._reader_ended = _new_queue()
-        self._closed_here = False
-        self._is_cut = False
+        self._closed_locally = False
+        self._is_aborted = False
         self._ping_seconds = ping_seconds
         self._next_ping = time.monotonic() + ping_seconds
-        self._heard = True
+        self._peer_responded = True
         self._is_text = False
         self._fragments = bytearray()
         for _ in range(MAX_UNREAD_MESSAGES):
-            self._room.put(None)
+            self._free_slots.put(None)
 
     @property
     def is_open(self) -> bool:
-        return self.protocol.state is websockets.State.OPEN and not self._is_cut
+        return self.protocol.state is websockets.State.OPEN and not self._is_aborted
 
-    def open(self, answer: bytes, announce: Callable[[], object]) -> None:
-        """Sends the handshake's answer. What others send once it is announced comes after that."""
+    def open(self, answer: bytes, register: Callable[[], object]) -> None:
+        """Sends the handshake's answer. Messages that are sent after `register` follow it."""
         with self._lock:
-            announce()
-            with contextlib.suppress(OSError):  # The reader will find the end.
+            register()
+            with contextlib.suppress(OSError):  # The reader thread notices a broken socket.
                 self._peer.sendall(answer)
         _start_thread(self._read_to_end, ())
 
     def receive(self, wait: bool) -> Message | None:
         """None after the last message. Without `wait`, raises Empty if there is none yet."""
         message: Message | None = self._inbox.get(wait)
-        (self._inbox if message is None else self._room).put(None)
+        (self._inbox if message is None else self._free_slots).put(None)
         return message
 
     def send(self, message: Message) -> bool:
-        """Whether the connection was open for it."""
+        """Returns False if the connection is closed."""
         if isinstance(message, str):
             return self._write(lambda: self.protocol.send_text(message.encode()))
         return self._write(lambda: self.protocol.send_binary(message))
 
     def close(self, code: int) -> None:
         self._write(lambda: self.protocol.send_close(code))
-        self._closed_here = True
-        self._room.put(None)
+        self._closed_locally = True
+        self._free_slots.put(None)
         self._inbox.put(None)
 
     def finish(self, code: int) -> None:
-        """Closes, and waits for the client to follow: a reset could cost it the last frames."""
+        """Closes, and waits for the client to close too, as a reset could lose the last frames."""
         self.close(code)
         try:
             self._reader_ended.get(timeout=CLOSE_SECONDS)
         except Empty:
-            self._cut()
+            self._abort()
             self._reader_ended.get()
 
     def _write(self, make_frame: Callable[[], None]) -> bool:
@@ -107,15 +107,15 @@ class Connection:
                 else:
                     self._peer.shutdown(socket.SHUT_WR)
         except OSError:
-            self._cut()
+            self._abort()
             return False
         return True
 
     def _fail(self, code: int, reason: str) -> None:
         self._write(lambda: self.protocol.fail(code, reason))
 
-    def _cut(self) -> None:
-        self._is_cut = True
+    def _abort(self) -> None:
+        self._is_aborted = True
         with contextlib.suppress(OSError):
             self._peer.shutdown(socket.SHUT_RDWR)
 
@@ -124,7 +124,7 @@ class Connection:
             with contextlib.suppress(OSError):
                 self._read_frames()
         finally:
-            self._cut()
+            self._abort()
             self._inbox.put(None)
             self._reader_ended.put(None)
 
@@ -136,21 +136,21 @@ class Connection:
             if readable.poll(pause * 1000):
                 if not (data := self._peer.recv(READ_BYTES)):
                     return
-                self._digest(data)
+                self._handle_data(data)
             elif time.monotonic() >= self._next_ping:
-                if not self._heard:
+                if not self._peer_responded:
                     self._fail(websockets.CloseCode.INTERNAL_ERROR, "keepalive ping timeout")
                     return
                 self._ping()
 
     def _ping(self) -> None:
         self._write(lambda: self.protocol.send_ping(b""))
-        self._heard = False
+        self._peer_responded = False
         self._next_ping = time.monotonic() + self._ping_seconds
 
-    def _digest(self, data: bytes) -> None:
+    def _handle_data(self, data: bytes) -> None:
         # Any byte shows that the client lives, so a pong behind a long upload is never late.
-        self._heard = True
+        self._peer_responded = True
         with self._lock:
             self.protocol.receive_data(data)
             frames = self.protocol.events_received()
@@ -175,13 +175,13 @@ class Connection:
             self._deliver(whole.decode() if self._is_text else bytes(whole))
 
     def _deliver(self, message: Message) -> None:
-        while not self._closed_here:
+        while not self._closed_locally:
             try:
-                self._room.get(timeout=min(self._ping_seconds, MAX_POLL_SECONDS))
+                self._free_slots.get(timeout=min(self._ping_seconds, MAX_POLL_SECONDS))
             except Empty:
-                # No pong can be read now, but a ping that cannot be sent shows the end too.
+                # A full inbox stops pongs being read, but a failed ping still reveals a dead peer.
                 self._ping()
             else:
-                if not self._closed_here:
+                if not self._closed_locally:
                     self._inbox.put(message)
                 return

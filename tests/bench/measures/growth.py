@@ -81,7 +81,7 @@ def compare(trial: Trial, dimension: str) -> Iterator[Row]:
     with ExitStack() as running:
         nodes, demands = {}, {}
         for size in (many, few):
-            node = proxying.new_node(trial.scratch / f"{fill.__name__}-{size}", IDLE_CONNECTIONS)
+            node = proxying.new_node(trial.scratch / f"{fill.__name__}-{size}")
             nodes[size] = running.enter_context(node)
             add_backend(node, BACKEND, lean.backend_command())
             demands[size] = fill(node, size)

@@ -11,8 +11,8 @@ from bench.deployment import add_backend
 from bench.processes import on_cores, two_cores
 from bench.proxying import CONNECTIONS, Sample, costs, errors, rates
 from bench.report import Row, Target
-from bench.servers import Server
 from bench.trial import Trial, interleave, ratios
+from harness.servers import Server
 
 PEERS = {"nginx": nginx.proxy, "HAProxy": haproxy.proxy}
 # Far below what any of them can take, and within what the client can time.

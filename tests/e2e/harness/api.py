@@ -13,10 +13,11 @@ Object = dict[str, Any]
 # In an order in which they can be deleted without leaving a reference dangling.
 _TRIGGERS = ("messagequeuetriggers", "timetriggers", "kuberneteswatchtriggers", "httptriggers")
 FISSION = ("canaryconfigs", *_TRIGGERS, "functions", "packages", "environments")
+HISTORY = ("functionaliases", "functionversions")
 PLURALS = (*FISSION, "secrets", "configmaps")
 # Where each kind is served, unless that is /api/v1.
 _GROUPS = {
-    **dict.fromkeys(FISSION, "fission.io"),
+    **dict.fromkeys((*FISSION, *HISTORY), "fission.io"),
     "deployments": "apps",
     "jobs": "batch",
     "leases": "coordination.k8s.io",

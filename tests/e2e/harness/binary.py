@@ -13,7 +13,7 @@ BINARY = Path(os.environ.get("TROUPE_BINARY", REPOSITORY / "build" / "troupe")).
 
 _SETTINGS = (
     *("TROUPE_", "ROUTER_", "FISSION_", "DEBUG_ENV", "USE_ENCODED_PATH", "KUBECONFIG"),
-    *("DISPLAY_ACCESS_LOG", "NOTIFY_SOCKET"),
+    *("DISPLAY_ACCESS_LOG", "NOTIFY_SOCKET", "LISTEN_", "OTEL_", "MCP_", "LEGO_"),
     *("MESSAGE_QUEUE_", "TLS_ENABLED", "INSECURE_SKIP_VERIFY", "AUTH_", "JWT_SIGNING_KEY"),
 )
 _SANITIZER_REPORT = re.compile(r"(ERROR|WARNING|SUMMARY): \w+Sanitizer|:\d+:\d+: runtime error: ")
@@ -34,16 +34,19 @@ def assert_no_sanitizer_report(stderr: str) -> None:
 
 
 def run(
-    arguments: Sequence[object], settings: Mapping[str, str], status: int | None = 0
+    arguments: Sequence[object],
+    settings: Mapping[str, str],
+    status: int | None = 0,
+    under: Sequence[str] = (),
 ) -> subprocess.CompletedProcess[str]:
     """Runs a command to its end, and checks that it exits with `status` (None: with 0 or 1)."""
     result = subprocess.run(
-        [str(BINARY), *map(str, arguments)],
+        [*under, str(BINARY), *map(str, arguments)],
         env=environment(settings),
         stdin=subprocess.DEVNULL,
         capture_output=True,
         text=True,
-        timeout=PATIENCE,
+        timeout=3 * PATIENCE,  # A deploy may compile the Go library, beside other tests.
         check=False,
     )
     assert_no_sanitizer_report(result.stderr)

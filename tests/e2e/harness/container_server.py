@@ -1,7 +1,7 @@
 """The program of a container function: a plain web server that describes itself.
 
 It listens on the port in its first argument, or else on $OWN_SETTING, or else on $PORT. A call's
-`visit` names a gate to visit before answering.
+`visit` names a gate to visit before answering, and $START_GATE one that is told $PORT first.
 """
 
 import json
@@ -15,10 +15,10 @@ from urllib.parse import parse_qsl, urlsplit
 WORKER = os.urandom(8).hex()
 
 
-def visit(gate: str) -> None:
+def visit(gate: str, note: str = "") -> None:
     address = urlsplit(gate)
     with socket.create_connection((address.hostname, address.port or 80)) as witness:
-        witness.sendall(f"GET {address.path}?worker={WORKER} HTTP/1.0\r\n\r\n".encode())
+        witness.sendall(f"GET {address.path}?worker={WORKER}&note={note} HTTP/1.0\r\n\r\n".encode())
         witness.recv(4096)
 
 
@@ -53,6 +53,8 @@ class Server(socketserver.ThreadingTCPServer):
 if __name__ == "__main__":
     # A container's first process gets only the signals that it handles.
     signal.signal(signal.SIGTERM, lambda *_: os._exit(0))
+    if "START_GATE" in os.environ:
+        visit(os.environ["START_GATE"], os.environ["PORT"])
     PORT = int("".join(sys.argv[1:2]) or os.environ.get("OWN_SETTING") or os.environ["PORT"])
     TARGETS: list[str] = []
     host = "0.0.0.0" if "KUBERNETES_SERVICE_HOST" in os.environ else "127.0.0.1"

@@ -10,6 +10,18 @@ from pathlib import Path
 from harness.space import Function
 from harness.waiting import settles
 
+# A node opens these when it first has something for them, and they grow to limits of their own.
+RECORDS = ("logs.db", "history.db")
+
+
+def descriptors(pid: int) -> list[str]:
+    """What a node's descriptors lead to, except its `RECORDS`."""
+    targets = []
+    for descriptor in Path(f"/proc/{pid}/fd").iterdir():
+        with suppress(FileNotFoundError):
+            targets.append(descriptor.readlink())
+    return [str(each) for each in targets if not each.name.startswith(RECORDS)]
+
 
 @dataclass(frozen=True)
 class Process:

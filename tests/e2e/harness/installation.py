@@ -35,7 +35,7 @@ class Installation:
 
     @property
     def isolates_workers(self) -> bool:
-        return bool(self.state("launcher")["sandbox"])
+        return bool(self.state("launcher")["namespaces"])
 
     def api_of(self, node: str) -> Api:
         return self.api

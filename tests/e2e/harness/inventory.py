@@ -1,7 +1,7 @@
 """Everything that a namespace holds, in forms that can be compared."""
 
 from harness import resources
-from harness.api import PLURALS, Collection, Object
+from harness.api import HISTORY, PLURALS, Collection, Object
 from harness.space import Space
 from harness.waiting import settles
 
@@ -24,8 +24,11 @@ def objects(space: Space) -> dict[str, Object]:
     }
 
 
-def names(space: Space) -> set[str]:
-    return set(objects(space))
+def names(space: Space, *, with_history: bool = False) -> set[str]:
+    history = HISTORY if with_history else ()
+    return set(objects(space)) | {
+        f"{plural}/{name}" for plural in history for name in collection(space, plural).names()
+    }
 
 
 def contents(space: Space) -> dict[str, Object]:
@@ -50,9 +53,10 @@ def quiet_objects(function: str, route: str, namespace: str) -> list[Object]:
     """
     calls = resources.calling(function)
     queue = {"mqtkind": "fission", "messageQueueType": "kafka", "topic": "orders"}
+    metadata = {"metadata": {"consumerGroup": "shop"}}
     specs = {
         ("TimeTrigger", "yearly"): {"cron": "@yearly", "method": "PUT", "subpath": "/a", **calls},
-        ("MessageQueueTrigger", "orders"): queue | calls,
+        ("MessageQueueTrigger", "orders"): queue | metadata | calls,
         ("KubernetesWatchTrigger", "jobs"): {"namespace": namespace, "type": "job", **calls},
     }
     triggers = [

@@ -142,6 +142,7 @@ class KafkaServer(Broker):
         bodies: Iterable[bytes | None],
         headers: Headers = (),
         age: timedelta = timedelta(),
+        key: bytes | None = None,
         **settings: object,
     ) -> None:
         """`settings` are librdkafka's, with `_` for `.`."""
@@ -159,7 +160,7 @@ class KafkaServer(Broker):
         for number, body in enumerate(bodies):
             partition = number % self._partitions[topic]
             producer.produce(
-                topic, body, partition=partition, headers=list(headers), timestamp=stamp
+                topic, body, key, partition=partition, headers=list(headers), timestamp=stamp
             )
         assert producer.flush(PATIENCE) == 0, "the broker did not take every message"
         assert not failures, failures[0]

@@ -37,6 +37,9 @@ class Node(Installation):
         self._past_log = ""
         self._authority: Path | None = None
         self.tls: ssl.SSLContext | None = None
+        # A command that changes its surroundings, and then becomes the node.
+        self.under: list[str] = []
+        self.passed_files: list[int] = []
 
     def __enter__(self) -> Self:
         return self.start()
@@ -103,11 +106,12 @@ class Node(Installation):
         ) as log:
             self._log_path = Path(log.name)
             self._process = subprocess.Popen(
-                [*limited, str(binary.BINARY), *self._arguments],
+                [*self.under, *limited, str(binary.BINARY), *self._arguments],
                 env=binary.environment(self._settings),
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
+                pass_fds=self.passed_files,
             )
         try:
             self.url, self.admin_url = eventually(self._announced_urls, "the node to be ready")
@@ -117,12 +121,19 @@ class Node(Installation):
         self.token = self.read_token()
         return self
 
+    def has_stopped_accepting(self) -> bool:
+        try:
+            self.get("/readyz")
+        except ConnectionError:
+            return True
+        return False
+
     def read_token(self) -> str:
         return (self.data_dir / "admin-token").read_text().strip()
 
     def refusal(self) -> str:
         """Starts a node that must exit with status 1, and returns what it printed."""
-        return binary.run(self._arguments, self._settings, status=1).stderr
+        return binary.run(self._arguments, self._settings, status=1, under=self.under).stderr
 
     def terminate(self) -> None:
         """Sends SIGTERM without waiting. Follow it with `wait`."""

@@ -10,7 +10,7 @@ No runtime ships either. examples/python/plural and examples/nodejs/pad depend o
     with PackageIndex(host) as index:
         env = [{"name": name, "value": value} for name, value in index.variables.items()]
         ...  # Build with `env` as the environment's builder.container.env.
-        assert index.downloads == ["inflection-0.5.1-py2.py3-none-any.whl"]
+        assert "inflection-0.5.1-py2.py3-none-any.whl" in index.downloads
 
 `host` is an address of this machine that the builder can reach. Any other package answers 404.
 """
@@ -65,8 +65,6 @@ class PackageIndex(InBackground):
         page = self._python_pages.get(path) or self._npm_pages.get(path)
         if page is None:
             return 404, "application/json", b'{"error": "not found"}'
-        if path.endswith((WHEEL.name, TARBALL.name)):
-            self.downloads.append(path.rpartition("/")[2])
         return 200, *page
 
 
@@ -112,12 +110,22 @@ class _Handler(BaseHTTPRequestHandler):
     server: _Server
 
     def do_GET(self) -> None:
-        status, kind, body = self.server.index.answer(self.path, self.headers["Authorization"])
+        self.wfile.write(self._send_head())
+
+    def do_HEAD(self) -> None:
+        self._send_head()
+
+    def _send_head(self) -> bytes:
+        """Returns the body."""
+        index = self.server.index
+        status, kind, body = index.answer(self.path, self.headers["Authorization"])
+        if status == 200 and self.command == "GET" and self.path.endswith((".whl", ".tgz")):
+            index.downloads.append(self.path.rpartition("/")[2])
         self.send_response(status)
         self.send_header("Content-Type", kind)
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
-        self.wfile.write(body)
+        return body
 
     def log_message(self, *_: object, **__: object) -> None:
         pass

@@ -142,6 +142,8 @@ def recite(call: Connection) -> None:
         time.sleep(0.001)
     if "reset" in call.orders:
         call.peer.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+        call.incoming.close()
+        call.peer.close()
         raise EOFError
     if "close" in call.orders:
         call.peer.shutdown(socket.SHUT_WR)

@@ -110,7 +110,9 @@ class Repository:
     @contextmanager
     def watching(self, log: Path) -> Iterator[subprocess.Popen[bytes]]:
         """Runs `spec apply --watch` meanwhile, with all its output in `log`."""
-        line = [str(binary.BINARY), "spec", "apply", "--watch", "-n", self.space.namespace]
+        # A test run in the background would pass on that Ctrl-C is ignored.
+        line = ["env", "--default-signal=INT", str(binary.BINARY), "spec", "apply", "--watch"]
+        line += ["-n", self.space.namespace]
         settings = binary.environment(self.space.installation.cli_settings)
         with (
             log.open("ab") as output,

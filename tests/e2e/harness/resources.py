@@ -87,7 +87,9 @@ def package(name: str, env: str = "puppet", **spec: object) -> Object:
 
 
 def function(name: str, env: str = "puppet", entry: str = "", **spec: object) -> Object:
-    """A function that runs the package of the same name."""
+    """A function that runs the package of the same name. Its field `env` is `variables` here."""
+    if "variables" in spec:
+        spec["env"] = spec.pop("variables")
     code: Object = {"packageref": {"name": name}}
     if entry:
         code["functionName"] = entry

@@ -1,0 +1,77 @@
+#pragma once
+
+#include "messages/leases.hpp"
+#include "resources/kinds.hpp"
+
+#include <functional>
+
+// A trigger's call to a function. It may cross nodes: see `link_protocol` before changing one.
+namespace troupe {
+
+using call_id = std::uint64_t;
+using header_list = std::vector<std::pair<std::string, std::string>>;
+
+inline constexpr std::size_t max_answer_bytes = 16U << 20U;
+/// What is kept of an answer that nobody wants, to explain a failure.
+inline constexpr std::size_t answer_excerpt_bytes = 64U << 10U;
+
+/// What a call is for. Each target has its own slot board.
+struct call_target {
+  object_key function;
+
+  [[nodiscard]] std::string text() const { return function.text(); }
+};
+
+struct function_call {
+  call_id id = 0;
+  call_target target;
+  std::string method = "POST";
+  std::string path = {};    ///< Below the function, with any query.
+  header_list headers = {}; ///< Those that HTTP cannot carry are left out.
+  std::string body = {};
+  bool wants_answer = false;
+};
+
+/// Split by what the caller may do next.
+enum class call_disposition : std::uint8_t {
+  not_sent, ///< The function did not run, and may take the call later.
+  unknown,  ///< The router was lost during the call.
+  failed,   ///< The function timed out, or can never take this call.
+  answered,
+  /// Its worker ended before the answer did. The first release takes this value for `failed`.
+  worker_lost,
+};
+
+struct call_result {
+  call_id id = 0;
+  call_disposition disposition = call_disposition::not_sent;
+  std::string cause = {}; ///< Why the call got no answer, or what the function raised, if known.
+  std::int32_t status = 0;
+  header_list headers = {};
+  std::string body = {};
+};
+
+/// Ends the call as `not_sent`, unless a worker has it already.
+struct call_withdrawn {
+  call_id id = 0;
+};
+
+/// How a trigger calls functions. Neither member blocks; `call` calls back once, on any thread.
+struct call_service {
+  using listener = std::function<void(call_result)>;
+
+  std::function<void(function_call, listener)> call;
+  std::function<void(call_id)> withdraw;
+};
+
+/// Fission's address of a function on the admin listener.
+[[nodiscard]] inline std::string internal_path(const object_key& function) {
+  return "/fission-function/" + (function.ns == "default" ? "" : function.ns + '/') + function.name;
+}
+
+TROUPE_INSPECT(function_call, x.id, x.target.function.ns, x.target.function.name, x.method, x.path,
+               x.headers, x.body, x.wants_answer)
+TROUPE_INSPECT(call_result, x.id, x.disposition, x.cause, x.status, x.headers, x.body)
+TROUPE_INSPECT(call_withdrawn, x.id)
+
+} // namespace troupe

@@ -1,0 +1,167 @@
+#include "net/proxy/trigger_call.hpp"
+
+#include "base/text.hpp"
+#include "net/proxy/access_log.hpp"
+#include "net/proxy/forwarding.hpp"
+#include "net/proxy/routing.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace troupe::net {
+
+namespace {
+
+constexpr std::string_view own_address = "127.0.0.1";
+
+/// A queue message may have any bytes for a header, and must not get to frame the request.
+bool can_carry(std::string_view name, std::string_view value) {
+  constexpr std::string_view symbols = "!#$%&'*+-.^_`|~";
+  constexpr auto reserved = std::to_array<std::string_view>(
+      {"connection", "content-length", "expect", "host", "keep-alive", "proxy-connection", "te",
+       "trailer", "transfer-encoding", "upgrade"});
+  const auto is_token = [&](char c) {
+    return is_alphanumeric(c) || symbols.find(c) != std::string_view::npos;
+  };
+  return !name.empty() && std::ranges::all_of(name, is_token) &&
+         std::ranges::none_of(reserved, [&](auto one) { return equal_ignoring_case(one, name); }) &&
+         std::ranges::none_of(value, [](char c) { return is_control(c) && c != '\t'; }) &&
+         valid_utf8(value) == value;
+}
+
+} // namespace
+
+trigger_call::trigger_call(thread_context& context, function_call wanted,
+                           call_service::listener then)
+    : context_{context}, wanted_{std::move(wanted)}, then_{std::move(then)},
+      target_{internal_path(wanted_.target.function) + wanted_.path}, result_{wanted_.id},
+      timer_{*context.loop, *this}, backend_{context, *this} {}
+
+std::size_t trigger_call::fill_head() {
+  own_head_.method = wanted_.method;
+  own_head_.target = target_;
+  own_head_.host = "localhost";
+  own_head_.content_length = wanted_.body.size();
+  own_head_.has_body = !wanted_.body.empty();
+  std::size_t size = 0;
+  for (const auto& [name, value] : wanted_.headers) {
+    if (!can_carry(name, value))
+      continue;
+    own_head_.headers.push_back({name, trim(value)});
+    size += name.size() + value.size();
+  }
+  return size;
+}
+
+void trigger_call::start() {
+  const auto now = steady_clock::now();
+  const auto header_bytes = fill_head();
+  reset(own_head_, now);
+  body_ = std::move(wanted_.body);
+  request_ = request_phase::complete;
+
+  auto path = std::string_view{wanted_.path}.substr(0, wanted_.path.find('?'));
+  path = path.empty() ? "/" : path;
+  const auto& board = context_.routes.get().pick_board(wanted_.target);
+  if (const auto limit = context_.config.clients.max_header_bytes; header_bytes > limit) {
+    note_response(431);
+    conclude(
+        call_disposition::failed,
+        fmt::format("431 Request Header Fields Too Large: the headers exceed {} bytes", limit));
+  } else if (!board || is_load_path(path)) {
+    fail({call_error::no_such_function});
+  } else {
+    name_call(*this, context_);
+    write_function_request({.request = own_head_,
+                            .target = split_target(own_head_).value(),
+                            .path = path,
+                            .request_id = request_id(),
+                            .trace_parent = trace().header,
+                            .client_address = own_address},
+                           backend_.head());
+    backend_.start(board, {.path = path, .host = own_head_.host}, *this, now);
+  }
+  wake();
+}
+
+void trigger_call::withdraw() {
+  if (const auto now = steady_clock::now(); backend_.withdraw(now)) {
+    conclude(call_disposition::not_sent, "the call was withdrawn");
+    finish(now);
+  }
+}
+
+void trigger_call::wake() {
+  const auto now = steady_clock::now();
+  backend_.advance(now);
+  if (backend_.is_running())
+    timer_.wake_by(backend_.deadline());
+  else
+    finish(now);
+}
+
+void trigger_call::begin_response(const message_head& response) {
+  note_response(response.status);
+  if (!wanted_.wants_answer)
+    return;
+  for (const auto& [name, value, is_hop_by_hop] : response.headers)
+    if (!is_hop_by_hop && !equal_ignoring_case(name, request_id_header))
+      result_.headers.emplace_back(name, value);
+  result_.headers.emplace_back(request_id_header, request_id());
+}
+
+void trigger_call::continue_response(std::string_view bytes) {
+  response_bytes_ += bytes.size();
+  result_.body += bytes;
+  const auto limit =
+      wanted_.wants_answer && !is_answer_cut_ ? max_answer_bytes : answer_excerpt_bytes;
+  if (result_.body.size() > limit) {
+    is_answer_cut_ = true;
+    result_.body.resize(answer_excerpt_bytes);
+  }
+}
+
+void trigger_call::end_response(std::string_view /*trailers*/) {
+  if (wanted_.wants_answer && is_answer_cut_)
+    conclude(call_disposition::failed,
+             fmt::format("the answer is over {} MiB", max_answer_bytes >> 20U));
+  else
+    conclude(call_disposition::answered, raised());
+}
+
+void trigger_call::fail(const call_failure& why) {
+  if (response_begun())
+    return cut_off();
+  const auto form = form_of(why.what);
+  note_response(form.status);
+  // An error topic's record shows what an HTTP caller would have got.
+  result_.body = error_answer(why.what, request_id(), trace_parent(), why.detail, true).body;
+  if (why.what == call_error::no_such_function)
+    return conclude(call_disposition::not_sent, "there is no such function");
+  const auto after_sending = why.what == call_error::function_error ? call_disposition::worker_lost
+                                                                    : call_disposition::failed;
+  conclude(
+      why.may_have_run ? after_sending : call_disposition::not_sent,
+      fmt::format("{}{}{}", form.reason, why.detail.empty() ? "" : ": ", valid_utf8(why.detail)));
+}
+
+void trigger_call::cut_off() {
+  conclude(call_disposition::worker_lost, "the answer broke off");
+}
+
+void trigger_call::conclude(call_disposition disposition, std::string cause) {
+  result_.status = response_begun() ? status() : 0;
+  result_.disposition = disposition;
+  result_.cause = std::move(cause);
+  response_ = response_phase::ended;
+}
+
+void trigger_call::finish(time_point now) {
+  if (const auto& log = context_.config.requests_log)
+    log->add(*this, own_address, wanted_.target.text(), now);
+  const auto then = std::move(then_);
+  then(std::move(result_));
+}
+
+} // namespace troupe::net

@@ -1,0 +1,43 @@
+#pragma once
+
+#include "messages/calls.hpp"
+#include "net/proxy/call.hpp"
+
+namespace troupe::net {
+
+/// A trigger's call on an I/O thread. It waits, retries and times out exactly as other calls do.
+class trigger_call final : public incoming_call, private io_handler {
+public:
+  /// `then` is called once, and may destroy this object.
+  trigger_call(thread_context& context, function_call wanted, call_service::listener then);
+
+  void start();
+
+  /// Ends the call as `not_sent`, unless a worker has it already.
+  void withdraw();
+
+private:
+  void begin_response(const message_head& response) override;
+  void continue_response(std::string_view bytes) override;
+  void end_response(std::string_view trailers) override;
+  void fail(const call_failure& why) override;
+  void cut_off() override;
+  void wake() override;
+
+  /// Returns the size of the headers.
+  std::size_t fill_head();
+  void conclude(call_disposition disposition, std::string cause = {});
+  void finish(time_point now);
+
+  thread_context& context_;
+  function_call wanted_;
+  call_service::listener then_;
+  std::string target_;
+  message_head own_head_;
+  call_result result_;
+  bool is_answer_cut_ = false;
+  wake_timer timer_;
+  call backend_;
+};
+
+} // namespace troupe::net

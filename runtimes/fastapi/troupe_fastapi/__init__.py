@@ -1,0 +1,1 @@
+"""Fission's `python-fastapi-env`: the Python runtime, with FastAPI in the place of Flask."""
