@@ -263,6 +263,179 @@ spec:
                       type: integer
                       minimum: 0
                       maximum: 2147483647
+                invocation:
+                  description: How its stored calls are delivered. They need a ledger.
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                  nullable: true
+                  properties:
+                    retry:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      nullable: true
+                      properties:
+                        maxAttempts:
+                          description: The first one counts. The default is 15.
+                          type: integer
+                          minimum: 0
+                          maximum: 2147483647
+                          nullable: true
+                        backoffBase:
+                          description: The first wait, which then doubles. The default is 1s.
+                          type: string
+                          nullable: true
+                        backoffCap:
+                          description: The longest wait. The default is 5m.
+                          type: string
+                          nullable: true
+                        jitter:
+                          description: Cut each wait at random by up to half. Absent means true.
+                          type: boolean
+                          nullable: true
+                    maxAge:
+                      description: >-
+                        How long a call is tried, from when it is first due. The default is 6h, and
+                        the most is 8784h.
+                      type: string
+                      nullable: true
+                    concurrency:
+                      description: >-
+                        The most stored calls at once. The default is 32, and at most three quarters
+                        of the function's slots.
+                      type: integer
+                      minimum: 0
+                      maximum: 2147483647
+                    rate:
+                      description: How often one may start, such as 10/s, 100/m or 5/h.
+                      type: string
+                    maxBacklogCalls:
+                      description: The most open calls and dead letters. The default is 1,000,000.
+                      type: integer
+                      format: int64
+                      minimum: 0
+                    maxBacklogBytes:
+                      description: The most bytes that those take. The default is 1 GiB.
+                      type: integer
+                      format: int64
+                      minimum: 0
+                    onSuccess:
+                      description: The function or the topic that is told of each success.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      nullable: true
+                      properties:
+                        function:
+                          description: A function in this namespace.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
+                          properties:
+                            type:
+                              type: string
+                              enum: ["", name, function-weights]
+                            name: {type: string}
+                            alias:
+                              description: An alias of that function, in place of its live version.
+                              type: string
+                            version:
+                              description: One of its versions, such as orders-v3.
+                              type: string
+                            functionweights:
+                              description: Only an HTTPTrigger uses weights.
+                              type: object
+                              nullable: true
+                              additionalProperties:
+                                type: integer
+                                minimum: 0
+                                maximum: 2147483647
+                        topic:
+                          description: A built-in topic in this namespace.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
+                          properties:
+                            messageQueueType:
+                              description: Only statestore is supported.
+                              type: string
+                            topic: {type: string}
+                    onFailure:
+                      description: The function or the topic that is told of each dead letter.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      nullable: true
+                      properties:
+                        function:
+                          description: A function in this namespace.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
+                          properties:
+                            type:
+                              type: string
+                              enum: ["", name, function-weights]
+                            name: {type: string}
+                            alias:
+                              description: An alias of that function, in place of its live version.
+                              type: string
+                            version:
+                              description: One of its versions, such as orders-v3.
+                              type: string
+                            functionweights:
+                              description: Only an HTTPTrigger uses weights.
+                              type: object
+                              nullable: true
+                              additionalProperties:
+                                type: integer
+                                minimum: 0
+                                maximum: 2147483647
+                        topic:
+                          description: A built-in topic in this namespace.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
+                          properties:
+                            messageQueueType:
+                              description: Only statestore is supported.
+                              type: string
+                            topic: {type: string}
+                state:
+                  description: If present, the function has a key-value store. It needs a ledger.
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                  nullable: true
+                  properties:
+                    keyspace:
+                      description: >-
+                        Functions of a namespace that name the same one share it. The default is the
+                        function's name.
+                      type: string
+                    defaultTTL:
+                      description: How long a key lasts, such as 24h. The default is for ever.
+                      type: string
+                      nullable: true
+                    maxKeys:
+                      description: The default is 10,000.
+                      type: integer
+                      format: int64
+                      minimum: 0
+                    maxValueBytes:
+                      description: The default is 256 KiB. No value may exceed 16 MiB.
+                      type: integer
+                      format: int64
+                      minimum: 0
+                    backend:
+                      description: Has no effect. Keys are in the ledger.
+                      type: string
+                    sticky:
+                      description: Has no effect.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      nullable: true
+                      properties:
+                        source:
+                          type: string
+                          enum: ["", header, queryparam]
+                        name: {type: string}
                 InvokeStrategy:
                   description: >-
                     How the function gets its pods. Absent means from its environment's pool.

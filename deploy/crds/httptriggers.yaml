@@ -58,6 +58,12 @@ spec:
                 keepPrefix:
                   description: Give the function the path with its prefix.
                   type: boolean
+                invocationMode:
+                  description: >-
+                    With async, every call is stored and answered with 202. With sync, none may be.
+                    Otherwise the header X-Fission-Invoke-Mode decides.
+                  type: string
+                  enum: ["", async, sync]
                 access:
                   description: Who may call. Without it, the node's own tokens decide.
                   type: object

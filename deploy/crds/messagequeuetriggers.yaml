@@ -76,7 +76,9 @@ spec:
                   description: Whose headers the calls have, fission or keda.
                   type: string
                 messageQueueType:
-                  description: The broker. Only kafka and nats-jetstream are run.
+                  description: >-
+                    The broker, kafka or nats-jetstream, or statestore for a built-in topic. No
+                    other is run.
                   type: string
                 topic:
                   description: Where the messages come from.

@@ -24,7 +24,7 @@ RUN apt-get update -qq \
         ca-certificates libarchive13 libboost-json1.81.0 libcaf-core0.17 libcaf-io0.17 \
         libcaf-openssl0.17 libcctz2 libnats3.4 librdkafka1 libre2-9 libsimdjson14 libspdlog1.10 \
         libboost-url1.81.0 libcurl4 libseccomp2 libsqlite3-0 libssl3 libyaml-cpp0.7 \
-        libnghttp2-14 tzdata \
+        libnghttp2-14 libpq5 tzdata \
     && rm -rf /var/lib/apt/lists/* /var/cache/apt \
     && useradd --uid 65532 --key UID_MAX=65532 --key GID_MAX=65532 --home-dir /tmp --no-log-init troupe
 USER 65532:65532
