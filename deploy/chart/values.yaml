@@ -75,8 +75,9 @@ pool:
   replicas: 2
   resources: {}
 
-# One triggers node runs the timers, watches, queues and canaries, and keeps the Ingresses. The others
-# stand by. Without one, a lost machine stops them until Kubernetes replaces the pod, which takes minutes.
+# One triggers node runs the timers, watches, queues, stored calls and canaries, and keeps the
+# Ingresses. The others stand by. Without one, a lost machine stops them until Kubernetes replaces the
+# pod, which takes minutes.
 triggers:
   replicas: 2
   resources: {}
@@ -95,13 +96,22 @@ builds:
 
 # The broker of each MessageQueueTrigger that names no server itself; see docs/queues.md.
 queue:
-  # Or nats-jetstream.
+  # Or nats-jetstream. Built-in topics, of the type statestore, need only the ledger.
   type: kafka
   # Its servers, between commas. Empty means that there is no such broker.
   url: ""
   # A Secret in the release's namespace, with a key for each further setting, such as `password` or
   # `ca`. Only triggers nodes get it, and they read it when they start.
   secret: ""
+
+# Where asynchronous calls, built-in topics and functions' state are kept; see docs/chart.md.
+ledger:
+  # A Secret in the release's namespace with the URL of a PostgreSQL database, and optionally the
+  # ca.crt that signed the server's certificate. Nodes read the URL when they start. Empty means
+  # SQLite on the volume with singleNode and persistence, and otherwise no ledger.
+  existingSecret: ""
+  # The Secret's key for the URL.
+  urlKey: url
 
 # Uploads of 256 KiB or more by Fission's own CLI. It needs the cluster to have exactly one Service
 # labelled application=fission-storage.
@@ -141,7 +151,7 @@ ingress:
   # which some controllers learn how to check the routers' certificate.
   serviceAnnotations: {}
 
-# Where uploaded and built code is stored.
+# Where uploaded and built code is stored, and with singleNode the ledger.
 persistence:
   # false uses an emptyDir: packages lose their uploaded code whenever the API node's pod is replaced.
   enabled: true

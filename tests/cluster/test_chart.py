@@ -1,6 +1,7 @@
 """What the chart renders: for values that the lab cannot try out, and beside other releases."""
 
 import base64
+import shutil
 
 import pytest
 import yaml
@@ -11,6 +12,7 @@ from harness.lab import run
 from harness.release import CHART, ROLES
 
 SIGNING_SECRET = "fission-internal-auth"
+NEWER_VALUES = ("mcp", "openTelemetry", "ledger")
 STORAGE = "application=fission-storage"
 
 
@@ -158,6 +160,7 @@ def test_the_routers_service_has_no_plain_port_with_tls_and_ingresses_find_their
         "router.trustedProxies={proxy.test}",
         "router.maxBodyBytes=1Mi",
         "authentication.path=login",
+        "ledger.existingSecret=postgresql://db/troupe",
         "logs.format=xml",
         "mcp.port=0",
         "openTelemetry.otlpProtocol=http/json",
@@ -178,6 +181,56 @@ def test_only_nodes_reach_workers_and_on_any_port():
     [peer] = rule.pop("from")
     assert peer["podSelector"]["matchLabels"]["app.kubernetes.io/component"] == "node"
     assert rule == {}
+
+
+@pytest.mark.parametrize("single", ["false", "true"])
+def test_every_node_gets_the_ledgers_url_and_authority_from_the_secret(single):
+    objects = documents("ledger.existingSecret=db,ledger.urlKey=uri", f"singleNode={single}")
+
+    for deployment in of_kind("Deployment", objects):
+        settings, pod = variables(deployment["spec"]), deployment["spec"]["template"]["spec"]
+        assert settings["TROUPE_LEDGER"] == {"secretKeyRef": {"name": "db", "key": "uri"}}
+        assert settings["PGSSLROOTCERT"] == "/ledger/ca.crt"
+        assert "TROUPE_LINK_KEYS" in settings
+        [secret] = [each["secret"] for each in pod["volumes"] if each["name"] == "ledger"]
+        assert (secret["secretName"], secret["optional"]) == ("db", True)
+
+
+def test_a_single_node_has_sqlite_only_on_a_lasting_volume_and_never_beside_a_successor():
+    shared = rendered("singleNode=true", "persistence.accessMode=ReadWriteMany")
+
+    node = shared["Deployment", "troupe-node"]
+    assert (variables(node)["TROUPE_LEDGER"], node["strategy"]) == ("sqlite", {"type": "Recreate"})
+    assert "TROUPE_LINK_KEYS" not in variables(node)
+    assert shared["Service", "troupe-functions"]["publishNotReadyAddresses"]
+    for setting in ("singleNode=false", "singleNode=true,persistence.enabled=false"):
+        assert "TROUPE_LEDGER" not in template(setting).stdout
+
+
+def test_only_workers_of_served_namespaces_reach_the_function_listener():
+    objects = documents("namespaces={shop}", "router.type=LoadBalancer")
+
+    policy, service = (objects[kind, "troupe-functions"] for kind in ("NetworkPolicy", "Service"))
+    assert [each for each in of_kind("NetworkPolicy", objects) if "8893" in str(each)] == [policy]
+    [rule] = policy["spec"]["ingress"]
+    [peer] = rule["from"]
+    assert rule["ports"] == [{"port": 8893}]
+    assert peer["podSelector"]["matchLabels"]["app.kubernetes.io/component"] == "worker"
+    assert peer["namespaceSelector"]["matchExpressions"][0]["values"] == ["shop"]
+    assert policy["spec"]["podSelector"]["matchLabels"] == service["spec"]["selector"]
+    assert "type" not in service["spec"]
+
+
+@pytest.mark.parametrize("setting", ["singleNode=true", "ledger.existingSecret=db"])
+def test_the_chart_renders_without_the_values_that_an_older_release_lacks(setting, tmp_path):
+    # `helm upgrade --reuse-values` puts the old release's values in place of the chart's.
+    values = shutil.copytree(CHART, tmp_path / "chart") / "values.yaml"
+    defaults = yaml.safe_load(values.read_text())
+    values.write_text(yaml.dump({k: v for k, v in defaults.items() if k not in NEWER_VALUES}))
+
+    output = run("helm", "template", NAME, values.parent, "--set", setting).stdout
+
+    assert "TROUPE_LEDGER" in output
 
 
 def test_the_values_for_logs_reach_every_node():

@@ -36,6 +36,22 @@ node: [router, pool, triggers, api]
 {{- end }}
 {{- end }}
 
+{{/*
+The ledger's back end: postgresql, sqlite, or empty for none. SQLite needs one node, and a volume that
+outlives its pod. The parentheses allow for --reuse-values, which leaves out every newer value.
+*/}}
+{{- define "troupe.ledger" -}}
+{{- if (.Values.ledger).existingSecret }}postgresql
+{{- else if and .Values.singleNode .Values.persistence.enabled }}sqlite
+{{- end }}
+{{- end }}
+
+{{/* Not empty if the node that has the volume must stop before its successor starts. */}}
+{{- define "troupe.volumeIsExclusive" -}}
+{{- $once := and .Values.persistence.enabled (ne .Values.persistence.accessMode "ReadWriteMany") }}
+{{- if or $once (eq (include "troupe.ledger" .) "sqlite") }}true{{ end }}
+{{- end }}
+
 {{- define "troupe.linkSecret" -}}
 {{ .Values.links.existingSecret | default (print (include "troupe.name" .) "-link") }}
 {{- end }}
@@ -53,6 +69,19 @@ node: [router, pool, triggers, api]
 {{- define "troupe.workerSelector" -}}
 troupe/installation: {{ include "troupe.name" . }}
 app.kubernetes.io/component: worker
+{{- end }}
+
+{{/* The workers of every served namespace, as a NetworkPolicy's peer. */}}
+{{- define "troupe.workersPeer" -}}
+podSelector:
+  matchLabels: {{- include "troupe.workerSelector" . | nindent 4 }}
+{{- with .Values.namespaces }}
+namespaceSelector:
+  matchExpressions:
+    - {key: kubernetes.io/metadata.name, operator: In, values: {{ toJson . }}}
+{{- else }}
+namespaceSelector: {}
+{{- end }}
 {{- end }}
 
 {{/*

@@ -3,6 +3,7 @@ A node's settings, as variables so that extraArgs can override them. Empty ones 
 Both templates take the chart's context with `roles` and `fissionUploads` added.
 */}}
 {{- define "troupe.settings" -}}
+{{- $ledger := include "troupe.ledger" . }}
 {{- $images := list }}
 {{- range $from, $to := .Values.runtimeImages }}
 {{- $images = append $images (print $from "=" $to) }}
@@ -20,8 +21,22 @@ TROUPE_ARCHIVES_DIR: /data/troupe/archives
 TROUPE_LISTEN: ":8888"
 TROUPE_INGRESS_LISTEN: ":8887"
 TROUPE_ADMIN_LISTEN: ":8889"
+{{- if has "router" .roles }}
+TROUPE_FUNCTION_LISTEN: ":8893"
+{{- end }}
+TROUPE_FUNCTION_URL: http://{{ include "troupe.name" . }}-functions.{{ .Release.Namespace }}.svc:8893
+{{- if eq $ledger "sqlite" }}
+# No links: another node could not share the file.
+TROUPE_LEDGER: sqlite
+TROUPE_LEDGER_FILE: /data/troupe/ledger.db
+{{- else }}
 TROUPE_LINK_LISTEN: $(POD_IP):8890
 TROUPE_LINK_KEYS: /link
+{{- end }}
+{{- if eq $ledger "postgresql" }}
+# With sslmode=require, libpq checks the server's certificate if this file is there.
+PGSSLROOTCERT: /ledger/ca.crt
+{{- end }}
 TROUPE_ADVERTISE_URL: http://{{ include "troupe.name" . }}-api.{{ .Release.Namespace }}.svc:8889
 TROUPE_OBJECTS_API: {{ .Values.objectsApi | ternary "on" "off" | quote }}
 {{- if or (has "router" .roles) (has "api" .roles) }}
@@ -63,7 +78,7 @@ TROUPE_TRUSTED_PROXIES: {{ join "," .Values.router.trustedProxies | quote }}
 {{- with .Values.router.maxBodyBytes }}
 TROUPE_MAX_BODY_BYTES: {{ int64 . | quote }}
 {{- end }}
-{{- if .Values.mcp.enabled }}
+{{- if (.Values.mcp).enabled }}
 TROUPE_MCP_LISTEN: ":8891"
 {{- if .Values.mcp.allowInsecure }}
 MCP_ALLOW_INSECURE: "true"
@@ -109,7 +124,9 @@ ROUTER_ROUND_TRIP_MAX_IDLE_CONNS_PER_HOST: {{ include "troupe.count" .maxIdleCon
 {{- /* Variables, and their keys in Fission's Secrets. */}}
 {{- $signing := dict "FISSION_INTERNAL_AUTH_SECRET" "secret" "FISSION_INTERNAL_AUTH_SECRET_OLD" "oldSecret" }}
 {{- $login := dict "AUTH_USERNAME" "username" "AUTH_PASSWORD" "password" "JWT_SIGNING_KEY" "jwtSigningKey" }}
+{{- $takesLedgerUrl := eq (include "troupe.ledger" .) "postgresql" }}
 {{- range .Values.extraEnv }}
+{{- $takesLedgerUrl = and $takesLedgerUrl (ne .name "TROUPE_LEDGER") }}
 {{- $settings = omit $settings .name }}
 {{- $signing = omit $signing .name }}
 {{- $login = omit $login .name }}
@@ -118,6 +135,12 @@ ROUTER_ROUND_TRIP_MAX_IDLE_CONNS_PER_HOST: {{ include "troupe.count" .maxIdleCon
   valueFrom: {fieldRef: {fieldPath: status.podIP}}
 - name: POD_NAME
   valueFrom: {fieldRef: {fieldPath: metadata.name}}
+{{- if $takesLedgerUrl }}
+{{- with .Values.ledger }}
+- name: TROUPE_LEDGER
+  valueFrom: {secretKeyRef: {name: {{ quote .existingSecret }}, key: {{ .urlKey | default "url" | quote }}}}
+{{- end }}
+{{- end }}
 {{- if .fissionUploads }}
 # Optional, since another release may take the Secret away. The node then refuses those uploads.
 {{- range $name, $key := $signing }}
@@ -131,7 +154,7 @@ ROUTER_ROUND_TRIP_MAX_IDLE_CONNS_PER_HOST: {{ include "troupe.count" .maxIdleCon
 - name: {{ $name }}
   valueFrom: {secretKeyRef: {name: {{ quote $.Values.authentication.existingSecret }}, key: {{ $key }}}}
 {{- end }}
-{{- else if and .Values.mcp.enabled .Values.mcp.existingSecret (has "router" .roles) $login.JWT_SIGNING_KEY }}
+{{- else if and (.Values.mcp).enabled .Values.mcp.existingSecret (has "router" .roles) $login.JWT_SIGNING_KEY }}
 - name: JWT_SIGNING_KEY
   valueFrom: {secretKeyRef: {name: {{ quote .Values.mcp.existingSecret }}, key: jwtSigningKey}}
 {{- end }}

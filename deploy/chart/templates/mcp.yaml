@@ -1,4 +1,5 @@
-{{- if .Values.mcp.enabled }}
+{{- /* With --reuse-values, an older release has no `mcp` at all. */}}
+{{- if (.Values.mcp).enabled }}
 {{- if gt (list .Values.mcp.existingSecret .Values.authentication.existingSecret | compact | uniq | len) 1 }}
 {{- fail "a router has one signing key: with authentication.existingSecret, leave mcp.existingSecret empty" }}
 {{- end }}

@@ -10,7 +10,7 @@ spec:
     matchLabels: {{- include "troupe.nodeSelector" . | nindent 6 }}
   policyTypes: [Ingress]
   ingress:
-    - ports: [{port: 8888}, {port: 8887}{{ if .Values.mcp.enabled }}, {port: 8891}{{ end }}]
+    - ports: [{port: 8888}, {port: 8887}{{ if (.Values.mcp).enabled }}, {port: 8891}{{ end }}]
       {{- with .Values.networkPolicy.routerFrom }}
       from: {{- toYaml . | nindent 8 }}
       {{- end }}
@@ -40,19 +40,29 @@ spec:
   ingress:
     - ports: [{port: 8889}]
       from:
-        - podSelector:
-            matchLabels: {{- include "troupe.workerSelector" . | nindent 14 }}
-          {{- with .Values.namespaces }}
-          namespaceSelector:
-            matchExpressions:
-              - {key: kubernetes.io/metadata.name, operator: In, values: {{ toJson . }}}
-          {{- else }}
-          namespaceSelector: {}
-          {{- end }}
+        - {{ include "troupe.workersPeer" . | fromYaml | toJson }}
         - podSelector:
             matchLabels:
               {{- include "troupe.nodeSelector" . | nindent 14 }}
               role.troupe/router: "true"
+---
+# Functions call each other, publish, and keep their state through routers.
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: {{ include "troupe.name" . }}-functions
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "troupe.labels" . | nindent 4 }}
+spec:
+  podSelector:
+    matchLabels:
+      {{- include "troupe.nodeSelector" . | nindent 6 }}
+      role.troupe/router: "true"
+  policyTypes: [Ingress]
+  ingress:
+    - ports: [{port: 8893}]
+      from:
+        - {{ include "troupe.workersPeer" . | fromYaml | toJson }}
 {{- range .Values.namespaces | default .Values.networkPolicy.workerNamespaces }}
 ---
 apiVersion: networking.k8s.io/v1

@@ -1,6 +1,7 @@
 {{- $name := include "troupe.name" . }}
 {{- $volume := .Values.persistence }}
 {{- $shared := and $volume.enabled (eq $volume.accessMode "ReadWriteMany") }}
+{{- $ledger := include "troupe.ledger" . }}
 {{- if and (gt (int .Values.api.replicas) 1) (not $shared) (not .Values.singleNode) }}
 {{- fail "api.replicas above 1 needs a volume that API nodes can share: enable persistence, with persistence.accessMode=ReadWriteMany" }}
 {{- end }}
@@ -21,8 +22,8 @@ metadata:
   labels: {{- include "troupe.labels" . | nindent 4 }}
 spec:
   replicas: {{ int $own.replicas }}
-  {{- if and (has "api" $roles) $volume.enabled (not $shared) }}
-  # A successor on another machine would wait for the volume for ever.
+  {{- if and (has "api" $roles) (include "troupe.volumeIsExclusive" .) }}
+  # A successor would wait for ever: on another machine for the volume, and anywhere for SQLite's file.
   strategy: {type: Recreate}
   {{- else }}
   # All successors start at once, so that callers and Leases seldom move twice.
@@ -78,13 +79,28 @@ spec:
         - name: node
           image: {{ include "troupe.image" . | quote }}
           imagePullPolicy: {{ .Values.image.pullPolicy }}
+          {{- if eq $ledger "sqlite" }}
+          # A deleted or evicted pod still drains when its successor starts, which waits for this lock.
+          # As a container's first process, flock by itself would ignore SIGTERM meanwhile.
+          command:
+            - sh
+            - -ec
+            - |
+              trap exit TERM
+              exec 9>>/data/ledger.lock
+              flock --nonblock 9 || echo "Waiting for the pod that has the ledger open to end" >&2
+              flock 9 & wait $!
+              exec troupe "$@"
+            - sh
+          {{- end }}
           args: {{ prepend .Values.extraArgs "serve" | toJson }}
           env: {{- include "troupe.env" $node | nindent 12 }}
           ports:
             {{- if has "router" $roles }}
             - {name: http, containerPort: 8888}
             - {name: ingress, containerPort: 8887}
-            {{- if .Values.mcp.enabled }}
+            - {name: functions, containerPort: 8893}
+            {{- if (.Values.mcp).enabled }}
             - {name: mcp, containerPort: 8891}
             {{- end }}
             {{- end }}
@@ -120,6 +136,9 @@ spec:
             {{- if $queueSecret }}
             - {name: queue, mountPath: /queue, readOnly: true}
             {{- end }}
+            {{- if eq $ledger "postgresql" }}
+            - {name: ledger, mountPath: /ledger, readOnly: true}
+            {{- end }}
             {{- if has "api" $roles }}
             - {name: archives, mountPath: /data}
             {{- end }}
@@ -136,6 +155,13 @@ spec:
         {{- with $queueSecret }}
         - name: queue
           secret: {secretName: {{ quote . }}}
+        {{- end }}
+        {{- if eq $ledger "postgresql" }}
+        - name: ledger
+          secret:
+            secretName: {{ quote .Values.ledger.existingSecret }}
+            items: [{key: ca.crt, path: ca.crt}]
+            optional: true
         {{- end }}
         {{- if has "api" $roles }}
         - name: archives

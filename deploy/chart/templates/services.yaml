@@ -62,3 +62,21 @@ spec:
     role.troupe/api: "true"
   ports:
     - {name: admin, port: 8889, targetPort: admin}
+---
+# What functions call. Apart from the routers' Service, so that no load balancer publishes it.
+apiVersion: v1
+kind: Service
+metadata:
+  name: {{ include "troupe.name" . }}-functions
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "troupe.labels" . | nindent 4 }}
+spec:
+  selector:
+    {{- include "troupe.nodeSelector" . | nindent 4 }}
+    role.troupe/router: "true"
+  {{- if and .Values.singleNode (include "troupe.volumeIsExclusive" .) }}
+  # No other node could serve the functions whose calls a stopping one waits for.
+  publishNotReadyAddresses: true
+  {{- end }}
+  ports:
+    - {name: http, port: 8893, targetPort: functions}
