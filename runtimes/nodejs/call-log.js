@@ -1,4 +1,5 @@
 // Puts a call's request id on each line that the call writes to process.stdout or process.stderr.
+// The `troupe` module asks here too for the call that is being served.
 "use strict";
 
 const { AsyncLocalStorage } = require("node:async_hooks");
@@ -12,6 +13,7 @@ const CALL_EVENTS = new Set(["request", "upgrade", "checkContinue", "checkExpect
 /**
  * @typedef {object} Call
  * @property {string} id
+ * @property {import("node:http").IncomingHttpHeaders} headers
  * @property {import("node:stream").Writable} answer the response, or an upgraded socket
  */
 
@@ -22,12 +24,15 @@ const currentCall = new AsyncLocalStorage();
 function tagLinesOfCalls(server) {
   tagStream(process.stdout);
   tagStream(process.stderr);
+  Object.defineProperty(globalThis, Symbol.for("troupe.headersOfCall"), {
+    value: () => currentCall.getStore()?.headers,
+  });
   const emit = server.emit.bind(server);
   server.emit = (event, ...values) => {
     const [request, answer] = values;
     const id = CALL_EVENTS.has(String(event)) && request.headers["x-fission-request-id"];
     if (!id || !FIT_ID.test(id)) return emit(event, ...values);
-    const call = { id, answer };
+    const call = { id, headers: request.headers, answer };
     emitWithin(call, request);
     emitWithin(call, answer);
     return currentCall.run(call, emit, event, ...values);

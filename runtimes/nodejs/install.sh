@@ -6,10 +6,11 @@ node=$("${NODE:-node}" -p process.execPath)
 npm=$(prefix_of "$node")/lib/node_modules/npm/bin/npm-cli.js
 [[ -f $npm ]] || npm=$(command -v npm) || fail "npm is not installed"
 npm=$(realpath "$npm")
-# The builder takes its TypeScript compiler from the runtime, and must follow changes to it.
-compiler=$(cat "$(dirname "${BASH_SOURCE[0]}")"/{typescript.js,syntax.js,package-lock.json} | sha256sum)
+# The builder takes its TypeScript compiler and the `troupe` module from the runtime, and must follow
+# changes to them.
+shared=$(cat "$(dirname "${BASH_SOURCE[0]}")"/{typescript.js,syntax.js,package-lock.json,module/*} | sha256sum)
 # shellcheck disable=SC2034 # runtimes/install reads it.
-toolchain="$node $("$node" --version) $npm $compiler"
+toolchain="$node $("$node" --version) $npm $shared"
 
 install_runtime() {
   local folder=$1
@@ -23,6 +24,8 @@ install_runtime() {
   ln -s "$node" "$folder/bin/node"
   update "$folder/node_modules" "$(fingerprint nodejs/package-lock.json)" \
     npm ci --prefix "$folder" --loglevel error --ignore-scripts --no-audit --no-fund
+  rm -rf "$folder/node_modules/troupe"
+  cp -R nodejs/module "$folder/node_modules/troupe"
   write_manifest "$folder" "$node" server.js
 }
 
@@ -33,6 +36,6 @@ install_builder() {
   ln -s "$(dirname "$npm")/npx-cli.js" "$1/bin/npx"
   local runtime=${1%-builder}
   mkdir "$1/node_modules"
-  cp -R "$runtime"/node_modules/{esbuild,@esbuild} "$1/node_modules"
+  cp -R "$runtime"/node_modules/{esbuild,@esbuild,troupe} "$1/node_modules"
   cp "$runtime"/{typescript.js,syntax.js} "$1"
 }

@@ -6,6 +6,16 @@ install_python_runtime() {
   # -sP is -I without -E, so that a function's PYTHON* variables take effect.
   install_python_server "$1" -sP common/requirements.txt "$2"
   install_interpreter "$1"
+  install_module "$1/lib/for-functions"
+}
+
+# Usage: install_module FOLDER
+# Installs the `troupe` module that functions import.
+install_module() {
+  mkdir "$1"
+  cp -R python/troupe "$1"
+  find "$1" -name __pycache__ -prune -exec rm -r {} +
+  precompile "$1"
 }
 
 # Usage: install_app_packages FOLDER REQUIREMENTS...

@@ -1,4 +1,7 @@
-"""Puts a call's request id on each line that the call writes to sys.stdout or sys.stderr."""
+"""Puts a call's request id on each line that the call writes to sys.stdout or sys.stderr.
+
+The `troupe` module asks here too for the call that is being served.
+"""
 
 import io
 import json
@@ -16,14 +19,18 @@ MAX_HELD_BYTES = 64 * 1024
 _is_fit_id = re.compile(rb"[!-~]{1,192}").fullmatch
 _decode_json = json.JSONDecoder().decode
 
+# By name in lower case, as each server has them already: text for WSGI, and bytes for ASGI.
+Headers = dict[str, str] | dict[bytes, bytes]
+
 
 class CallLog:
     """Holds a call's unfinished lines, so that other calls cannot write into them."""
 
-    __slots__ = ("has_ended", "request_id", "unfinished")
+    __slots__ = ("has_ended", "headers", "request_id", "unfinished")
 
-    def __init__(self, request_id: bytes) -> None:
+    def __init__(self, request_id: bytes, headers: Headers) -> None:
         self.request_id = request_id
+        self.headers = headers
         self.unfinished: dict[tuple[_TaggingWriter, int], bytes] = {}  # By stream and thread.
         self.has_ended = False
 
@@ -41,16 +48,23 @@ class CallLog:
         self.finish_lines()
 
 
-_NO_CALL = CallLog(b"")
+_NO_CALL = CallLog(b"", {})
 _NO_CALL.end()
 _current = ContextVar("troupe_call_log", default=_NO_CALL)
 
 
-def begin_call(request_id: bytes) -> CallLog:
+def begin_call(request_id: bytes, headers: Headers) -> CallLog:
     """Applies to the present context, and to the copies that tasks take of it."""
-    call = CallLog(request_id)
+    call = CallLog(request_id, headers)
     _current.set(call if _is_fit_id(request_id) else _NO_CALL)
     return call
+
+
+def header_of_call(name: str) -> str:
+    """Empty outside a call, or if the call lacks that header."""
+    headers: dict[Any, Any] = _current.get().headers
+    value: str = headers.get(name) or headers.get(name.encode(), b"").decode("latin-1")
+    return value
 
 
 def leave_call() -> None:

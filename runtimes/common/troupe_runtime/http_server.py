@@ -154,7 +154,7 @@ class _Handler(pywsgi.WSGIHandler):
     def run_application(self) -> None:
         self.server.open_calls.add(self)
         # Set in this thread's own context, the id is also on what `handle_error` prints.
-        log = begin_call(self.headers.request_id)
+        log = begin_call(self.headers.request_id, self.headers.first_values)
         try:
             self._call_and_answer(log)
         finally:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from troupe_builder.commands import BIN, BuildError, output_of
 
+from .lent_module import lending_module
 from .managers import Manager
 from .project import MANIFEST, Project, own_entries
 
@@ -21,7 +22,10 @@ def compile_code(project: Project, manager: Manager, result: Path) -> None:
     script = os.environ.get(_SCRIPT_VARIABLE, "build")
     if script and script not in project.scripts and _SCRIPT_VARIABLE in os.environ:
         raise BuildError(f"{MANIFEST} has no script '{script}', which {_SCRIPT_VARIABLE} names")
-    written = _run_build_script(manager, script, result) if script in project.scripts else set()
+    written: set[Path] = set()
+    if script in project.scripts:
+        with lending_module(project.folder, result):
+            written = _run_build_script(manager, script, result)
     if written:
         _record_outputs(project, written, result)
     else:

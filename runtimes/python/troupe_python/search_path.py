@@ -11,6 +11,8 @@ from importlib.machinery import ModuleSpec, PathFinder
 RUNTIME_FOLDER = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
 BUNDLED_FOLDER = os.path.join(RUNTIME_FOLDER, "site-packages")
 APP_PACKAGES_FOLDER = os.path.join(BUNDLED_FOLDER, "for-apps")
+# Holds the `troupe` module. It is not on the path, where it would come before a function's own.
+MODULE_FOLDER = os.path.join(RUNTIME_FOLDER, "lib", "for-functions")
 DEPENDENCIES_VARIABLE = "TROUPE_DEPENDENCIES"
 
 # PyTorch's models end in .pth too.
@@ -26,6 +28,9 @@ class FolderFinder:
 
     def find_spec(self, name: str, *_: object) -> ModuleSpec | None:
         return PathFinder.find_spec(name, [self.folder]) if name in self._modules else None
+
+
+_module_finder = FolderFinder(MODULE_FOLDER, {"troupe"})
 
 
 def dependency_folders() -> list[str]:
@@ -54,6 +59,10 @@ def add_package(folders: list[str], *, first: bool, entry_module: str = "") -> N
         for name in sorted(os.listdir(folder)):
             if name.endswith(".pth") and _is_path_file(os.path.join(folder, name)):
                 site.addpackage(folder, name, set(sys.path))
+    # It goes last, behind any finder that a .pth file has added.
+    if _module_finder in sys.meta_path:
+        sys.meta_path.remove(_module_finder)
+    sys.meta_path.append(_module_finder)
 
 
 def append_to_path(folders: list[str]) -> None:

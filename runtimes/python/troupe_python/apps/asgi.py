@@ -153,7 +153,7 @@ class _Server:
         kind = scope["type"]
         # The router sends each of its headers once, and a dict is the quickest way to them.
         headers = dict(scope.get("headers", ()))
-        log = begin_call(headers.get(b"x-fission-request-id", b""))
+        log = begin_call(headers.get(b"x-fission-request-id", b""), headers)
         if kind != "lifespan":
             if scope["path"] in LOAD_PATHS and scope.get("method") == "POST":
                 await _refuse_second_load(send)

@@ -23,7 +23,7 @@ from troupe_python.import_errors import explain_error, is_missing
 from troupe_python.loader import Loaded, package_folders
 from troupe_python.own_code import set_loaded_code
 from troupe_python.patches import undo_patches
-from troupe_python.search_path import APP_PACKAGES_FOLDER, append_to_path
+from troupe_python.search_path import APP_PACKAGES_FOLDER, MODULE_FOLDER, append_to_path
 from troupe_python.signatures import (
     APP_FORMATS,
     DESCRIPTIONS,
@@ -78,11 +78,19 @@ def adopt_app(
 def _copy_into_folder(file: Path, file_name: str) -> Path:
     """A single file has no name of its own, and frameworks look for theirs."""
     module = file_name.removesuffix(".py")
-    if not module.isidentifier() or module in sys.modules or importlib.util.find_spec(module):
+    if not module.isidentifier() or _is_taken(module):
         module = SINGLE_FILE_MODULE
     folder = tempfile.mkdtemp(prefix="troupe-code-")
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
     return shutil.copyfile(file, Path(folder, f"{module}.py"))
+
+
+def _is_taken(module: str) -> bool:
+    """The runtime's `troupe` gives way to the function's own."""
+    if module in sys.modules:
+        return True
+    spec = importlib.util.find_spec(module)
+    return spec is not None and not (spec.origin or "").startswith(MODULE_FOLDER)
 
 
 def _load_folder(

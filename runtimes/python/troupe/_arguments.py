@@ -1,0 +1,110 @@
+"""Checks what a caller gave, and turns it into the parts of a request."""
+
+import json
+import math
+import re
+from collections.abc import Iterable, Mapping
+from datetime import timedelta
+from typing import Any
+from urllib.parse import quote, unquote, urlencode
+
+Duration = float | timedelta | str
+Query = Mapping[str, Any] | Iterable[tuple[str, Any]]
+
+# These describe the caller's own connection, as when it passes on all the headers that it got.
+_CONNECTION_HEADERS = {
+    *("host", "connection", "keep-alive", "upgrade", "expect", "te", "trailer"),
+    *("content-length", "transfer-encoding"),
+}
+_is_token = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII).fullmatch
+_is_function_name = re.compile(r"[^\W_][\w.:-]*", re.ASCII).fullmatch
+_has_control_character = re.compile(r"[\0-\x08\n-\x1f\x7f]").search
+_STRAY_PERCENT = re.compile(r"%(?![0-9A-Fa-f]{2})")
+
+
+def call_target(name: str, path: str, query: Query | None) -> str:
+    if not isinstance(name, str) or not _is_function_name(name):
+        raise ValueError(
+            f"{name!r} is not the name of a function in this namespace. Give NAME, NAME:ALIAS or"
+            " NAME:VERSION, and any path as path="
+        )
+    if "?" in path:
+        raise ValueError("path holds a '?'. Give the query as query=, or write the sign as %3F")
+    # Whatever resolves these would reach another function than the one that was named.
+    if not {".", ".."}.isdisjoint(unquote(path).split("/")):
+        raise ValueError("path must not have a segment that is '.' or '..'")
+    if path and not path.startswith("/"):
+        path = f"/{path}"
+    path = quote(_STRAY_PERCENT.sub("%25", path), "/%:@!$&'()*+,;=", errors="surrogateescape")
+    return f"/v1/call/{name}{path}{query_text(query or ())}"
+
+
+def query_text(query: Query) -> str:
+    """Leaves out None, and repeats a name for each item of a list."""
+    if isinstance(query, str | bytes):
+        raise TypeError("query must be a dict, or a list of pairs")
+    pairs = query.items() if isinstance(query, Mapping) else query
+    text = urlencode([pair for pair in pairs if pair[1] is not None], doseq=True, quote_via=quote)
+    return text and f"?{text}"
+
+
+def method_name(method: str) -> str:
+    if not _is_token(method):
+        raise ValueError(f"{method!r} is not an HTTP method")
+    return method.upper()
+
+
+def header_fields(headers: Mapping[str, str] | None) -> dict[str, str]:
+    fields = {}
+    for name, value in (headers or {}).items():
+        if not _is_token(name):
+            raise ValueError(f"{name!r} is not a header's name")
+        if name.lower() not in _CONNECTION_HEADERS:
+            fields[name.lower()] = header_value(f"the header {name}", value)
+    # The request's own Authorization holds the token. The node gives this one to the function.
+    if "authorization" in fields:
+        fields["x-troupe-authorization"] = fields.pop("authorization")
+    return fields
+
+
+def header_value(what: str, value: object) -> str:
+    """No message quotes the value, which may be a secret."""
+    if not isinstance(value, str | int):
+        raise TypeError(f"{what} must be text, not {type(value).__name__}")
+    if _has_control_character(text := str(value)):
+        raise ValueError(f"{what} holds a line break or another control character")
+    return text
+
+
+def with_payload(headers: dict[str, str], payload: object) -> tuple[dict[str, str], bytes]:
+    if payload is None:
+        return headers, b""
+    if isinstance(payload, str) and "content-type" in headers:
+        return headers, payload.encode()
+    kind, body = encode(payload)
+    return {"content-type": kind, **headers}, body
+
+
+def encode(value: object) -> tuple[str, bytes]:
+    """Gives the content type too."""
+    if isinstance(value, bytes | bytearray | memoryview):
+        return "application/octet-stream", bytes(value)
+    try:
+        text = json.dumps(value, separators=(",", ":"), ensure_ascii=False, allow_nan=False)
+    except (TypeError, ValueError) as error:
+        advice = "Give dicts, lists, text, finite numbers, booleans and None, or else bytes"
+        raise type(error)(f"the value has no JSON form: {error}. {advice}") from None
+    # For a lone surrogate, this handler writes JSON's own escape.
+    return "application/json", text.encode(errors="backslashreplace")
+
+
+def duration_text(what: str, duration: Duration) -> str:
+    if isinstance(duration, str):
+        return header_value(what, duration)
+    seconds = duration.total_seconds() if isinstance(duration, timedelta) else duration
+    if not isinstance(seconds, int | float) or not 0 <= seconds < math.inf:
+        raise ValueError(
+            f"{what} must be seconds from 0, a timedelta, or text such as '90s', not {duration!r}"
+        )
+    # Rounded up, since a ttl of 0 means for ever.
+    return f"{math.ceil(seconds * 1000)}ms"
