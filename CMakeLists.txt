@@ -21,6 +21,7 @@ add_subdirectory(net)
 add_subdirectory(workers)
 add_subdirectory(local)
 add_subdirectory(k8s)
+add_subdirectory(ledger)
 add_subdirectory(api)
 add_subdirectory(node)
 add_subdirectory(cli)
@@ -31,7 +32,7 @@ enable_testing()
 add_subdirectory(tests)
 
 share_common_headers(headers
-  base resources messages dispatch actors net workers local k8s api node cli troupe troupe-fuzz
+  base resources messages dispatch actors net workers local k8s ledger api node cli troupe troupe-fuzz
   troupe-simulation troupe-plain-load troupe-static-backend)
 share_common_headers(test-headers troupe-tests)
 target_compile_options(test-headers PRIVATE -O0 -U_FORTIFY_SOURCE)

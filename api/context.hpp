@@ -13,6 +13,10 @@ class route_table;
 class traffic_meter;
 } // namespace troupe::dispatch
 
+namespace troupe::ledger {
+class service;
+} // namespace troupe::ledger
+
 namespace troupe::api {
 
 class history;
@@ -48,6 +52,7 @@ struct api_config {
   std::function<std::vector<std::string>()> certificate_problems = {};
   std::filesystem::path history_file = {};
   call_service own_router = {};
+  ledger::service* ledger = nullptr; ///< Null if there is none.
 };
 
 /// What every handler has.
@@ -75,7 +80,7 @@ void serve_watch(const context& api, request& call, const scope& watched);
 /// `/v1/archive`
 void serve_archives(const context& api, request& call);
 
-/// `/admin/...`
+/// `/admin/...`, and Fission's `/v1/async/...`
 void serve_admin(const context& api, request& call);
 
 /// `/mcp`, on a listener of its own.

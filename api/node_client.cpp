@@ -199,13 +199,14 @@ node_reply node_client::send_to(const std::string& node, node_query query,
 }
 
 std::size_t node_client::retire_triggers() const {
-  try {
-    return ask<triggers_left>(*system_, directory_()->triggers, troupe::retire_triggers{},
-                              answer_limit)
-        .count;
-  } catch (const error&) { // This node runs no triggers.
-    return 0;
+  std::size_t left = 0;
+  for (const auto known = directory_(); const auto& actor : {known->triggers, known->dispatcher}) {
+    try {
+      left += ask<triggers_left>(*system_, actor, troupe::retire_triggers{}, answer_limit).count;
+    } catch (const error&) { // This node does not run that actor.
+    }
   }
+  return left;
 }
 
 void node_client::announce_leave(bool is_drained) const {

@@ -77,7 +77,8 @@ public:
   [[nodiscard]] node_reply send_to(const std::string& node, node_query query,
                                    duration max_wait) const;
 
-  /// Tells the triggers to finish their open calls and stop. Returns how many still run.
+  /// Tells the triggers and the dispatcher to finish their open calls and stop. Returns how many
+  /// triggers and stored calls still run.
   [[nodiscard]] std::size_t retire_triggers() const;
 
   /// Tells the other nodes that this one ends, and waits a moment for them to hear it.

@@ -44,8 +44,12 @@ reach reach_of(const request& call) {
   if (path[0] == "v1" && path[1] == "archive")
     return {.concerns_nobody =
                 call.method() == "POST" || (only_reads(call) && !call.parameter("id").empty())};
+  if (path[0] == "v1" && path[1] == "async")
+    return {call.parameter("namespace")};
   if (path[0] != "admin")
     return {};
+  if (is_any_of(path[1], {"backlogs", "stored-calls", "dlq", "ledger"}))
+    return {call.parameter("namespace")};
   if (path.size() > 3 && is_any_of(path[1], {"functions", "logs", "builds"}))
     return {path[2]};
   if (path.size() == 2 &&
@@ -74,7 +78,8 @@ void check_route(const context& api, const request& call, const trigger_spec& ro
 /// A server that only a secret names does not count, since the token can take it out again.
 void check_queue(const request& call, const queue_spec& queue) {
   const auto* broker = find_broker(queue.broker);
-  if (broker != nullptr && !queue.settings.contains(canonical_setting(broker->server_setting)))
+  if (broker != nullptr && broker != &brokers::built_in &&
+      !queue.settings.contains(canonical_setting(broker->server_setting)))
     refuse(call, fmt::format("may not use the node's own broker, whose topics all namespaces "
                              "share; set {} in the trigger's metadata",
                              broker->server_setting));
@@ -122,12 +127,18 @@ void log_change(const request& call) {
   if (call.method().empty() || only_reads(call) || call.is_dry_run ||
       call.who().is == net::api_caller::type::mcp_client)
     return;
+  log_change(call.who(),
+             fmt::format("{} {}{}{}", call.method(), call.target(),
+                         call.created.empty() ? "" : " for ", call.created),
+             std::to_string(call.status()));
+}
+
+void log_change(const net::api_caller& who, std::string_view what, std::string_view result) {
   // No level hides a token's changes, or the token could hide them itself.
   const auto log = spdlog::default_logger()->clone("audit");
-  if (call.who().is == net::api_caller::type::api_token)
+  if (who.is == net::api_caller::type::api_token)
     log->set_level(spdlog::level::info);
-  log->info("audit: {} {}{}{} by {}: {}", call.method(), call.target(),
-            call.created.empty() ? "" : " for ", call.created, call.who().name, call.status());
+  log->info("audit: {} by {}: {}", what, who.name, result);
 }
 
 } // namespace troupe::api

@@ -16,5 +16,6 @@ void check_rights(const context& api, const request& call, kind what, const reso
 
 /// Logs who asked for a change, and how that ended. Does nothing for a request that asks for none.
 void log_change(const request& call);
+void log_change(const net::api_caller& who, std::string_view what, std::string_view result);
 
 } // namespace troupe::api

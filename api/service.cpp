@@ -28,7 +28,7 @@ void dispatch_request(const context& api, request& call) {
     serve_resources(api, call);
   else if (path == std::vector<std::string>{"v1", "archive"})
     serve_archives(api, call);
-  else if (first == "admin")
+  else if (first == "admin" || (first == "v1" && path.size() > 1 && path[1] == "async"))
     serve_admin(api, call);
   else if (first == "metrics" && path.size() == 1)
     serve_metrics(api, call);

@@ -79,7 +79,7 @@ void database::script(const char* sql) {
     fail();
 }
 
-void database::query(const char* sql, std::initializer_list<parameter> parameters,
+void database::query(const char* sql, std::span<const parameter> parameters,
                      const std::function<bool(const row&)>& visit) {
   auto& prepared = statements_.try_emplace(sql, nullptr, sqlite3_finalize).first->second;
   if (sqlite3_stmt* fresh = nullptr; !prepared) {

@@ -9,6 +9,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -67,8 +68,12 @@ public:
   void script(const char* sql);
 
   /// `visit` returns whether it wants another row. The statement is prepared once and kept.
+  void query(const char* sql, std::span<const parameter> parameters,
+             const std::function<bool(const row&)>& visit);
   void query(const char* sql, std::initializer_list<parameter> parameters = {},
-             const std::function<bool(const row&)>& visit = {});
+             const std::function<bool(const row&)>& visit = {}) {
+    query(sql, std::span{parameters.begin(), parameters.size()}, visit);
+  }
 
   /// Commits if `work` returns, and rolls back if it throws.
   void transaction(const std::function<void()>& work);

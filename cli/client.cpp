@@ -102,7 +102,10 @@ net::http_response client::open(net::client_request request, time_point deadline
       show_warning(header.value);
   if (status < 300)
     return response;
-  const auto refusal = target_->refusal_of(status, response.read_body(k8s::max_response_bytes));
+  const auto body = response.read_body(k8s::max_response_bytes);
+  const auto refusal = target_->refusal_of(status, body);
+  if (!response.head().find("X-Troupe-Error").empty()) // The ledger's refusals are no `Status`.
+    throw error{refusal.code(), text_at(json_or_null(body), {"error"})};
   const auto lacks_crd = is_for_history && refusal.code() == errc::unsupported;
   throw error{refusal.code(), lacks_crd ? missing_version_crds : refusal.what()};
 }

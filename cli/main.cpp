@@ -30,6 +30,8 @@ troupe::cli::command all_commands() {
                             timer_command(),
                             watch_command(),
                             queue_command(),
+                            topic_command(),
+                            call_command(),
                             canary_command(),
                             token_command(),
                             api_key_command(),

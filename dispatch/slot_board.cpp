@@ -46,7 +46,7 @@ public:
       auto place = board_.take();
       if (!place)
         break;
-      answer(queue.begin(), std::move(place));
+      answer(board_.next_in_line(), std::move(place));
     }
     const auto owner = alerts_owner_ ? board_.owner_ : nullptr;
     lock_.unlock();
@@ -59,7 +59,12 @@ public:
   /// Returns the next waiter.
   std::list<waiter>::iterator answer(std::list<waiter>::iterator caller, slot_or_failure outcome) {
     answers_.emplace_back(std::move(caller->deliver), std::move(outcome));
+    return remove(caller);
+  }
+
+  std::list<waiter>::iterator remove(std::list<waiter>::iterator caller) {
     queue_changed();
+    board_.yielding_ -= caller->yields ? 1 : 0;
     return board_.queue_.erase(caller);
   }
 
@@ -89,6 +94,7 @@ slot slot_board::try_take() {
 ticket slot_board::wait(waiter caller, std::size_t max_waiting) {
   edit change{*this};
   caller.id = ++last_ticket_;
+  yielding_ += caller.yields ? 1 : 0;
   const auto place = queue_.insert(queue_.end(), std::move(caller));
   change.queue_changed();
   if (!function_)
@@ -103,10 +109,8 @@ void slot_board::hang_up(ticket caller) {
   edit change{*this};
   const auto leaving = std::find_if(queue_.begin(), queue_.end(),
                                     [caller](const waiter& one) { return one.id == caller; });
-  if (leaving != queue_.end()) {
-    queue_.erase(leaving);
-    change.queue_changed();
-  }
+  if (leaving != queue_.end())
+    change.remove(leaving);
 }
 
 void slot_board::set_owner(alert owner) {
@@ -249,6 +253,11 @@ void slot_board::release(lease_id id, time_point now, worker_health health) {
   ++ended_calls_;
   if (leases_.release(id, now, health))
     change.alert_owner();
+}
+
+std::list<slot_board::waiter>::iterator slot_board::next_in_line() {
+  return yielding_ == queue_.size() ? queue_.begin()
+                                    : std::ranges::find(queue_, false, &waiter::yields);
 }
 
 slot slot_board::take() {

@@ -66,6 +66,7 @@ public:
     time_point deadline;
     /// Called once, on whichever thread has the answer, unless the caller hangs up first.
     std::function<void(slot_or_failure)> deliver;
+    bool yields = false; ///< Any caller who does not yield goes first.
     ticket id = 0;
   };
 
@@ -155,6 +156,8 @@ private:
 
   /// Needs the lock held.
   [[nodiscard]] slot take();
+  /// Needs the lock held, and a waiter.
+  [[nodiscard]] std::list<waiter>::iterator next_in_line();
 
   const std::string uid_;
   function_meter meter_; ///< Has a lock of its own.
@@ -166,6 +169,7 @@ private:
   lease_table leases_;
   std::list<waiter> queue_; ///< A list, because an empty deque takes over 500 bytes.
   std::weak_ptr<void> controller_;
+  std::size_t yielding_ = 0; ///< How many of the waiters yield.
   ticket last_ticket_ = 0;
   std::uint64_t ended_calls_ = 0;
 

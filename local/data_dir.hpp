@@ -30,6 +30,7 @@ public:
   [[nodiscard]] const fs::path& root() const { return root_; }
   [[nodiscard]] fs::path database() const { return root_ / "store.db"; }
   [[nodiscard]] fs::path positions() const { return root_ / "positions.db"; }
+  [[nodiscard]] fs::path ledger() const { return root_ / "ledger.db"; }
   [[nodiscard]] fs::path archives() const { return root_ / "archives"; }
   /// Beside the archives, so that a backup of those and of the database is whole.
   [[nodiscard]] fs::path secrets_key() const { return archives() / ".secrets-key"; }

@@ -15,11 +15,35 @@ inline constexpr std::size_t max_answer_bytes = 16U << 20U;
 /// What is kept of an answer that nobody wants, to explain a failure.
 inline constexpr std::size_t answer_excerpt_bytes = 64U << 10U;
 
+/// A worker may die of another call, or from outside. After this many deaths during the attempts at
+/// one event or stored call, that is the likely cause, and further deaths count as its failures.
+inline constexpr std::uint32_t max_exempt_deaths = 3;
+
+/// How many calls may lead to another, before the chain is taken to feed itself.
+inline constexpr std::uint32_t max_call_depth = 32;
+
+[[nodiscard]] inline std::string chain_too_deep() {
+  return std::to_string(max_call_depth) +
+         " calls have led to this one, so the chain seems to feed "
+         "itself; end the cycle, or send with a delay of at least a minute";
+}
+
 /// What a call is for. Each target has its own slot board.
 struct call_target {
   object_key function;
 
   [[nodiscard]] std::string text() const { return function.text(); }
+};
+
+/// What the router must know about one attempt at a stored call.
+struct call_attempt {
+  std::string call = {};    ///< The stored call's id.
+  std::uint32_t number = 0; ///< From one. Zero in a call that is not stored.
+  std::uint32_t depth = 0;  ///< How many calls have led to this one.
+  /// The headers have passed a router already, which vouches for those that only it may set.
+  bool is_forwarded = false;
+  std::string host = {};
+  std::string mount = {};
 };
 
 struct function_call {
@@ -30,6 +54,11 @@ struct function_call {
   header_list headers = {}; ///< Those that HTTP cannot carry are left out.
   std::string body = {};
   bool wants_answer = false;
+  call_attempt attempt = {}; ///< Crosses nodes only in a `stored_function_call`.
+};
+
+struct stored_function_call {
+  function_call call;
 };
 
 /// Split by what the caller may do next.
@@ -71,6 +100,8 @@ struct call_service {
 
 TROUPE_INSPECT(function_call, x.id, x.target.function.ns, x.target.function.name, x.method, x.path,
                x.headers, x.body, x.wants_answer)
+TROUPE_INSPECT(call_attempt, x.call, x.number, x.depth, x.is_forwarded, x.host, x.mount)
+TROUPE_INSPECT(stored_function_call, x.call, x.call.attempt)
 TROUPE_INSPECT(call_result, x.id, x.disposition, x.cause, x.status, x.headers, x.body)
 TROUPE_INSPECT(call_withdrawn, x.id)
 

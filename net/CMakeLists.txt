@@ -5,7 +5,7 @@ target_link_libraries(net
     PkgConfig::nghttp2 PkgConfig::rdkafka spdlog::spdlog uring ZLIB::ZLIB)
 optimize_for_speed(
   http/parser.cpp io/channel.cpp io/epoll_driver.cpp io/event_loop.cpp io/uring_driver.cpp
-  proxy/call.cpp proxy/connection.cpp proxy/exchange.cpp
+  proxy/async_calls.cpp proxy/call.cpp proxy/connection.cpp proxy/exchange.cpp
   proxy/forwarding.cpp proxy/idle_connections.cpp proxy/incoming_call.cpp proxy/io_thread.cpp
   proxy/call_record.cpp proxy/routing.cpp proxy/http1_relay.cpp
   proxy/http2_connection.cpp proxy/http2_stream.cpp proxy/request_handler.cpp

@@ -24,7 +24,7 @@ bool report_what_is_cut(const net::server& server, const api::node_client& node)
   if (open > 0)
     spdlog::warn("cutting off {} open connections", open);
   if (const auto triggers = node.retire_triggers(); triggers > 0)
-    spdlog::warn("cutting off {} triggers, which may repeat a call", triggers);
+    spdlog::warn("cutting off {} triggers or stored calls, which may repeat a call", triggers);
   return open == 0;
 }
 

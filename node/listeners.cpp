@@ -52,7 +52,8 @@ listeners::listeners(const node_settings& settings, std::vector<named_file> pass
     for (const auto& [by, flag_name, text] :
          {std::tuple{net::listener_kind::ingress, "ingress-listen", settings.ingress_listen},
           {net::listener_kind::redirect, "http-listen", settings.http_listen},
-          {net::listener_kind::mcp, "mcp-listen", settings.mcp_listen}})
+          {net::listener_kind::mcp, "mcp-listen", settings.mcp_listen},
+          {net::listener_kind::functions, "function-listen", settings.function_listen}})
       if (!text.empty())
         want(by, flag_name, text);
   }

@@ -1,5 +1,6 @@
 #include "node/node.hpp"
 
+#include "api/ledger/handler.hpp"
 #include "api/service.hpp"
 #include "local/disk_reserve.hpp"
 #include "net/io/sockets.hpp"
@@ -106,7 +107,8 @@ public:
         access_log_{open_access_log(settings.access_log)},
         traces_{settings.traces ? std::make_shared<net::tracer>(*settings.traces) : nullptr},
         address_{local_url_of(net::listener_kind::routes), local_url_of(net::listener_kind::admin)},
-        parts_{reaper_ ? on_one_machine(settings, data_, *reaper_)
+        parts_{reaper_ ? on_one_machine(settings, data_, *reaper_,
+                                        local_url_of(net::listener_kind::functions))
                        : on_a_cluster(settings, data_, address_.admin_url)} {
     if (settings.acme)
       acme_.emplace(
@@ -120,7 +122,7 @@ public:
 
   void run() {
     // Nothing restarts the supervisor, so its death ends the process, which can be restarted.
-    running_actors actors{settings_, parts_.plan, [this] {
+    running_actors actors{settings_, parts_.plan, parts_.ledger, [this] {
                             *is_healthy_ = false;
                             signals_.request_drain();
                           }};
@@ -130,6 +132,7 @@ public:
     malloc_trim(0); // Reading every object has left gaps in the heap.
 
     parts_.api.own_router = actors.own_router();
+    parts_.api.ledger = actors.own_ledger();
     api::service api{parts_.api, node};
     const auto shared = actors.share(api);
     if (settings_.links && settings_.roles.has(role::router) && !await_pool_manager(node, signals_))
@@ -156,7 +159,8 @@ public:
 
 private:
   [[nodiscard]] bool is_secure(net::listener_kind by) const {
-    return (by == net::listener_kind::admin ? settings_.admin_identity
+    return by != net::listener_kind::functions &&
+           (by == net::listener_kind::admin ? settings_.admin_identity
                                             : settings_.public_identity) != nullptr;
   }
 
@@ -207,7 +211,9 @@ private:
         .takes_api_tokens = !parts_.api.can.hold_foreign_objects,
         .mcp = settings_.mcp,
         .redirect = {listeners_.address_of(net::listener_kind::routes).value_or(endpoint{}).port,
-                     acme_ ? acme_->challenges_root() : ""}};
+                     acme_ ? acme_->challenges_root() : ""},
+        .ledger = api::handler_for(parts_.api.ledger),
+        .function_key = parts_.plan.scope.revision_key};
   }
 
   /// Returns false if a signal came first.

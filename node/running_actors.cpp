@@ -25,6 +25,7 @@ caf::actor_system_config& configured(caf::actor_system_config& config,
 } // namespace
 
 running_actors::running_actors(const node_settings& settings, actors::node_plan plan,
+                               const std::optional<ledger::backend>& backend,
                                std::function<void()> on_death)
     : system_{configured(config_, settings)}, plan_{std::move(plan)} {
   if (settings.links)
@@ -33,6 +34,13 @@ running_actors::running_actors(const node_settings& settings, actors::node_plan 
                      return caf::actor_cast<peer_actor>(directory->load()->peers);
                    });
   plan_.links = services();
+  if (backend)
+    plan_.suppliers.ledger =
+        ledger_
+            .emplace(
+                *backend, [known = plan_.scope.deliveries] { return known->load(); },
+                plan_.own_duty)
+            .for_actors();
   plan_.suppliers.subscribe = std::bind_front(net::subscribe, std::ref(subscriptions_));
   supervisor_ = actors::spawn_supervisor(system_, plan_);
   supervisor_->attach_functor([on_death = std::move(on_death)](const caf::error& why) {

@@ -2,6 +2,7 @@
 
 #include "actors/supervisor/supervisor.hpp"
 #include "api/service.hpp"
+#include "ledger/service.hpp"
 #include "net/links/links.hpp"
 #include "net/proxy/server.hpp"
 #include "node/late_bound.hpp"
@@ -17,7 +18,7 @@ class running_actors {
 public:
   /// `on_death` is called, on any thread, if the supervisor ends before this object does.
   running_actors(const node_settings& settings, actors::node_plan plan,
-                 std::function<void()> on_death);
+                 const std::optional<ledger::backend>& backend, std::function<void()> on_death);
   running_actors(const running_actors&) = delete;
   running_actors& operator=(const running_actors&) = delete;
   ~running_actors();
@@ -28,6 +29,9 @@ public:
   void enter(duty::phase next);
 
   [[nodiscard]] const call_service& own_router() const { return plan_.links.own_router; }
+
+  /// Null without a ledger.
+  [[nodiscard]] ledger::service* own_ledger() { return ledger_ ? &*ledger_ : nullptr; }
 
   /// Other nodes' queries are answered for as long as the result lives.
   [[nodiscard]] std::shared_ptr<void> share(api::service& service) { return api_.bind(service); }
@@ -41,6 +45,7 @@ private:
   caf::actor_system_config config_;
   caf::actor_system system_;
   actors::node_plan plan_;
+  std::optional<ledger::service> ledger_; ///< Its work holds actors' handles.
   std::optional<net::links> links_;
   late_bound<api::service> api_;
   late_bound<net::server> server_;

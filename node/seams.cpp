@@ -78,6 +78,11 @@ seams common_parts(const node_settings& settings, const local::data_dir& data) {
   parts.api.routes = parts.plan.routes;
   parts.api.history_file = data.history();
   parts.api.has_api_role = settings.roles.has(role::api);
+  if (settings.ledger == "sqlite")
+    parts.ledger =
+        ledger::sqlite_backend(settings.ledger_file.empty() ? data.ledger() : settings.ledger_file);
+  else if (!settings.ledger.empty())
+    parts.ledger = ledger::postgresql_backend(settings.ledger);
   return parts;
 }
 
@@ -133,7 +138,7 @@ void plan_cluster_actors(actors::node_plan& plan, const k8s::api_client& api,
 } // namespace
 
 seams on_one_machine(const node_settings& settings, const local::data_dir& data,
-                     const local::reaper& reaper) {
+                     const local::reaper& reaper, const std::string& function_url) {
   local::verify_store_file(data.database(), data.has_revision_key());
   const auto sandbox = make_sandbox(settings, data.root());
   if (const auto& file = settings.secrets_key_file;
@@ -154,7 +159,8 @@ seams on_one_machine(const node_settings& settings, const local::data_dir& data,
       local::host_settings{data.run(), data.archives(), data.volumes(), data.build_caches(),
                            settings.runtimes_dir, sandbox, settings.unpacking, settings.max_starts,
                            settings.max_workers, parts.load_connections, data.logs(),
-                           settings.function_logs, data.own_duty()},
+                           settings.function_logs, data.own_duty(), function_url,
+                           parts.plan.scope.revision_key},
       reaper);
   parts.plan.own_duty = data.own_duty();
   parts.plan.spawn_store = [store](auto& system) { return local::spawn_store(system, store); };

@@ -39,9 +39,12 @@ struct node_settings {
   fs::path runtimes_dir;
   std::string listen;
   std::string admin_listen;
-  std::string ingress_listen; ///< Empty for none.
-  std::string http_listen;    ///< Likewise.
-  std::string mcp_listen;     ///< Likewise.
+  std::string ingress_listen;  ///< Empty for none.
+  std::string http_listen;     ///< Likewise.
+  std::string mcp_listen;      ///< Likewise.
+  std::string function_listen; ///< Likewise.
+  std::string ledger;          ///< `sqlite`, a PostgreSQL URL, or empty for none.
+  fs::path ledger_file;        ///< Empty for the one in the data folder.
   std::string log_level;
   std::string log_format;
   std::string access_log; ///< Empty for none.

@@ -3,6 +3,7 @@
 #include "base/time.hpp"
 #include "resources/event_triggers.hpp"
 #include "resources/handlers.hpp"
+#include "resources/invocation.hpp"
 #include "resources/kinds.hpp"
 #include "resources/methods.hpp"
 #include "resources/path_template.hpp"
@@ -174,8 +175,10 @@ struct function_spec {
   scaling_policy scaling;
   call_limits limits;
   version_policy versioning;
-  std::shared_ptr<const tool_spec> tool; ///< Null unless it is one.
-  std::string digest;                    ///< Of all that a version records, but for the code.
+  std::shared_ptr<const tool_spec> tool;               ///< Null unless it is one.
+  std::shared_ptr<const invocation_policy> invocation; ///< Null for the defaults.
+  std::shared_ptr<const state_spec> state;             ///< Null unless it uses the state API.
+  std::string digest; ///< Of all that a version records, but for the code.
 
   [[nodiscard]] bool is_static() const { return handler->server == served_by::node; }
   [[nodiscard]] bool is_server() const { return handler->server == served_by::command; }
@@ -235,6 +238,7 @@ struct trigger_spec {
   std::shared_ptr<const cors_policy> cors;     ///< Null leaves CORS to the function.
   std::shared_ptr<const access_policy> access; ///< Null leaves it to the node's own tokens.
   std::shared_ptr<const rate_limit> limit;
+  invocation_mode mode = invocation_mode::as_asked;
 
   [[nodiscard]] bool needs_credentials() const {
     return access && access->admits != access_policy::type::anyone;

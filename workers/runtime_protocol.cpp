@@ -2,6 +2,7 @@
 
 #include "base/json.hpp"
 #include "base/text.hpp"
+#include "net/auth/function_token.hpp"
 
 #include <algorithm>
 
@@ -10,6 +11,8 @@ namespace troupe::workers {
 namespace {
 
 constexpr std::size_t max_explanation_bytes = 2048;
+
+constexpr const char* state_token_name = ".fission-state-token";
 
 // Our additions to the protocol. A runtime that has done as one asks sends it back.
 constexpr const char* variables_header = "X-Troupe-Variables";
@@ -40,8 +43,24 @@ const char* code_name(const runtime_spec& runtime) {
   return runtime.version == 1 ? "user" : "deployarchive";
 }
 
-void for_each_file(const resolved_function& function,
+string_map listener_variables(const std::string& url, const fs::path& userfunc) {
+  if (url.empty())
+    return {};
+  return {{"TROUPE_URL", url},
+          {"TROUPE_TOKEN_PATH", userfunc / token_name},
+          {"FISSION_STATE_URL", url},
+          {"FISSION_STATE_TOKEN_PATH", userfunc / state_token_name}};
+}
+
+void for_each_file(const resolved_function& function, std::string_view key,
                    const std::function<void(const fs::path&, const std::string&)>& place) {
+  const auto token = net::function_token(key, function.meta().key, function.owner_uid());
+  place(fs::path{"userfunc"} / token_name, token);
+  if (const auto& state = function.source->spec.state)
+    place(fs::path{"userfunc"} / state_token_name,
+          json::serialize(json::object{{"namespace", function.meta().key.ns},
+                                       {"keyspace", state->keyspace},
+                                       {"token", token}}));
   for (const auto& [folder, sets] :
        {std::pair{"secrets", &function.secrets}, {"configs", &function.config_maps}})
     for (const auto& set : *sets)

@@ -13,7 +13,8 @@ std::string choose_router(const std::map<std::string, mesh::peer>& peers,
   std::pair<std::size_t, std::string> best;
   for (const auto& [name, other] : peers)
     if (other.link != 0 && other.listed && other.listed->is_ready &&
-        other.identity.roles.has(role::router))
+        other.identity.roles.has(role::router) &&
+        (call.attempt.number == 0 || other.identity.speaks.newest >= protocol_with_stored_calls))
       best = std::max(best, {std::hash<std::string>{}(name + function), name});
   return best.second;
 }

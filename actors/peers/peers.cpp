@@ -182,6 +182,10 @@ private:
                               }));
   }
 
+  void receive(const std::string& from, stored_function_call& stored) {
+    receive(from, stored.call);
+  }
+
   void receive(const std::string& from, call_withdrawn& request) {
     if (const auto own_id = calls_.own_id_of({from, request.id}))
       services_.own_router.withdraw(*own_id);
@@ -196,7 +200,10 @@ private:
     if (router.empty())
       return services_.own_router.call(std::move(request.call), std::move(request.then));
     calls_.placed(request.call.id, router, std::move(request.then));
-    post(router, std::move(request.call));
+    if (request.call.attempt.number > 0)
+      post(router, stored_function_call{std::move(request.call)});
+    else
+      post(router, std::move(request.call));
   }
 
   void withdraw(call_withdrawn request) {

@@ -1,6 +1,7 @@
 #include "actors/supervisor/supervised.hpp"
 
 #include "actors/canary/canary.hpp"
+#include "actors/dispatcher/dispatcher.hpp"
 #include "actors/peers/peers.hpp"
 #include "actors/pool_manager/pool_manager.hpp"
 #include "actors/releaser/releaser.hpp"
@@ -108,6 +109,18 @@ std::span<const supervised_kind> supervised_kinds() {
                            others.watcher,
                            node.plan.own_duty});
        }},
+      {.name = "dispatcher",
+       .needs = {"watcher", "peers"},
+       .follows_term_of = role::triggers,
+       .runs = in_restart::from_active_on,
+       .is_wanted =
+           [](context node) {
+             return node.plan.suppliers.ledger.run_round && node.term_of(role::triggers) != 0;
+           },
+       .spawn = [](context node) -> supervised_actor {
+         return spawn_dispatcher(node.system, {node.plan.suppliers.ledger, call_service_for(node),
+                                               node.directory().watcher, node.plan.own_duty});
+       }},
       {.name = "canary",
        .needs = {"store", "watcher", "peers"},
        .follows_term_of = role::triggers,
@@ -134,11 +147,15 @@ std::span<const supervised_kind> supervised_kinds() {
 }
 
 node_directory spawn_context::directory() const {
-  node_directory known{
-      caf::actor_cast<supervised_actor>(supervisor), handle_of<store_actor>("store"),
-      handle_of<watcher_actor>("watcher"),           handle_of<peers_actor>("peers"),
-      handle_of<launcher_actor>("launcher"),         handle_of<fleet_admin>("pool-manager"),
-      handle_of<triggers_actor>("triggers"),         {}};
+  node_directory known{caf::actor_cast<supervised_actor>(supervisor),
+                       handle_of<store_actor>("store"),
+                       handle_of<watcher_actor>("watcher"),
+                       handle_of<peers_actor>("peers"),
+                       handle_of<launcher_actor>("launcher"),
+                       handle_of<fleet_admin>("pool-manager"),
+                       handle_of<triggers_actor>("triggers"),
+                       handle_of<triggers_actor>("dispatcher"),
+                       {}};
   // Listeners are flushed in this order, so the builder's writes reach the others first. A listener
   // that waits to be restarted is null, which fails a flush.
   for (const auto& one : supervised_kinds())

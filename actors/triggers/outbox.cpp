@@ -44,13 +44,36 @@ void outbox::answered(call_result result, time_point now, wall_time wall) {
     const auto has_worked = result.disposition == call_disposition::answered && result.status < 300;
     if (!rules_.keeps_failed || has_worked)
       return end(id, outcome::failed, std::move(result));
-    kept_.try_emplace(id, std::move(cause));
-    if (!one.held.lane && max_calls_ > 1 && set_aside_.size() < max_set_aside &&
-        bytes_ < max_set_aside_bytes)
-      set_aside_.insert(id);
+    if (has_dead_letters_ && !one.is_recalled) {
+      result.cause = std::move(cause);
+      effects_.emplace_back(store_dead_letter{id, {one.held.call, one.failures, result}});
+      storing_[id] = std::move(result);
+      return;
+    }
+    keep(one, std::move(cause));
   }
+  pause(one, std::move(result), now);
+}
+
+void outbox::dead_letter_stored(event_id id, bool has_succeeded, time_point now) {
+  auto last = std::move(storing_.extract(id).mapped());
+  if (has_succeeded)
+    return end(id, outcome::stored, std::move(last));
+  keep(entries_.at(id), last.cause);
+  pause(entries_.at(id), std::move(last), now);
+}
+
+void outbox::keep(const entry& one, std::string cause) {
+  kept_.try_emplace(one.held.id, std::move(cause));
+  if (!one.held.lane && max_calls_ > 1 && set_aside_.size() < max_set_aside &&
+      bytes_ < max_set_aside_bytes)
+    set_aside_.insert(one.held.id);
+}
+
+void outbox::pause(entry& one, call_result last, time_point now) {
+  const auto id = one.held.id;
   if (one.is_recalled)
-    return end(id, outcome::abandoned, std::move(result));
+    return end(id, outcome::abandoned, std::move(last));
   one.paused_until = std::min(now + one.pauses.next(), one.held.expires);
   (set_aside_.contains(id) ? parked_ : pausing_).insert({one.paused_until, id});
 }
@@ -87,7 +110,7 @@ void outbox::recall(event_id id) {
     return;
   if (const auto call = found->second.held.call.id; calling_.contains(call))
     effects_.emplace_back(call_withdrawn{call});
-  else
+  else if (!storing_.contains(id))
     end(id, outcome::abandoned);
 }
 
@@ -119,7 +142,7 @@ std::vector<outbox::effect> outbox::advance(time_point now) {
   }
   while (!parked_.empty() && parked_.begin()->first <= now)
     ready_.insert(parked_.extract(parked_.begin()).value().second);
-  while (!ready_.empty() && calling_.size() + pausing_.size() < max_calls_)
+  while (!ready_.empty() && calling_.size() + storing_.size() + pausing_.size() < max_calls_)
     call_for(entries_.at(ready_.extract(ready_.begin()).value()));
   for (const auto* pauses : {&pausing_, &parked_})
     if (!pauses->empty())
@@ -137,7 +160,7 @@ void outbox::end(event_id id, outcome how, call_result last) {
   auto one = std::move(entries_.extract(id).mapped());
   if (how != outcome::abandoned)
     ++(how == outcome::delivered ? delivered_ : failed_);
-  failures_in_a_row_ += how == outcome::failed ? 1 : 0;
+  failures_in_a_row_ += how == outcome::failed || how == outcome::stored ? 1 : 0;
   ready_.erase(id);
   kept_.erase(id);
   set_aside_.erase(id);

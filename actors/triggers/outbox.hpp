@@ -2,7 +2,7 @@
 
 #include "actors/wake_at.hpp"
 #include "base/back_off.hpp"
-#include "messages/calls.hpp"
+#include "messages/stored_calls.hpp"
 
 #include <map>
 #include <optional>
@@ -29,10 +29,6 @@ struct delivery_error {
   bool operator==(const delivery_error&) const = default;
 };
 
-/// A worker may die of another call, or from outside. After this many deaths during one event's
-/// calls, the event is the likely cause, and further deaths count as its failures.
-inline constexpr std::uint32_t max_exempt_deaths = 3;
-
 /// Where order does not matter, up to this many events can keep failing and hold up no other.
 inline constexpr std::size_t max_set_aside = 1000;
 inline constexpr std::size_t max_set_aside_bytes = 64U << 20U;
@@ -51,6 +47,7 @@ public:
   enum class outcome : std::uint8_t {
     delivered,
     failed,
+    stored,    ///< It has failed, and is a dead letter now.
     abandoned, ///< It expired or was recalled, or the outbox closed.
   };
 
@@ -61,9 +58,17 @@ public:
     call_result last; ///< Has a `cause` unless it was delivered.
   };
 
-  using effect = std::variant<function_call, call_withdrawn, ended, wake_at>;
+  /// Report the outcome to `dead_letter_stored`.
+  struct store_dead_letter {
+    event_id id = 0;
+    dead_letter letter;
+  };
+
+  using effect = std::variant<function_call, call_withdrawn, store_dead_letter, ended, wake_at>;
 
   void set_rules(const delivery_rules& rules) { rules_ = rules; }
+  /// An event that would be kept beyond its retries is first offered to the ledger.
+  void use_dead_letters() { has_dead_letters_ = true; }
   /// An event that pauses between attempts counts as a call.
   void set_max_calls(std::size_t count) { max_calls_ = count; }
 
@@ -71,6 +76,7 @@ public:
 
   void add(event fresh);
   void answered(call_result result, time_point now, wall_time wall = {});
+  void dead_letter_stored(event_id id, bool has_succeeded, time_point now);
   /// The event gets no further attempt.
   void recall(event_id id);
   /// Recalls every event, those yet to come too.
@@ -110,6 +116,8 @@ private:
   [[nodiscard]] bool is_exempt(const entry& one, call_disposition disposition) const;
   [[nodiscard]] bool has_recovered() const { return delivered_ > delivered_at_error_; }
   void note_error(delivery_error why);
+  void keep(const entry& one, std::string cause);
+  void pause(entry& one, call_result last, time_point now);
   void call_for(entry& one);
   void end(event_id id, outcome how, call_result last = {});
 
@@ -119,11 +127,13 @@ private:
   std::set<std::pair<std::int32_t, event_id>> lanes_;
   std::set<event_id> ready_;
   std::map<call_id, event_id> calling_;
+  std::map<event_id, call_result> storing_; ///< On their way to the ledger. Each counts as a call.
   std::set<std::pair<time_point, event_id>> pausing_;
   std::map<event_id, std::string> kept_; ///< With the failure that used up their retries.
   std::set<event_id> set_aside_;         ///< Kept events that count as no call while they pause.
   std::set<std::pair<time_point, event_id>> parked_; ///< `pausing_` for `set_aside_`.
   std::size_t bytes_ = 0;
+  bool has_dead_letters_ = false;
   bool is_closed_ = false;
   std::uint64_t delivered_ = 0;
   std::uint64_t failed_ = 0;

@@ -13,11 +13,10 @@ namespace {
 
 constexpr std::size_t max_default_calls = 32;
 constexpr std::string_view fact_prefix = "X-Troupe-Message-";
-constexpr queue_headers fissions_headers{
-    "X-Fission-MQTrigger-Topic", "X-Fission-MQTrigger-RespTopic", "X-Fission-MQTrigger-ErrorTopic"};
 
 header_list headers_of(const trigger_plan& plan, const queue_spec& spec) {
-  const auto& names = spec.is_keda ? find_broker(spec.broker)->keda_headers : fissions_headers;
+  const auto& names =
+      spec.is_keda ? find_broker(spec.broker)->keda_headers : fissions_queue_headers;
   header_list headers;
   headers.emplace_back(names.topic, spec.topic);
   headers.emplace_back(names.response_topic, spec.response_topic);
@@ -156,7 +155,8 @@ public:
 
   void ended(outbox::ended event) override {
     const auto id = event.id;
-    if (event.how == outbox::outcome::delivered && spec_.response_topic.empty())
+    if (event.how == outbox::outcome::stored ||
+        (event.how == outbox::outcome::delivered && spec_.response_topic.empty()))
       subscription_->settle(id, nullptr);
     else if (event.how != outbox::outcome::abandoned)
       subscription_->settle(id, replies{reply_context_, std::move(event)});
@@ -245,11 +245,30 @@ private:
   std::unique_ptr<subscription> subscription_;
 };
 
+/// The ledger makes a stored call of each event, so the trigger has only a condition to report.
+class built_in_topic final : public event_source {
+public:
+  explicit built_in_topic(bool has_ledger) : has_ledger_{has_ledger} {}
+
+  void start(const json::value& /*position*/, moment /*now*/) override {}
+  void ended(outbox::ended /*event*/) override {}
+  time_point advance(moment /*now*/) override { return never; }
+
+  [[nodiscard]] source_health health() const override {
+    return health_with(has_ledger_ ? "" : no_ledger);
+  }
+
+private:
+  bool has_ledger_;
+};
+
 } // namespace
 
 std::unique_ptr<event_source> make_queue(const trigger_plan& plan, outbox& events,
                                          const event_suppliers& suppliers,
                                          const actor_executor& on_actor) {
+  if (std::get<queue_spec>(plan.trigger->spec.source).broker == brokers::built_in.name)
+    return std::make_unique<built_in_topic>(suppliers.ledger.run_round != nullptr);
   return std::make_unique<queue>(plan, events, suppliers, on_actor);
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "actors/moment.hpp"
 #include "actors/triggers/outbox.hpp"
 #include "base/json.hpp"
 #include "messages/object_feed.hpp"
@@ -9,11 +10,6 @@
 #include "resources/conditions.hpp"
 
 namespace troupe::actors {
-
-struct moment {
-  time_point steady;
-  wall_time wall;
-};
 
 /// All that one run of a trigger depends on.
 struct trigger_plan {
@@ -83,6 +79,7 @@ struct event_suppliers {
       open_feed = {};
   std::function<std::unique_ptr<subscription>(subscription_plan, std::function<void(queue_update)>)>
       subscribe = {};
+  ledger_service ledger = {};
 };
 
 /// What differs between the kinds of trigger. It fills an outbox until that is closed.

@@ -24,6 +24,8 @@ public:
         positions_{std::move(positions)}, owner_{std::move(owner)},
         source_{source_of(plan_).make(plan_, events_, context_->suppliers,
                                       executor_of(handle{self_}))} {
+    if (context_->suppliers.ledger.add_dead_letter)
+      events_.use_dead_letters();
     if (!source_of(plan_).has_position)
       start(nullptr);
     self_->send(self_, wake_up{});
@@ -126,7 +128,23 @@ private:
   void perform(call_withdrawn request) { context_->router.withdraw(request.id); }
   void perform(wake_at wake) { timer_.set(self_, wake.when); }
 
+  void perform(outbox::store_dead_letter order) {
+    context_->suppliers.ledger.add_dead_letter(
+        std::move(order.letter), [this, id = order.id, on_actor = executor_of(handle{self_})](
+                                     const outcome<call_serial>& result) {
+          on_actor([this, id, result] {
+            const auto* why = std::get_if<failure>(&result);
+            if (why != nullptr)
+              spdlog::warn("{} cannot store a dead letter: {}", title_of(plan_), why->message);
+            events_.dead_letter_stored(id, why == nullptr, now().steady);
+          });
+        });
+  }
+
   void perform(outbox::ended event) {
+    if (event.how == outbox::outcome::stored)
+      spdlog::warn("{}: a call failed, and is a dead letter now: {}", title_of(plan_),
+                   event.last.cause);
     if (event.how == outbox::outcome::failed)
       spdlog::warn("{}: a call failed: {}", title_of(plan_), event.last.cause);
     source_->ended(std::move(event));

@@ -134,7 +134,7 @@ std::optional<obstacle> trigger_registry::gather_settings(const event_trigger& t
         !error_text.empty())
       return obstacle{"InvalidSpec", "in the secret '" + spec.secret + "', " + error_text};
   }
-  if (settings.contains(canonical_setting(broker.server_setting)))
+  if (&broker == &brokers::built_in || settings.contains(canonical_setting(broker.server_setting)))
     return std::nullopt;
   if (own_broker_.type != spec.broker || own_broker_.settings.empty())
     return obstacle{"BrokerUnavailable",

@@ -26,6 +26,8 @@ std::string revision_of(const resolved_function& resolved, std::string_view key)
     hash.add_parts({"handler", spec.handler->name});
   if (spec.worker)
     hash.add_parts({"worker", spec.worker->digest});
+  if (spec.state)
+    hash.add_parts({"keyspace", spec.state->keyspace});
   for (const auto& [name, value] : resolved.variables)
     hash.add_parts({"variable", name, value});
   for (const auto& secret : resolved.secrets)

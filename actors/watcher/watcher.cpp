@@ -29,7 +29,8 @@ public:
 
   watcher_state(handle::pointer self, store_actor store, const watch_scope& scope)
       : self_{self}, store_{std::move(store)}, can_{scope.can},
-        catalog_{scope.revision_key, scope.can, scope.is_own_runtime} {
+        catalog_{scope.revision_key, scope.can, scope.is_own_runtime},
+        published_deliveries_{scope.deliveries} {
     self_->set_down_handler([this](const caf::down_msg& down) {
       std::erase_if(listeners_, [&](const auto& one) { return one.address() == down.source; });
     });
@@ -189,6 +190,8 @@ private:
     if (!batch.empty())
       snapshot_.reset();
     batch.complete = !std::exchange(synced_, true);
+    if (deliveries_.apply(batch).has_changed)
+      published_deliveries_->store(deliveries_);
     if (batch.complete || !batch.empty())
       for (const auto& listener : listeners_)
         self_->send(listener, batch);
@@ -241,6 +244,8 @@ private:
   store_actor store_;
   capabilities can_;
   catalog catalog_;
+  delivery_catalog deliveries_;
+  std::shared_ptr<dispatch::published<delivery_catalog>> published_deliveries_;
   std::shared_ptr<const changes> snapshot_; ///< Until the next change, for a console that polls.
   std::vector<feed> feeds_; ///< Never resized: pending requests refer to its elements.
   bool synced_ = false;

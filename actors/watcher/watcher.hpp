@@ -1,5 +1,7 @@
 #pragma once
 
+#include "dispatch/published.hpp"
+#include "messages/delivery_catalog.hpp"
 #include "messages/protocols/store.hpp"
 #include "messages/protocols/watcher.hpp"
 
@@ -12,6 +14,9 @@ struct watch_scope {
   capabilities can = machine_capabilities;
   std::vector<std::string> namespaces = {""}; ///< The empty one stands for all.
   std::function<bool(const runtime_spec&)> is_own_runtime = {};
+  /// The watcher keeps this current, for the ledger's thread.
+  std::shared_ptr<dispatch::published<delivery_catalog>> deliveries =
+      std::make_shared<dispatch::published<delivery_catalog>>();
 };
 
 [[nodiscard]] watcher_actor spawn_watcher(caf::actor_system& system, store_actor store,

@@ -24,6 +24,15 @@ void serve_routes(const context& api, request& call);
 void serve_route_match(const context& api, request& call);
 void serve_triggers(const context& api, request& call);
 
+void serve_backlogs(const context& api, request& call);
+void serve_stored_calls(const context& api, request& call);
+void serve_stored_call(const context& api, request& call);
+void cancel_stored_calls(const context& api, request& call);
+void redrive_dead_letters(const context& api, request& call);
+void purge_dead_letters(const context& api, request& call);
+void export_ledger(const context& api, request& call);
+void import_ledger(const context& api, request& call);
+
 void serve_actors(const context& api, request& call);
 void serve_pools(const context& api, request& call);
 void serve_actor_restart(const context& api, request& call);

@@ -2,6 +2,7 @@
 // its function, pool or trigger, and there is no registry to clean. docs/monitoring.md lists them.
 
 #include "api/actor_tree.hpp"
+#include "api/admin/backlogs.hpp"
 #include "api/admin/exposition.hpp"
 #include "api/admin/listings.hpp"
 #include "api/admin/problems.hpp"
@@ -357,6 +358,9 @@ void serve_metrics(const context& api, request& call) {
     write_states(*states, out);
   write_pools(tree, out);
   write_triggers(tree, out);
+  // Every node could tell them, and then a sum would count them several times.
+  if (!ask_kinds(tree, {"dispatcher"}).empty())
+    write_backlogs(api, out);
   write_actors(tree, out);
   if (api.config.has_api_role)
     write_archives(api.config.archives_dir, out);

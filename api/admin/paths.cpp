@@ -23,6 +23,16 @@ constexpr std::array paths{
     admin_path{"GET", "/admin/routes", serve_routes},
     admin_path{"GET", "/admin/routes/match", serve_route_match},
     admin_path{"GET", "/admin/triggers", serve_triggers},
+    admin_path{"GET", "/admin/backlogs", serve_backlogs},
+    admin_path{"GET", "/admin/stored-calls/list", serve_stored_calls},
+    admin_path{"GET", "/admin/stored-calls/show", serve_stored_call},
+    admin_path{"POST", "/admin/stored-calls/cancel", cancel_stored_calls},
+    admin_path{"GET", "/admin/dlq/list", serve_stored_calls},
+    admin_path{"GET", "/admin/dlq/show", serve_stored_call},
+    admin_path{"POST", "/admin/dlq/redrive", redrive_dead_letters},
+    admin_path{"POST", "/admin/dlq/purge", purge_dead_letters},
+    admin_path{"GET", "/admin/ledger/export", export_ledger},
+    admin_path{"POST", "/admin/ledger/import", import_ledger},
     admin_path{"GET", "/admin/pools", serve_pools},
     admin_path{"GET", "/admin/actors", serve_actors},
     admin_path{"POST", "/admin/actors/restart", serve_actor_restart},
@@ -47,8 +57,12 @@ bool fits(std::string_view pattern, const std::vector<std::string>& segments) {
 } // namespace
 
 void serve_admin(const context& api, request& call) {
+  auto segments = call.segments();
+  // Fission's name for `/admin/dlq/...`.
+  if (segments.size() == 4 && segments[0] == "v1" && segments[2] == "dlq")
+    segments = {"admin", "dlq", call.segments()[3]};
   const auto* path = std::ranges::find_if(
-      paths, [&](const admin_path& one) { return fits(one.pattern, call.segments()); });
+      paths, [&](const admin_path& one) { return fits(one.pattern, segments); });
   if (path == paths.end()) {
     json::array patterns;
     for (const auto& one : paths)

@@ -4,12 +4,16 @@
 #include "api/admin/exposition.hpp"
 #include "base/disk.hpp"
 #include "base/text.hpp"
+#include "ledger/service.hpp"
 
 #include <fmt/core.h>
 
 namespace troupe::api {
 
 namespace {
+
+/// Below the time for which another node waits for this one's view.
+constexpr duration ledger_check_limit = 1s;
 
 /// That of the data folder, or on a cluster that of the archives' volume.
 std::optional<disk_space> disk_of(const context& api) {
@@ -25,6 +29,19 @@ std::string describe_full(const context& api, const disk_space& disk) {
                      api.config.can.run_pods ? "uploads, builds and new static sites"
                                              : "changes, builds, cold starts and timers",
                      api.config.archives_dir.string());
+}
+
+/// It asks the ledger anew, since an idle node would hear neither of an outage nor of its end.
+std::string trouble_of_ledger(const context& api) {
+  if (api.config.ledger == nullptr)
+    return {};
+  // A ledger that is merely busy has no trouble, so the result does not count.
+  (void)attempt([&] {
+    return api.config.ledger->run(
+        ledger::access::read, [](ledger::transaction& records) { return records.header(); },
+        ledger_check_limit);
+  });
+  return api.config.ledger->trouble();
 }
 
 void add_failing_pools(const context& api, json::array& problems) {
@@ -46,6 +63,10 @@ json::array problems_of_node(const context& api, bool with_pools) {
   json::array problems;
   if (const auto disk = disk_of(api); disk && disk->is_full())
     problems.emplace_back(valid_utf8(describe_full(api, *disk)));
+  if (const auto trouble = trouble_of_ledger(api); !trouble.empty())
+    problems.emplace_back(valid_utf8(
+        fmt::format("node {}: the ledger does not work, so stored calls wait or get 503: {}",
+                    api.node.name(), trouble)));
   if (api.config.certificate_problems)
     for (const auto& sentence : api.config.certificate_problems())
       problems.emplace_back(sentence);

@@ -1,7 +1,9 @@
 #include "api/admin/actors.hpp"
+#include "api/admin/backlogs.hpp"
 #include "api/admin/handlers.hpp"
 #include "api/admin/listings.hpp"
 #include "base/overloaded.hpp"
+#include "resources/brokers/brokers.hpp"
 
 namespace troupe::api {
 
@@ -92,6 +94,27 @@ json::object entry_for(const listed_trigger& one, const trigger_states& news) {
   return entry;
 }
 
+/// The events of a built-in topic pass through the ledger, and not through the trigger's actor.
+void add_ledgers_counts(const context& api, const event_trigger& trigger, json::object& entry) {
+  const auto* queue = std::get_if<queue_spec>(&trigger.spec.source);
+  if (queue == nullptr || queue->broker != brokers::built_in.name)
+    return;
+  const auto found =
+      read_backlogs(api, {trigger.meta.key.ns, split_qualified(trigger.spec.function).first});
+  if (std::holds_alternative<failure>(found)) {
+    entry["backlog"] = nullptr;
+    return;
+  }
+  for (const auto& [backlog, running, oldest] : std::get<1>(found)) {
+    if (backlog.key.trigger != trigger.meta.key.name)
+      continue;
+    entry["delivered"] = backlog.succeeded;
+    entry["failed"] = backlog.died;
+    entry["backlog"] = backlog.open.calls;
+    entry["inFlight"] = running;
+  }
+}
+
 } // namespace
 
 json::object list_triggers(const context& api, const changes& catalog, const paging& page,
@@ -113,7 +136,7 @@ json::object list_triggers(const context& api, const changes& catalog, const pag
   const auto news = news_in(found);
   json::array entries;
   for (const auto& one : page.cut(triggers))
-    entries.push_back(entry_for(one, news));
+    add_ledgers_counts(api, *one.trigger, entries.emplace_back(entry_for(one, news)).get_object());
   return {{"triggers", std::move(entries)},
           {"total", triggers.size()},
           {"gaps", std::move(found.gaps)}};

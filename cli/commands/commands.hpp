@@ -16,6 +16,8 @@ namespace troupe::cli {
 [[nodiscard]] command timer_command();
 [[nodiscard]] command watch_command();
 [[nodiscard]] command queue_command();
+[[nodiscard]] command topic_command();
+[[nodiscard]] command call_command();
 [[nodiscard]] command canary_command();
 [[nodiscard]] command alias_command();
 [[nodiscard]] command token_command();
@@ -46,6 +48,8 @@ namespace troupe::cli {
 [[nodiscard]] command test_command();
 [[nodiscard]] command logs_command();
 [[nodiscard]] command tools_command();
+[[nodiscard]] command dead_letters_command();
+[[nodiscard]] command state_command();
 [[nodiscard]] command describe_command();
 [[nodiscard]] command recycle_command();
 [[nodiscard]] command versions_command();

@@ -1,5 +1,6 @@
 #include "cli/commands/commands.hpp"
 #include "cli/dumps/fission.hpp"
+#include "cli/dumps/ledger_file.hpp"
 #include "cli/objects/references.hpp"
 #include "cli/objects/rollout.hpp"
 #include "cli/output.hpp"
@@ -141,6 +142,7 @@ void dump(const arguments& args) {
   snapshot result;
   storage_reader ours;
   storage_reader fissions;
+  std::vector<std::string> missing;
   if (args.has("fission-url")) {
     read_controller(args.text("fission-url"), result);
     if (args.has("namespace"))
@@ -152,11 +154,16 @@ void dump(const arguments& args) {
   } else {
     const client node{args};
     read_installation(args, node, result);
+    try {
+      if (!args.is_on("no-ledger"))
+        dump_ledger(node, args.has("namespace") ? node.ns() : "", result);
+    } catch (const error& problem) {
+      missing.push_back(std::string{"the stored calls and state: "} + problem.what());
+    }
     ours = [node](const std::string& target) { return node.send({.target = target}, never); };
     fissions = fission_storage(args);
   }
 
-  std::vector<std::string> missing;
   for (auto& [what, object] : result.objects) {
     for (const auto& part : archive_fields_of(what)) {
       try {
@@ -178,8 +185,10 @@ void dump(const arguments& args) {
     file += ".incomplete"; // Must not replace a good backup.
   result.write(file);
   say("Saved " + std::to_string(result.objects.size()) + " objects and " +
-      std::to_string(result.archive_ids().size()) + " archives to '" + file + "'");
-  refuse_if_any(missing, "the dump is written, but these archives are not carried over");
+      std::to_string(result.archive_ids().size()) + " archives" +
+      (fs::exists(result.ledger_file()) ? ", with stored calls and state," : "") + " to '" + file +
+      "'");
+  refuse_if_any(missing, "the dump is written, but these are not carried over");
 }
 
 } // namespace
@@ -189,6 +198,7 @@ command dump_command() {
           "Save every object and archive, of Troupe or of a Fission, in one file",
           {{"file,f", takes::text, "The file to write", "troupe-dump.zip"},
            {"no-secrets", takes::nothing, "Leave the secrets out"},
+           no_ledger_flag(),
            {"fission-url", takes::text, "Read the controller of a Fission up to 1.19"}},
           dump,
           {},

@@ -306,6 +306,8 @@ command function_command() {
               publish_command(),
               collect_versions_command(),
               tools_command(),
+              dead_letters_command(),
+              state_command(),
               run_container_command(),
               update_container_command(),
               unsupported_command("run-local,runl",

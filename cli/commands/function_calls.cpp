@@ -102,6 +102,8 @@ net::client_request test_request(const arguments& args, const client& node) {
     request.headers.emplace_back(
         equal_ignoring_case(name, "Authorization") ? "X-Troupe-Authorization" : name, trim(value));
   }
+  if (args.is_on("async"))
+    request.headers.emplace_back("X-Fission-Invoke-Mode", "async");
   request.body = args.text("body");
   return request;
 }
@@ -111,6 +113,8 @@ net::client_request test_request(const arguments& args, const client& node) {
   std::string body;
   while (body.size() < max_error_bytes && response.read_some(body)) {
   }
+  if (!response.head().find("X-Troupe-Error").empty())
+    refuse(text_at(json_or_null(body), {"error"}));
   if (!response.head().find("X-Fission-Component").empty() && body.starts_with("{\"component\"")) {
     const auto routers_own = parse_json(body);
     if (text_at(routers_own, {"reason"}) == "specialization_failed")
@@ -178,6 +182,7 @@ command test_command() {
             {"header,H", takes::texts, "A header, as NAME:VALUE"},
             {"body,b", takes::text, "The request's body"},
             {"query,q", takes::texts, "A query parameter, as KEY=VALUE"},
+            {"async", takes::nothing, "Store the call, and print its id instead of waiting"},
             {"subpath", takes::text, "The path that the function sees"},
             {"timeout,t", takes::text, "Give up sooner than the function's own limits, as in 5s"},
             log_source_flag()} +

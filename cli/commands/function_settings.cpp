@@ -1,6 +1,7 @@
 #include "cli/commands/function_settings.hpp"
 
 #include "cli/commands/app_settings.hpp"
+#include "cli/commands/invocation.hpp"
 #include "cli/commands/shared.hpp"
 #include "resources/resources.hpp"
 
@@ -96,20 +97,23 @@ void store_scale(const arguments& args, json::object& function) {
 
 flags pooled_function_flags() {
   const std::string strategy = "spec.InvokeStrategy.ExecutionStrategy.";
-  return flags{
-      {"secret", takes::texts, "A Secret to read under /secrets; for a container, as variables"},
-      {"configmap", takes::texts, "A ConfigMap to read under /configs; the same"},
-      {"env-var,e", takes::texts, "A variable, as KEY=VALUE; KEY- removes it"},
-      {"env-from-secret", takes::texts, "A variable from a Secret, as KEY=NAME/ITS_KEY"},
-      {"env-from-configmap", takes::texts, "The same from a ConfigMap"},
-      {"fntimeout,ft", takes::number, "Seconds that a call may run", "60", "spec.functionTimeout"},
-      {"specializationtimeout,st", takes::number, "Seconds that a call may wait for a worker",
-       "120", strategy + "SpecializationTimeout"},
-      {"idletimeout", takes::number, "Seconds before an idle worker stops", "120",
-       "spec.idletimeout"},
-      {"requestsperpod,rpp", takes::number,
-       "The most calls at once in one worker; an app takes more by default", "1",
-       "spec.requestsPerPod"}};
+  return flags{{"secret", takes::texts,
+                "A Secret to read under /secrets; for a container, as variables"},
+               {"configmap", takes::texts, "A ConfigMap to read under /configs; the same"},
+               {"env-var,e", takes::texts, "A variable, as KEY=VALUE; KEY- removes it"},
+               {"env-from-secret", takes::texts, "A variable from a Secret, as KEY=NAME/ITS_KEY"},
+               {"env-from-configmap", takes::texts, "The same from a ConfigMap"},
+               {"fntimeout,ft", takes::number, "Seconds that a call may run", "60",
+                "spec.functionTimeout"},
+               {"specializationtimeout,st", takes::number,
+                "Seconds that a call may wait for a worker", "120",
+                strategy + "SpecializationTimeout"},
+               {"idletimeout", takes::number, "Seconds before an idle worker stops", "120",
+                "spec.idletimeout"},
+               {"requestsperpod,rpp", takes::number,
+                "The most calls at once in one worker; an app takes more by default", "1",
+                "spec.requestsPerPod"}} +
+         invocation_flags();
 }
 
 flags function_flags() {
@@ -140,6 +144,7 @@ void store_function_settings(const arguments& args, const client& node, json::ob
   store_references(args, node, kind::secret, spec);
   store_references(args, node, kind::config_map, spec);
   store_variables(args, node, spec);
+  store_invocation(args, spec);
 }
 
 bool changes_configuration(const arguments& args) {

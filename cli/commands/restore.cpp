@@ -1,5 +1,5 @@
 #include "cli/commands/commands.hpp"
-#include "cli/dumps/snapshot.hpp"
+#include "cli/dumps/ledger_file.hpp"
 #include "cli/objects/references.hpp"
 #include "cli/objects/routes.hpp"
 #include "cli/output.hpp"
@@ -24,6 +24,9 @@ public:
       else
         plan(what, prepared(what, dumped), dumped);
     }
+    const auto has_ledger = fs::exists(dump_.ledger_file()) && !args_.is_on("no-ledger");
+    if (has_ledger)
+      check_ledger();
     refuse_if_any(problems_, "nothing was restored");
     warn_of_missing_configuration();
     for (const auto& [key, message] : conflicts_in(node_, changes_.steps()))
@@ -37,12 +40,36 @@ public:
           upload(node_, dump_.path_of(id));
       problems_ = changes_.carry_out();
     }
-    if (!changes_.report(is_dry_run) && problems_.empty())
+    const auto has_changes = changes_.report(is_dry_run);
+    // After the functions, whose policies the calls are to be judged by.
+    const auto has_calls = has_ledger && problems_.empty() && bring_ledger(is_dry_run);
+    if (!has_changes && !has_calls && problems_.empty())
       say("Everything up to date.");
     refuse_if_any(problems_, "not all was restored");
   }
 
 private:
+  void check_ledger() {
+    try {
+      need_ledger(node_);
+    } catch (const error& problem) {
+      problems_.push_back(std::string{"the dump has stored calls or state, but "} + problem.what() +
+                          "; --no-ledger restores the rest");
+    }
+  }
+
+  /// Returns whether it has said anything.
+  [[nodiscard]] bool bring_ledger(bool is_dry_run) const {
+    if (is_dry_run) {
+      say("The stored calls and keys that are missing would be added.");
+      return true;
+    }
+    const auto count = restore_ledger(node_, args_.has("namespace") ? node_.ns() : "", dump_);
+    if (count > 0)
+      say("Stored calls and keys added: " + std::to_string(count));
+    return count > 0;
+  }
+
   [[nodiscard]] json::object prepared(kind what, const json::object& dumped) const {
     auto object = as_authored(what, dumped);
     if (args_.has("namespace") || key_of(object).ns.empty()) {
@@ -179,6 +206,7 @@ command restore_command() {
           {{"file,f", takes::text, "The file to read", "troupe-dump.zip"},
            {"dry-run", takes::nothing, "Only say what would change"},
            {"overwrite", takes::nothing, "Replace objects that exist and differ"},
+           no_ledger_flag(),
            {"skip-invalid", takes::nothing, "Leave out objects that cannot be stored here"}},
           [](const arguments& args) { restoration{args}.run(); }};
 }

@@ -84,6 +84,8 @@ void store_settings(const arguments& args, json::object& trigger) {
   auto& spec = object_at(trigger, {"spec"});
   if (args.has("keepprefix"))
     spec["keepPrefix"] = args.is_on("keepprefix");
+  if (args.has("invocation-mode"))
+    spec["invocationMode"] = args.text("invocation-mode");
   if (args.has("host"))
     spec["host"] = args.text("host");
   if (args.has("url") || args.has("prefix")) {
@@ -140,6 +142,8 @@ flags setting_flags() {
   return path_flags() +
          flags{{"weight", takes::texts, "A function's share of the calls, in percent"},
                {"keepprefix", takes::nothing, "Pass the path on with its prefix"},
+               {"invocation-mode", takes::text,
+                "async to store every call, sync to store none, or '' for a header to say"},
                {"host", takes::text,
                 "Only requests for this host, on any port unless it names one"}} +
          callee_flags() + ingress_flags();

@@ -48,6 +48,7 @@ flags cluster_flags() {
       {"image-map", takes::text, "Images to run instead, as python-env=IMAGE,node-env=IMAGE"},
       {"image-pull-policy", takes::text, "For the pods of functions", "IfNotPresent"},
       {"advertise-url", takes::text, "Where pods reach the admin listener [its address]"},
+      {"function-url", takes::text, "Where pods reach the routers' --function-listen [nowhere]"},
       {"router-service", takes::text, "The Service that Ingresses lead to", "router"},
       {"ingress-class", takes::text, "The class of Ingresses [the cluster's default]"},
       {"ingress-listen", takes::text, "The address behind port 81 of --router-service [none]"},
@@ -116,6 +117,11 @@ flags serve_flags() {
            text(defaults.unpacking.max_bytes)},
           {"max-unpacked-files", takes::number, "One zip's entries",
            text(defaults.unpacking.max_files)},
+          {"ledger", takes::text,
+           "For stored calls: sqlite, a PostgreSQL URL, or off [sqlite; on a cluster, off]"},
+          {"ledger-file", takes::text, "SQLite's file [ledger.db in the data folder]"},
+          {"function-listen", takes::text,
+           "The address for functions' own calls [a free port on loopback; on a cluster, none]"},
           {"queue-type", takes::text, "The broker of queue triggers that name no server [kafka]"},
           {"queue-url", takes::text, "Its servers, between commas"},
           {"queue-secrets", takes::text, "A folder with a file for each further setting"},
@@ -155,6 +161,8 @@ k8s::pod_settings read_pod_settings(const arguments& args) {
                          args.texts("agent-pull-secret"),
                          args.choice("image-pull-policy", {"IfNotPresent", "Always", "Never"}),
                          {}};
+  if (args.has("function-url"))
+    pods.function_url = server_url{args.text("function-url")}.text();
   for (const auto& pair : comma_separated(args, "image-map")) {
     const auto parts = split(pair, '=');
     if (parts.size() != 2 || parts[0].empty() || parts[1].empty())
@@ -261,6 +269,25 @@ void read_own_broker(const arguments& args, node::node_settings& settings) {
     refuse("--queue-secrets needs --queue-url");
 }
 
+void read_ledger(const arguments& args, node::node_settings& settings) {
+  const auto* const usual = settings.cluster ? "off" : "sqlite";
+  const auto chosen = args.has("ledger") ? setting_value(args.text("ledger")) : usual;
+  // The message must not quote the value, which may hold a password.
+  if (chosen != "off" && chosen != "sqlite" && !chosen.starts_with("postgresql://") &&
+      !chosen.starts_with("postgres://"))
+    refuse("--ledger must be sqlite, off, or a URL that starts with postgresql://");
+  if (chosen == "sqlite" && settings.links)
+    refuse("several nodes cannot share SQLite; give --ledger a PostgreSQL URL");
+  if (args.has("ledger-file") && chosen != "sqlite")
+    refuse("--ledger-file needs --ledger sqlite");
+  settings.ledger = chosen == "off" ? "" : chosen;
+  if (args.has("ledger-file"))
+    settings.ledger_file = fs::absolute(args.text("ledger-file"));
+  settings.function_listen = args.has("function-listen") || settings.cluster
+                                 ? args.text("function-listen")
+                                 : "127.0.0.1:0";
+}
+
 node::node_settings read_settings(const arguments& args) {
   const auto count = [&](const std::string& name,
                          std::size_t most = std::numeric_limits<std::int64_t>::max()) {
@@ -321,6 +348,7 @@ node::node_settings read_settings(const arguments& args) {
     if (const auto* key = std::getenv(name); key != nullptr && *key != '\0')
       settings.fission_keys.emplace_back(key);
   read_own_broker(args, settings);
+  read_ledger(args, settings);
   read_edge_settings(args, settings);
   settings.log_level = args.choice("log-level", {"debug", "info", "warn", "error"});
   settings.router = net::read_router_settings([](const char* name) { return std::getenv(name); });

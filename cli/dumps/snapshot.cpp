@@ -16,7 +16,9 @@ namespace troupe::cli {
 
 namespace {
 
-constexpr std::int64_t format_version = 1;
+/// A dump without a ledger keeps the first version, so that every release can restore it.
+constexpr std::int64_t first_version = 1;
+constexpr std::int64_t version_with_ledger = 2;
 constexpr const char* index_name = "troupe-dump.json";
 constexpr std::uint64_t max_index_mebibytes = 2048;
 constexpr workers::unpack_limits max_content{1ULL << 40U, 1'000'000};
@@ -51,9 +53,10 @@ void snapshot::unpack(const fs::path& file) {
   if (!fs::exists(root() / index_name))
     refuse(file.string() + " is a zip, but no dump: it has no " + index_name);
   const auto index = read_json(root() / index_name, file);
-  if (const auto version = number_at(index, {"version"}); version != format_version)
+  if (const auto version = number_at(index, {"version"});
+      version < first_version || version > version_with_ledger)
     refuse(file.string() + " is a dump of version " + std::to_string(version) +
-           ", and this release reads version " + std::to_string(format_version) +
+           ", and this release reads up to version " + std::to_string(version_with_ledger) +
            "; restore it with the release that made it, or a newer one");
 
   for (const auto& object : items_at(index, {"objects"})) {
@@ -78,9 +81,10 @@ void snapshot::write(const fs::path& file) const {
   for (const auto& [what, object] : objects)
     all.push_back(object);
   fs::create_directories(root());
-  replace_file(root() / index_name, to_pretty_json(json::object{{"version", format_version},
-                                                                {"objects", std::move(all)}}) +
-                                        '\n');
+  const auto version = fs::exists(ledger_file()) ? version_with_ledger : first_version;
+  replace_file(root() / index_name,
+               to_pretty_json(json::object{{"version", version}, {"objects", std::move(all)}}) +
+                   '\n');
   if (file.has_parent_path() && !fs::is_directory(file.parent_path()))
     refuse("there is no folder " + file.parent_path().string() + "; create it first");
   const scratch_path draft{file.string() + ".part-" + random_hex(4)};

@@ -8,8 +8,8 @@ namespace troupe::cli {
 
 /// An installation's objects, with its archives in a temporary folder.
 ///
-/// As a file it is a zip of `troupe-dump.json`, which holds `version` and `objects`, and of
-/// `archives/SHA256`.
+/// As a file it is a zip of `troupe-dump.json`, which holds `version` and `objects`, of
+/// `archives/SHA256`, and of `ledger.jsonl`.
 class snapshot {
 public:
   std::vector<std::pair<kind, json::object>> objects;
@@ -26,6 +26,8 @@ public:
 
   [[nodiscard]] const std::set<std::string>& archive_ids() const { return archive_ids_; }
   [[nodiscard]] fs::path path_of(const std::string& id) const { return root() / "archives" / id; }
+  /// It exists only if there are stored calls or state.
+  [[nodiscard]] fs::path ledger_file() const { return root() / "ledger.jsonl"; }
 
 private:
   [[nodiscard]] fs::path root() const { return folder_->get() / "dump"; }

@@ -89,7 +89,8 @@ duration pod_calls::claim(const pod_view& pod, const resolved_function& function
   std::string explanation;
   try {
     api_.require_role();
-    auto answer = ask(pod, {"POST", "/claim", {}, write_claim(function, archives_)}, {never, stop});
+    auto answer = ask(pod, {"POST", "/claim", {}, write_claim(function, archives_, revision_key_)},
+                      {never, stop});
     status = static_cast<claim_status>(answer.head().status);
     explanation = answer.read_body(max_answer_bytes);
   } catch (const error& broken) {

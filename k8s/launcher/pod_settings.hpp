@@ -18,6 +18,7 @@ struct pod_settings {
   /// From a whole reference, or a bare name such as `python-env`, to the image to run instead.
   std::vector<std::pair<std::string, std::string>> image_map;
   std::string public_key = {};
+  std::string function_url = {}; ///< Of the function listener. Empty if there is none.
 };
 
 [[nodiscard]] std::string mapped_image(const std::string& image, const pod_settings& settings);

@@ -6,6 +6,7 @@
 #include "k8s/launcher/pod_view.hpp"
 #include "k8s/launcher/volumes.hpp"
 #include "workers/own_server.hpp"
+#include "workers/runtime_protocol.hpp"
 #include <boost/algorithm/string/replace.hpp>
 
 namespace troupe::k8s {
@@ -53,7 +54,8 @@ json::object draining_pod_spec(const environment& env, const json::value& spec,
   return pod;
 }
 
-void add_runtime(json::object& pod, const json::value& spec, pod_ports ports) {
+void add_runtime(json::object& pod, const json::value& spec, pod_ports ports,
+                 const pod_settings& settings) {
   merge(pod, {{"volumes", code_volumes()},
               {"terminationGracePeriodSeconds", value_at(spec, {"terminationGracePeriod"})}});
   for (auto& container : pod["containers"].as_array())
@@ -68,6 +70,8 @@ void add_runtime(json::object& pod, const json::value& spec, pod_ports ports) {
                                       named("TROUPE_CONFIGS_DIR", "value", "/configs")}},
                   {"volumeMounts", json::array{named("podinfo", "mountPath", "/etc/podinfo")}},
                   {"resources", members_at(spec, {"resources"})}});
+  for (const auto& [name, value] : workers::listener_variables(settings.function_url, "/userfunc"))
+    merge(runtime, {{"env", json::array(1, named(name, "value", json::string{value}))}});
   auto overrides = members_at(spec, {"runtime", "container"});
   overrides.erase("name");
   merge(runtime, overrides);
@@ -125,7 +129,7 @@ json::object template_of(const environment& env, const pod_settings& settings) {
   const auto spec = json_or_null(env.spec.json);
   auto pod = draining_pod_spec(env, spec, settings);
   if (executor_of(env) != executor::container)
-    add_runtime(pod, spec, ports_of(env));
+    add_runtime(pod, spec, ports_of(env), settings);
   if (workers::runs_own_server(env))
     add_server(pod, env);
   if (env.spec.owner)

@@ -19,7 +19,8 @@ fs::path code_path_of(const resolved_function& function) {
   return fs::path{"/userfunc"} / workers::code_name(function.env->spec.runtime);
 }
 
-std::string write_claim(const resolved_function& function, const archive_source& archives) {
+std::string write_claim(const resolved_function& function, const archive_source& archives,
+                        std::string_view function_key) {
   json::object claim{{"version", claim_version},
                      {"functionUid", function.meta().uid},
                      {"revision", function.revision}};
@@ -32,9 +33,10 @@ std::string write_claim(const resolved_function& function, const archive_source&
   code["path"] = code_path_of(function).relative_path().string();
   code["keepArchive"] = function.env->spec.runtime.keep_archive;
   json::object files;
-  workers::for_each_file(function, [&](const fs::path& path, const std::string& content) {
-    files[path.string()] = base64_encode(content);
-  });
+  workers::for_each_file(function, function_key,
+                         [&](const fs::path& path, const std::string& content) {
+                           files[path.string()] = base64_encode(content);
+                         });
   claim["code"] = std::move(code);
   claim["files"] = std::move(files);
   if (function.source->spec.is_server()) {

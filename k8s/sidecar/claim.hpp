@@ -36,7 +36,8 @@ enum class claim_status : std::uint16_t {
 [[nodiscard]] fs::path code_path_of(const resolved_function& function);
 
 [[nodiscard]] std::string write_claim(const resolved_function& function,
-                                      const archive_source& archives);
+                                      const archive_source& archives,
+                                      std::string_view function_key);
 
 /// Fetches, verifies and unpacks the code, and writes the other files, all below `root`.
 void place_files(const json::value& claim, const fs::path& root);

@@ -50,6 +50,8 @@ struct host_settings {
   fs::path logs_file;
   workers::log_limits log_limits;
   std::shared_ptr<const duty> own_duty;
+  std::string function_url; ///< Of the function listener.
+  std::string function_key; ///< Signs functions' tokens.
 };
 
 /// What this machine's workers share. It outlives any one launcher actor.

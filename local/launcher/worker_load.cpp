@@ -93,11 +93,12 @@ void worker::place_files(const resolved_function& function, const fs::path& code
                  (host_.has_namespaces() ? fs::copy_options::create_hard_links
                                          : fs::copy_options::none));
   }
-  workers::for_each_file(function, [&](const fs::path& path, const std::string& content) {
-    fs::create_directories(folder_ / path.parent_path());
-    // The worker may be another user. On the host, the folders above keep all others out.
-    create_file(folder_ / path, content, 0644);
-  });
+  workers::for_each_file(
+      function, host_.settings.function_key, [&](const fs::path& path, const std::string& content) {
+        fs::create_directories(folder_ / path.parent_path());
+        // The worker may be another user. On the host, the folders above keep all others out.
+        write_all(open_file(folder_ / path, O_WRONLY | O_CREAT | O_NOFOLLOW, 0644), content);
+      });
 }
 
 net::http_response worker::send(net::client_request request, time_point deadline) {

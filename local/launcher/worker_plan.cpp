@@ -36,6 +36,9 @@ process_plan worker::prepare() {
   plan.variables["USERFUNCVOL"] = as_seen_inside("userfunc");
   plan.variables["TROUPE_SECRETS_DIR"] = as_seen_inside("secrets");
   plan.variables["TROUPE_CONFIGS_DIR"] = as_seen_inside("configs");
+  if (!env_->spec.owner || env_->spec.owner->spec.runs_on != executor::container)
+    plan.variables.merge(
+        workers::listener_variables(host_.settings.function_url, as_seen_inside("userfunc")));
 
   if (env_->spec.owner)
     mount_volumes(*env_->spec.owner, mounts);
@@ -60,8 +63,9 @@ process_plan worker::prepare() {
     const endpoint address{host_.socket_path(fs::path{id_} / "socket")};
     plan.inherited.push_back(net::listen_on(address));
     plan.variables["TROUPE_LISTEN_FD"] = "3";
-    // Create the code's file while no caller waits: that takes longer than filling it.
+    // Create the files while no caller waits: that takes longer than filling them.
     create_file(folder_ / "userfunc" / workers::code_name(spec), "", workers::code_mode);
+    create_file(folder_ / "userfunc" / workers::token_name, "", 0644);
     const std::scoped_lock lock{mutex_};
     where_ = address;
   } else {

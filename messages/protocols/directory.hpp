@@ -16,9 +16,10 @@ struct node_directory {
   store_actor store;
   watcher_actor watcher;
   peers_actor peers;
-  launcher_actor launcher;  ///< Null unless this node holds the pool role.
-  fleet_admin pool_manager; ///< Likewise.
-  triggers_actor triggers;  ///< Null unless this node holds the triggers role.
+  launcher_actor launcher;   ///< Null unless this node holds the pool role.
+  fleet_admin pool_manager;  ///< Likewise.
+  triggers_actor triggers;   ///< Null unless this node holds the triggers role.
+  triggers_actor dispatcher; ///< Likewise, and null without a ledger.
   std::vector<change_listener> listeners;
 };
 

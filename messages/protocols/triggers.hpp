@@ -17,7 +17,7 @@ TROUPE_LOCAL_MESSAGE(triggers_left)
 
 namespace troupe {
 
-/// Runs an actor for each timer, watch and queue trigger.
+/// Runs the timers, watches and queue triggers; or, as the dispatcher, the stored calls.
 using triggers_actor = supervised_actor::extend_with<change_listener>::extend<
     // From now on no trigger starts a call, and each ends once its open calls have. Repeat the
     // request to learn when all have ended.

@@ -11,7 +11,8 @@ namespace troupe::net {
 /// Who a request to the management API or the MCP server comes from, as its listener found.
 struct api_caller {
   enum class type : std::uint8_t {
-    own, ///< The admin token, what is signed with it, and whatever is open to all.
+    own,     ///< The admin token, what is signed with it, and whatever is open to all.
+    session, ///< The console's.
     api_token,
     mcp_client,
   };

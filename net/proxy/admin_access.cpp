@@ -78,7 +78,7 @@ std::variant<answer, api_caller> admit_to_admin(const message_head& request,
   if (*expiry <= this_second())
     return unauthorized("the session has expired; 'troupe console' prints a new link");
   if (target.path.starts_with("/admin/") || target.path.starts_with(internal_prefix))
-    return api_caller{.name = "a console's session"};
+    return api_caller{api_caller::type::session, "a console's session"};
   return status_answer(403, "Forbidden",
                        "a console's session is good only for /admin/ and /fission-function/");
 }

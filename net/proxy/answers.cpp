@@ -43,6 +43,19 @@ answer status_answer(int status, std::string_view reason, std::string_view messa
                                                           {"code", status}}));
 }
 
+answer ledger_refusal(int status, std::string_view code, std::string_view message) {
+  auto refusal = json_answer(
+      status, json::serialize(json::object{{"error", valid_utf8(message)}, {"code", code}}));
+  append_header(refusal.headers, "X-Troupe-Error", code);
+  return refusal;
+}
+
+answer ledger_unavailable(std::string_view message) {
+  auto refusal = ledger_refusal(503, "capability_unavailable", message);
+  append_header(refusal.headers, "Retry-After", "1");
+  return refusal;
+}
+
 answer unauthorized_answer(std::string_view why) {
   auto refusal = text_answer(401, std::string{"unauthorized: "}.append(why));
   append_header(refusal.headers, "WWW-Authenticate", "Bearer");

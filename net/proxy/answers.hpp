@@ -23,6 +23,10 @@ struct answer {
 /// A Kubernetes `Status`, for the admin listener.
 [[nodiscard]] answer status_answer(int status, std::string_view reason, std::string_view message);
 
+/// In the form of Fission's state API. A header tells it from a function's own answer.
+[[nodiscard]] answer ledger_refusal(int status, std::string_view code, std::string_view message);
+[[nodiscard]] answer ledger_unavailable(std::string_view message);
+
 [[nodiscard]] answer unauthorized_answer(std::string_view why);
 [[nodiscard]] answer not_found_answer();
 [[nodiscard]] answer method_not_allowed_answer();

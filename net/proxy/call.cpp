@@ -112,8 +112,8 @@ void call::acquire(time_point now) {
   if (function->source->spec.is_static())
     return serve_files(function, deadline, now);
   auto deliver = open_inbox();
-  inbox_->ticket =
-      board_->wait({now, deadline, std::move(deliver)}, context_.config.clients.max_waiting);
+  inbox_->ticket = board_->wait({now, deadline, std::move(deliver), route_.yields},
+                                context_.config.clients.max_waiting);
   begin_waiting(deadline, now);
 }
 

@@ -69,7 +69,7 @@ bool connection::advance(time_point now) {
 
 /// A client sends the preface both with prior knowledge and after ALPN, so it alone decides.
 bool connection::turns_to_http2() const {
-  return is_new_ && !from_.is_admin() && (!request_ || !request_->client.has_request()) &&
+  return is_new_ && !from_.is_insider() && (!request_ || !request_->client.has_request()) &&
          socket_.input().starts_with(http2_preface);
 }
 
@@ -77,7 +77,7 @@ bool connection::serve_http1(time_point now) {
   while (request_ || (!closing_ && !socket_.input().empty())) {
     if (!request_) {
       request_ = home_.spare_states().take();
-      request_->client.begin(socket_, now, from_.is_admin());
+      request_->client.begin(socket_, now, from_.is_insider());
       request_->handler.begin(from_, *this);
     }
     auto& [client, handler] = *request_;

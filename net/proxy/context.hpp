@@ -6,6 +6,7 @@
 #include "dispatch/traffic_meter.hpp"
 #include "net/auth/api_caller.hpp"
 #include "net/proxy/idle_connections.hpp"
+#include "net/proxy/ledger_request.hpp"
 #include "net/proxy/route_guard.hpp"
 #include "net/proxy/settings.hpp"
 #include "net/sites/site_loader.hpp"
@@ -48,6 +49,12 @@ struct server_config {
   bool takes_api_tokens = false;
   mcp_settings mcp = {};
   redirect_settings redirect = {};
+
+  ledger_handler ledger = {}; ///< Null without a ledger.
+  /// The bytes of bodies on their way to it, on all threads.
+  std::shared_ptr<std::atomic<std::size_t>> held_for_ledger =
+      std::make_shared<std::atomic<std::size_t>>(0);
+  std::string function_key = {}; ///< Signs functions' tokens.
 };
 
 /// What the calls on one I/O thread share. No other thread touches it.
@@ -79,7 +86,8 @@ enum class listener_kind : std::uint8_t {
   ingress, ///< As `routes`, but only for routes that have an Ingress.
   admin,
   mcp,
-  redirect, ///< Plain HTTP beside `routes` with TLS.
+  functions, ///< For workers, which call each other and the ledger.
+  redirect,  ///< Plain HTTP beside `routes` with TLS.
 };
 
 /// Where a request came in.
@@ -90,6 +98,8 @@ struct caller {
   bool is_secure = false;
 
   [[nodiscard]] bool is_admin() const { return by == listener_kind::admin; }
+  /// Whether `Authorization` holds one of the node's own tokens, so that it may be told causes.
+  [[nodiscard]] bool is_insider() const { return is_admin() || by == listener_kind::functions; }
 };
 
 } // namespace troupe::net

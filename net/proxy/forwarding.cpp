@@ -33,7 +33,7 @@ bool is_routers_own(std::string_view name) {
   constexpr std::array<std::string_view, 7> owned{
       "function-name", "function-namespace", "function-uid",  "function-resourceversion",
       "full-url",      "request-id",         "client-address"};
-  return starts_like(name, "params-") ||
+  return starts_like(name, "params-") || starts_like(name, "invocation-") ||
          std::any_of(owned.begin(), owned.end(), [&](auto own) { return is_named(name, own); });
 }
 
@@ -198,6 +198,16 @@ void write_function_request(const forwarded_request& call, std::string& out) {
     append_header(out, "X-Fission-Client-Address", call.proxied_client);
   if (call.request.is_websocket)
     out += websocket_headers;
+}
+
+void write_replayed_request(const message_head& request, std::string_view trace_parent,
+                            std::string& out) {
+  write_request_line(request.method, request.target, {}, out);
+  for (const auto& header : request.headers)
+    if (trace_parent.empty() || !is_named(header.name, "traceparent"))
+      append_header(out, header.name, header.value);
+  if (!trace_parent.empty())
+    append_header(out, "traceparent", trace_parent);
 }
 
 void write_function_identity(const resolved_function& function, std::string& out) {

@@ -58,7 +58,7 @@ struct forwarded_request {
   std::string_view client_address;
   std::string_view identity = {}; ///< The lines that say who has been admitted.
   bool needs_api_key = false;     ///< The function does not get to see the key.
-  bool is_admin = false;          ///< `Authorization` holds the admin token.
+  bool is_admin = false;          ///< `Authorization` holds one of the node's own tokens.
   bool is_from_trusted_proxy = false;
   bool is_secure = false;
   std::string_view proxied_client = {}; ///< For whom a trusted proxy calls.
@@ -66,6 +66,10 @@ struct forwarded_request {
 
 /// The request line, the client's headers, and those that describe the client and the route.
 void write_function_request(const forwarded_request& call, std::string& out);
+
+/// The same for a request whose headers are those that `write_function_request` gave earlier.
+void write_replayed_request(const message_head& request, std::string_view trace_parent,
+                            std::string& out);
 
 /// Separate from `write_function_request`, because a retry may reach a newer function.
 void write_function_identity(const resolved_function& function, std::string& out);
@@ -79,6 +83,7 @@ struct call_route {
   std::string_view mount = {}; ///< The part of the public path that the function does not see.
   bool is_below_prefix = false;
   bool only_loads = false; ///< The call is not made, and gets 204 once it could have been.
+  bool yields = false;     ///< The function's other callers get a slot first.
 };
 
 /// `Host`, which for an app is the public one. A server also needs to be told its mount point.

@@ -23,8 +23,9 @@ void io_thread::adopt(file_descriptor socket, listener_kind by) {
     const auto& config = context_.config;
     caller from{peer_endpoint(held->get()).address, by};
     from.is_trusted_proxy =
-        from.is_admin() || config.clients.trusted_proxies.contains(from.address);
-    from.is_secure = by != listener_kind::redirect &&
+        from.is_admin() ||
+        (by != listener_kind::functions && config.clients.trusted_proxies.contains(from.address));
+    from.is_secure = by != listener_kind::redirect && by != listener_kind::functions &&
                      (from.is_admin() ? config.admin_identity : config.public_identity) != nullptr;
     accept(std::move(*held), std::move(from));
   });

@@ -27,11 +27,18 @@ void request_handler::advance(time_point now) {
   route_at_ = never;
   if (client_.has_request() && !client_.response_begun() && !is_routed_)
     route(now);
-  backend_.advance(now);
+  advance_backend(now);
   const auto was_ended = client_.response_ended();
   client_.pump(now);
   // No event would tell the backend that we have just given up on the client.
-  if (backend_.is_running() && !was_ended && client_.response_ended())
+  if (is_running() && !was_ended && client_.response_ended())
+    advance_backend(now);
+}
+
+void request_handler::advance_backend(time_point now) {
+  if (ledger_.is_running())
+    ledger_.advance(now);
+  else
     backend_.advance(now);
 }
 
@@ -52,6 +59,9 @@ void request_handler::route(time_point now) {
                           backend_.start(std::move(target.board), target.route, *owner_, now);
                         },
                         [&](api_caller& who) { start_api(std::move(who)); },
+                        [&](std::unique_ptr<ledger_request>& request) {
+                          ledger_.start(std::move(request), *owner_, now);
+                        },
                         [&](awaits_body&) {
                           client_.invite_body();
                           is_routed_ = false;

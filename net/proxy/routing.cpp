@@ -1,10 +1,12 @@
 #include "net/proxy/routing.hpp"
 
+#include "messages/stored_calls.hpp"
 #include "net/auth/fission_signature.hpp"
 #include "net/proxy/admin_access.hpp"
+#include "net/proxy/async_calls.hpp"
 #include "net/proxy/authenticator.hpp"
 #include "net/proxy/cors.hpp"
-#include "net/proxy/forwarding.hpp"
+#include "net/proxy/function_access.hpp"
 #include "net/proxy/mcp_access.hpp"
 #include "net/proxy/other_readings.hpp"
 #include "net/proxy/redirect.hpp"
@@ -15,12 +17,27 @@ namespace troupe::net {
 
 namespace {
 
+constexpr std::string_view function_call_prefix = "/v1/call/";
+
+bool is_for_ledger_data(std::string_view path) {
+  return path == "/v1/state" || path.starts_with("/v1/state/") ||
+         path.starts_with("/v1/eventing/topic/");
+}
+
+/// The function that a request is for.
+struct callee {
+  std::string_view ns;
+  std::string_view name; ///< May be qualified.
+  const http_trigger* route = nullptr;
+};
+
 class router {
 public:
   router(thread_context& context, const caller& from, http_call& client, request_target target,
          std::string& forwarded, time_point now)
       : context_{context}, table_{context.routes.get()}, from_{from}, client_{client},
-        request_{client.request()}, target_{target}, forwarded_{forwarded}, now_{now} {}
+        request_{client.request()}, target_{target},
+        stored_method_{method_of_stored_call(request_, target)}, forwarded_{forwarded}, now_{now} {}
 
   destination route() {
     switch (from_.by) {
@@ -28,6 +45,8 @@ public:
       return route_admin();
     case listener_kind::mcp:
       return to_api(admit_to_mcp(request_, target_, context_.config.mcp, table_));
+    case listener_kind::functions:
+      return route_from_function();
     case listener_kind::redirect:
       return redirect_answer(target_, context_.config.redirect);
     case listener_kind::routes:
@@ -49,7 +68,7 @@ private:
     if (const auto* policy = is_preflight(request_) ? policy_for_preflight() : nullptr)
       return preflight_answer(*policy, request_.find("Origin"));
 
-    const auto [found, path_known] = match(method_bit(request_.method));
+    const auto [found, path_known] = match(method_bit(routed_method()));
     if (found != nullptr && found->cors != nullptr)
       client_.replace_cors_headers(cors_headers(*found->cors, request_.find("Origin")));
     const auto has_own_access =
@@ -72,12 +91,38 @@ private:
     const auto& trigger = found->trigger->spec;
     trigger.path.capture(context_.path, context_.variables);
     const auto& chosen = found->boards.pick(context_.random);
-    if (chosen.counter)
+    auto where = call(chosen.board,
+                      {found->trigger->meta.key.ns, trigger.functions[chosen.function].name,
+                       found->trigger.get()},
+                      {.pattern = trigger.path.text(),
+                       .path = forwarded_path(trigger, target_.path),
+                       .is_below_prefix = trigger.path.reach() != path_template::extent::exact});
+    if (chosen.counter && std::holds_alternative<to_function>(where))
       client_.count_in(chosen.counter);
-    return call(chosen.board,
-                {.pattern = trigger.path.text(),
-                 .path = forwarded_path(trigger, target_.path),
-                 .is_below_prefix = trigger.path.reach() != path_template::extent::exact});
+    return where;
+  }
+
+  destination route_from_function() {
+    auto admitted = admit_function(request_, context_.config.function_key, table_);
+    if (auto* refusal = std::get_if<answer>(&admitted))
+      return std::move(*refusal);
+    function_ = std::get<object_key>(std::move(admitted));
+    who_ = {.name = "the function " + function_.text(), .namespaces = std::vector{function_.ns}};
+    if (is_for_ledger_data(target_.path))
+      return to_ledger(ledger_request::type::data, copy_of(request_, target_), {});
+    if (!target_.path.starts_with(function_call_prefix))
+      return ledger_refusal(404, "not_found", "there is no such path; see docs/module.md");
+    const std::string name{context_.path.segments()[2]};
+    const auto& board = table_.pick_board({{function_.ns, name}});
+    if (!board)
+      return ledger_refusal(404, "not_found",
+                            "there is no function '" + name + "' in the namespace " + function_.ns);
+    identity sender{function_.name, "X-Troupe-Auth-Type: function\r\n"};
+    append_header(sender.headers, "X-Troupe-Auth-Subject", sender.subject);
+    append_header(sender.headers, depth_header, std::to_string(depth_after(request_)));
+    identity_ = &sender;
+    target_.host = "localhost"; // As in a trigger's call.
+    return call(board, {function_.ns, name}, {.path = strip_segments(target_.path, 3)});
   }
 
   destination route_admin() {
@@ -99,17 +144,19 @@ private:
       append_header(forwarded_, unverified_header, "1");
       return api_caller{.name = "Fission's signature"};
     }
-    const auto& who = std::get<api_caller>(admitted);
+    who_ = std::get<api_caller>(admitted);
     if (target_.path == "/_version")
       return built_in(version_answer());
     if (is_login())
       return log_in();
     if (target_.path.starts_with(call_prefix))
-      return route_by_name(who, false);
+      return route_by_name(false);
     if (target_.path.starts_with(load_prefix))
-      return request_.method == "POST" ? route_by_name(who, true) : method_not_allowed_answer();
+      return request_.method == "POST" ? route_by_name(true) : method_not_allowed_answer();
     if (target_.path.starts_with(internal_prefix))
-      return route_internal(who);
+      return route_internal();
+    if (is_for_ledger_data(target_.path))
+      return to_ledger(ledger_request::type::data, copy_of(request_, target_), {});
     return to_api(std::move(admitted));
   }
 
@@ -128,7 +175,7 @@ private:
   /// Nothing if the call may go on. Only a call that is admitted counts against a limit.
   std::optional<destination> pass_guards(const dispatch::route& found) {
     const auto others =
-        routes_of_other_readings(table_, found, request_.method, target_, default_port());
+        routes_of_other_readings(table_, found, routed_method(), target_, default_port());
     for (const auto* other : others) {
       if (auto refusal = other->trigger->spec.access ? std::nullopt : refusal_by_gate())
         return miss(std::move(*refusal));
@@ -163,6 +210,11 @@ private:
               context_.guard.refusal_by(*limit, request_, client_address(), identity_, now_))
         return miss(std::move(*refusal));
     return std::nullopt;
+  }
+
+  /// A request for a stored call's result takes the route that the call took.
+  [[nodiscard]] std::string_view routed_method() const {
+    return stored_method_.empty() ? request_.method : stored_method_;
   }
 
   [[nodiscard]] std::uint16_t default_port() const { return from_.is_secure ? 443 : 80; }
@@ -211,38 +263,46 @@ private:
   }
 
   /// `/admin/call/NAMESPACE/NAME`, and the same below `/admin/load`.
-  destination route_by_name(const api_caller& who, bool only_loads) {
+  destination route_by_name(bool only_loads) {
     client_.replace_cors_headers("");
     const auto segments = context_.path.segments();
     if (segments.size() <= 3)
       return not_found_answer();
-    const object_key function{std::string{segments[2]}, std::string{segments[3]}};
-    return call_for(who, function.ns, table_.pick_board({function}),
-                    {.path = strip_segments(target_.path, 4), .only_loads = only_loads});
+    return call_as_admin({segments[2], segments[3]},
+                         {.path = strip_segments(target_.path, 4), .only_loads = only_loads});
   }
 
   /// Fission's `/fission-function/NAMESPACE/NAME`, where the namespace `default` is left out.
-  destination route_internal(const api_caller& who) {
+  destination route_internal() {
     client_.replace_cors_headers("");
     const auto segments = context_.path.segments();
-    const std::string first{segments[1]};
-    if (segments.size() > 2 && first != "default")
-      if (const auto& board = table_.pick_board({{first, std::string{segments[2]}}}))
-        return call_for(who, first, board, {.path = strip_segments(target_.path, 3)});
-    return call_for(who, "default", table_.pick_board({{"default", first}}),
-                    {.path = strip_segments(target_.path, 2)});
+    if (segments.size() > 2 && segments[1] != "default" && board_of({segments[1], segments[2]}))
+      return call_as_admin({segments[1], segments[2]}, {.path = strip_segments(target_.path, 3)});
+    return call_as_admin({"default", segments[1]}, {.path = strip_segments(target_.path, 2)});
   }
 
-  destination call_for(const api_caller& who, std::string_view ns, const dispatch::board_ptr& board,
-                       const call_route& route) {
-    if (who.is_read_only || !who.may_enter(ns))
-      return status_answer(403, "Forbidden", who.name + " may not call this function");
-    return board ? call(board, route) : not_found_answer();
+  [[nodiscard]] const dispatch::board_ptr& board_of(const callee& function) const {
+    return table_.pick_board({{std::string{function.ns}, std::string{function.name}}});
   }
 
-  destination call(const dispatch::board_ptr& board, call_route route) {
+  destination call_as_admin(const callee& function, const call_route& route) {
+    if (who_.is_read_only || !who_.may_enter(function.ns))
+      return status_answer(403, "Forbidden", who_.name + " may not call this function");
+    const auto& board = board_of(function);
+    return board ? call(board, function, route) : not_found_answer();
+  }
+
+  destination call(const dispatch::board_ptr& board, const callee& function, call_route route) {
     if (is_load_path(route.path))
       return not_found_answer();
+    if (!stored_method_.empty())
+      return to_ledger(ledger_request::type::result, copy_of(request_, target_), function);
+    auto is_stored = route.only_loads ? false
+                                      : is_async(request_, function.route != nullptr
+                                                               ? function.route->spec.mode
+                                                               : invocation_mode::as_asked);
+    if (auto* refusal = std::get_if<answer>(&is_stored))
+      return std::move(*refusal);
     route.host = target_.host;
     route.mount = target_.path;
     if (route.mount.ends_with(route.path))
@@ -251,13 +311,43 @@ private:
         !hosts.empty())
       route.host = trim(hosts.substr(0, hosts.find(',')));
     name_call(client_, context_);
+    if (std::get<bool>(is_stored)) {
+      write_head(route, {}); // Each attempt has a span of its own, below the caller's.
+      return to_ledger(ledger_request::type::store,
+                       call_to_store(forwarded_, request_, target_, route), function);
+    }
+    if (auto refusal = refusal_of_depth(depth()))
+      return std::move(*refusal);
+    write_head(route, client_.trace().header);
+    return to_function{board, route};
+  }
+
+  void write_head(const call_route& route, std::string_view trace_parent) {
     write_function_request({request_, target_, route.path, context_.variables, client_.request_id(),
-                            client_.trace().header, from_.address,
+                            trace_parent, from_.address,
                             identity_ != nullptr ? identity_->headers : std::string_view{},
-                            needs_api_key_, from_.is_admin(), from_.is_trusted_proxy,
+                            needs_api_key_, from_.is_insider(), from_.is_trusted_proxy,
                             from_.is_secure, from_.is_trusted_proxy ? client_address() : ""},
                            forwarded_);
-    return to_function{board, route};
+  }
+
+  [[nodiscard]] std::uint32_t depth() const {
+    return from_.by == listener_kind::functions ? depth_after(request_) : 0;
+  }
+
+  destination to_ledger(ledger_request::type what, function_call wanted, const callee& function) {
+    if (!context_.config.ledger)
+      return ledger_refusal(501, "no_ledger", no_ledger);
+    wanted.target = {{std::string{function.ns}, std::string{function.name}}};
+    wanted.attempt.depth = depth();
+    auto request = std::make_unique<ledger_request>(
+        ledger_request{what, std::move(wanted), std::string{target_.path}, who_, function_});
+    if (function.route != nullptr) {
+      request->route = function.route->meta.key.text();
+      request->subject = identity_ != nullptr ? identity_->subject : "";
+      request->has_own_cors = function.route->spec.cors != nullptr;
+    }
+    return request;
   }
 
   [[nodiscard]] answer built_in(answer result) const {
@@ -285,8 +375,11 @@ private:
   http_call& client_;
   const message_head& request_;
   request_target target_;
+  std::string_view stored_method_; ///< Empty unless the request is for a stored call's result.
   std::string& forwarded_;
   time_point now_;
+  api_caller who_;      ///< On the admin listener and on that for functions.
+  object_key function_; ///< The function that makes the request, if one does.
   const identity* identity_ = nullptr;
   bool needs_api_key_ = false;
 };

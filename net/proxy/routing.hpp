@@ -17,7 +17,8 @@ struct to_function {
 struct awaits_body {};
 
 /// An `api_caller` goes to the management API.
-using destination = std::variant<answer, to_function, api_caller, awaits_body, awaits_keys>;
+using destination = std::variant<answer, to_function, api_caller, std::unique_ptr<ledger_request>,
+                                 awaits_body, awaits_keys>;
 
 /// Gives the call its place in a trace, and its request id: the caller's own if that is usable, and
 /// otherwise a new UUID.

@@ -19,7 +19,7 @@ constexpr duration idle_grace_in_restart = 5s;
 /// After this many accepts, the thread's other connections get a turn.
 constexpr int accepts_per_turn = 256;
 
-/// Above the public limit, so that an operator can still reach a node that is full.
+/// Above the public limit, so that an operator and running calls can still reach a full node.
 constexpr std::size_t admin_reserve = 64;
 
 /// Accepts on the first I/O thread, and deals connections to all of them in turn.
@@ -29,7 +29,7 @@ public:
            listener_kind by)
       : threads_{threads}, open_{open}, kind_{by},
         limit_{threads.front().context().config.clients.max_connections +
-               (by == listener_kind::admin ? admin_reserve : 0)},
+               (caller{{}, by}.is_insider() ? admin_reserve : 0)},
         acceptor_{*threads.front().context().loop, std::move(socket), *this},
         timer_{*threads.front().context().loop, *this} {}
 
@@ -40,6 +40,8 @@ public:
     }
     timer_.wake_by(steady_clock::now());
   }
+
+  [[nodiscard]] listener_kind kind() const { return kind_; }
 
   /// Returns whether another client may be waiting.
   bool accept_one() {
@@ -112,7 +114,8 @@ void server::drain() {
     for (auto& one : state_->listeners)
       while (one.accept_one()) {
       }
-    state_->listeners.clear();
+    // Calls that are still running may need other functions, or the ledger, in order to finish.
+    state_->listeners.remove_if([](auto& one) { return one.kind() != listener_kind::functions; });
   });
   for (auto& thread : state_->threads)
     thread.drain(idle_grace_in_stop, false);

@@ -25,7 +25,7 @@ public:
   /// idle connection instead might cross a request, which its client could not safely repeat.
   void begin_leaving();
 
-  /// Stops listening, and lets each connection finish the request that it has.
+  /// Stops listening, except to functions, and lets each connection finish the request that it has.
   void drain();
 
   /// As `drain`, while another process goes on listening. The node stays ready, triggers may still

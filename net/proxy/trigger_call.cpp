@@ -2,7 +2,7 @@
 
 #include "base/text.hpp"
 #include "net/proxy/access_log.hpp"
-#include "net/proxy/forwarding.hpp"
+#include "net/proxy/async_calls.hpp"
 #include "net/proxy/routing.hpp"
 
 #include <fmt/core.h>
@@ -26,8 +26,7 @@ bool can_carry(std::string_view name, std::string_view value) {
   };
   return !name.empty() && std::ranges::all_of(name, is_token) &&
          std::ranges::none_of(reserved, [&](auto one) { return equal_ignoring_case(one, name); }) &&
-         std::ranges::none_of(value, [](char c) { return is_control(c) && c != '\t'; }) &&
-         valid_utf8(value) == value;
+         std::ranges::none_of(value, [](char c) { return is_control(c) && c != '\t'; });
 }
 
 } // namespace
@@ -35,18 +34,20 @@ bool can_carry(std::string_view name, std::string_view value) {
 trigger_call::trigger_call(thread_context& context, function_call wanted,
                            call_service::listener then)
     : context_{context}, wanted_{std::move(wanted)}, then_{std::move(then)},
-      target_{internal_path(wanted_.target.function) + wanted_.path}, result_{wanted_.id},
-      timer_{*context.loop, *this}, backend_{context, *this} {}
+      target_{(wanted_.attempt.is_forwarded ? "" : internal_path(wanted_.target.function)) +
+              wanted_.path},
+      result_{wanted_.id}, timer_{*context.loop, *this}, backend_{context, *this} {}
 
 std::size_t trigger_call::fill_head() {
   own_head_.method = wanted_.method;
   own_head_.target = target_;
-  own_head_.host = "localhost";
+  own_head_.host =
+      wanted_.attempt.is_forwarded ? std::string_view{wanted_.attempt.host} : "localhost";
   own_head_.content_length = wanted_.body.size();
   own_head_.has_body = !wanted_.body.empty();
   std::size_t size = 0;
   for (const auto& [name, value] : wanted_.headers) {
-    if (!can_carry(name, value))
+    if (!can_carry(name, value) || (!wanted_.attempt.is_forwarded && valid_utf8(value) != value))
       continue;
     own_head_.headers.push_back({name, trim(value)});
     size += name.size() + value.size();
@@ -64,7 +65,8 @@ void trigger_call::start() {
   auto path = std::string_view{wanted_.path}.substr(0, wanted_.path.find('?'));
   path = path.empty() ? "/" : path;
   const auto& board = context_.routes.get().pick_board(wanted_.target);
-  if (const auto limit = context_.config.clients.max_header_bytes; header_bytes > limit) {
+  if (const auto limit = context_.config.clients.max_header_bytes;
+      header_bytes > limit && !wanted_.attempt.is_forwarded) {
     note_response(431);
     conclude(
         call_disposition::failed,
@@ -73,6 +75,21 @@ void trigger_call::start() {
     fail({call_error::no_such_function});
   } else {
     name_call(*this, context_);
+    write_head(path);
+    backend_.start(board,
+                   {.path = path,
+                    .host = own_head_.host,
+                    .mount = wanted_.attempt.mount,
+                    .yields = wanted_.attempt.number > 0},
+                   *this, now);
+  }
+  wake();
+}
+
+void trigger_call::write_head(std::string_view path) {
+  if (wanted_.attempt.is_forwarded)
+    write_replayed_request(own_head_, trace().header, backend_.head());
+  else
     write_function_request({.request = own_head_,
                             .target = split_target(own_head_).value(),
                             .path = path,
@@ -80,9 +97,8 @@ void trigger_call::start() {
                             .trace_parent = trace().header,
                             .client_address = own_address},
                            backend_.head());
-    backend_.start(board, {.path = path, .host = own_head_.host}, *this, now);
-  }
-  wake();
+  if (wanted_.attempt.number > 0)
+    write_attempt(wanted_.attempt, backend_.head());
 }
 
 void trigger_call::withdraw() {

@@ -5,7 +5,8 @@
 
 namespace troupe::net {
 
-/// A trigger's call on an I/O thread. It waits, retries and times out exactly as other calls do.
+/// A trigger's or the dispatcher's call on an I/O thread. It waits, retries and times out exactly
+/// as other calls do.
 class trigger_call final : public incoming_call, private io_handler {
 public:
   /// `then` is called once, and may destroy this object.
@@ -26,6 +27,7 @@ private:
 
   /// Returns the size of the headers.
   std::size_t fill_head();
+  void write_head(std::string_view path);
   void conclude(call_disposition disposition, std::string cause = {});
   void finish(time_point now);
 

@@ -11,7 +11,7 @@ namespace {
 
 using word = std::string_view;
 
-constexpr std::array all_brokers{&brokers::kafka, &brokers::jetstream};
+constexpr std::array all_brokers{&brokers::kafka, &brokers::jetstream, &brokers::built_in};
 
 constexpr std::array<std::pair<word, word>, 4> aliases{{{"cacert", "ca"},
                                                         {"usercert", "cert"},
@@ -21,8 +21,12 @@ constexpr std::array<std::pair<word, word>, 4> aliases{{{"cacert", "ca"},
 } // namespace
 
 bool broker_kind::has_setting(std::string_view canonical) const {
-  return is_any_of(canonical, {server_setting, "concurrent", "dropfailed", "tls", "ca", "cert",
-                               "key", "unsafessl", "username", "password"}) ||
+  if (is_any_of(canonical, {"concurrent", "dropfailed"}))
+    return true;
+  if (server_setting.empty())
+    return false;
+  return is_any_of(canonical, {server_setting, "tls", "ca", "cert", "key", "unsafessl", "username",
+                               "password"}) ||
          std::ranges::count(own_settings, canonical) > 0;
 }
 

@@ -19,9 +19,12 @@ struct queue_headers {
   std::string_view trigger = {};
 };
 
+inline constexpr queue_headers fissions_queue_headers{
+    "X-Fission-MQTrigger-Topic", "X-Fission-MQTrigger-RespTopic", "X-Fission-MQTrigger-ErrorTopic"};
+
 struct broker_kind {
   std::string_view name;
-  std::string_view server_setting;
+  std::string_view server_setting; ///< Empty for the built-in topics, which the ledger holds.
   std::span<const std::string_view> own_settings;
 
   queue_headers keda_headers;
@@ -42,7 +45,7 @@ struct broker_kind {
 };
 
 namespace brokers {
-extern const broker_kind kafka, jetstream;
+extern const broker_kind kafka, jetstream, built_in;
 } // namespace brokers
 
 /// Null for a broker that we do not support.

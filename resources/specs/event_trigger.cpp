@@ -126,6 +126,8 @@ queue_spec read_queue(const field& spec) {
     check_topics(spec, *broker);
     result.settings = read_settings(spec, *broker);
     report_keda_fields(spec);
+    if (broker == &brokers::built_in)
+      spec["secret"].ignored_if_set("has no effect: a built-in topic needs no login");
   } else {
     spec["messageQueueType"].unsupported("the broker '" + result.broker +
                                          "' is not supported; use " + supported_brokers());

@@ -172,6 +172,8 @@ function_spec read_function_spec(const field& spec, const object_meta& owner, ca
     result.limits.streaming = read_streaming(spec["streaming"]);
 
   result.tool = read_tool(spec["tool"], owner);
+  result.invocation = read_invocation(spec["invocation"]);
+  result.state = read_state(spec["state"], owner, result.runs_on);
   return result;
 }
 

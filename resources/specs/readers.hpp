@@ -79,6 +79,9 @@ std::string read_reference(const field& reference, const object_meta& owner);
 read_rate_limit(const field& json, const trigger_spec& route, const object_meta& owner);
 [[nodiscard]] std::shared_ptr<const tool_spec> read_tool(const field& json,
                                                          const object_meta& owner);
+[[nodiscard]] std::shared_ptr<const invocation_policy> read_invocation(const field& json);
+[[nodiscard]] std::shared_ptr<const state_spec>
+read_state(const field& json, const object_meta& owner, executor runs_on);
 
 /// Null unless the trigger wants an Ingress, and is on a cluster.
 [[nodiscard]] std::shared_ptr<const ingress_rule> read_ingress(const field& spec, capabilities can);

@@ -86,6 +86,8 @@ trigger_spec read_trigger(const spec_input& from) {
   result.cors = read_cors(spec["corsConfig"], result.methods);
   result.access = read_access(spec["access"]);
   result.limit = read_rate_limit(spec["rateLimit"], result, from.meta);
+  if (const auto mode = spec["invocationMode"].one_of({"async", "sync"}); !mode.empty())
+    result.mode = mode == "async" ? invocation_mode::async : invocation_mode::sync;
   result.ingress = read_ingress(spec, from.can);
   return result;
 }

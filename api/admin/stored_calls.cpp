@@ -1,0 +1,221 @@
+#include "api/admin/backlogs.hpp"
+#include "api/admin/handlers.hpp"
+#include "base/text.hpp"
+#include "ledger/calls.hpp"
+
+#include <fmt/core.h>
+
+namespace troupe::api {
+
+namespace {
+
+using ledger::access;
+using ledger::call_state;
+using ledger::call_view;
+
+/// Of a listing, and of what one commit changes.
+constexpr std::int64_t max_page = 1000;
+
+bool is_for_dead_letters(const request& call) {
+  if (std::ranges::count(call.segments(), "dlq") == 0)
+    return false;
+  if (const auto queue = call.parameter("queue"); !queue.empty() && queue != "asyncinv")
+    throw error{errc::unsupported,
+                "there is no queue '" + queue + "': all dead letters are in asyncinv"};
+  return true;
+}
+
+std::optional<call_state> state_in(const request& call) {
+  if (is_for_dead_letters(call))
+    return call_state::dead;
+  const auto wanted = call.parameter("state");
+  for (const auto& [state, name] : ledger::state_names)
+    if (name == wanted)
+      return state;
+  if (!wanted.empty())
+    throw error{errc::bad_request,
+                "state must be waiting, running, dead, succeeded, failed or cancelled"};
+  return std::nullopt;
+}
+
+/// Users may leave out Fission's prefix.
+std::string own_id(const std::string& id) {
+  return id.substr(id.starts_with(ledger::id_prefix) ? ledger::id_prefix.size() : 0);
+}
+
+ledger::list_position position_after(const call_view& last) {
+  return {last.from, last.call.state, last.call.due, last.call.serial};
+}
+
+std::string token_for(const ledger::list_position& place) {
+  return fmt::format("{}_{}_{}_{}_{}_{}", place.backlog.function.ns, place.backlog.function.name,
+                     place.backlog.trigger, static_cast<int>(place.state),
+                     place.due.time_since_epoch().count(), place.serial);
+}
+
+ledger::list_position position_in(const std::string& token) {
+  ledger::list_position place;
+  const auto parts = split(token, '_');
+  if (parts.size() == 6) {
+    const auto number = [&](std::size_t index) {
+      return parse_integer<std::uint64_t>(parts[index]).value_or(0);
+    };
+    place.backlog = {{std::string{parts[0]}, std::string{parts[1]}}, std::string{parts[2]}};
+    ledger::assign_number(place.state, number(3));
+    ledger::assign_number(place.due, number(4));
+    place.serial = number(5);
+  }
+  if (!token.empty() && token_for(place) != token)
+    throw error{errc::bad_request, "token must be the nextToken of an earlier page"};
+  return place;
+}
+
+json::array headers_in(const std::string& lines) {
+  json::array headers;
+  for (const auto& [name, value] : ledger::unpack_headers(lines))
+    headers.push_back(json::array{valid_utf8(name), valid_utf8(value)});
+  return headers;
+}
+
+json::object entry_for(const call_view& view) {
+  const auto& [from, call, sent, answer] = view;
+  json::object entry{{"id", ledger::public_id(call.id)},
+                     {"namespace", from.function.ns},
+                     {"function", from.function.name},
+                     {"trigger", from.trigger},
+                     {"state", name_of(call.state)},
+                     {"attempts", call.attempts},
+                     {"enqueuedAt", precise_timestamp(call.accepted)},
+                     {"bytes", call.bytes()},
+                     {"reason", valid_utf8(call.reason)},
+                     {"cause", valid_utf8(call.cause)},
+                     {"statusCode", call.status}};
+  if (call.state == call_state::waiting)
+    entry["dueAt"] = precise_timestamp(std::max(call.due, call.starts));
+  if (!call.is_open())
+    entry["endedAt"] = precise_timestamp(call.ended);
+  if (call.state == call_state::dead)
+    entry["diedAt"] = precise_timestamp(call.ended);
+  if (sent)
+    entry["envelope"] = {{"method", valid_utf8(sent->method)},
+                         {"path", sent->path.empty() ? "/" : valid_utf8(sent->path)},
+                         {"headers", headers_in(sent->headers)},
+                         {"body", base64_encode(sent->body)}};
+  if (answer)
+    entry["answer"] = {{"headers", headers_in(answer->headers)},
+                       {"body", base64_encode(answer->body)}};
+  return entry;
+}
+
+using action = bool (*)(ledger::transaction&, ledger::call_record&);
+
+std::size_t apply_to_ids(const context& api, const std::string& ns, const json::array& given,
+                         action apply) {
+  if (given.empty() || given.size() > max_page ||
+      !std::ranges::all_of(given, &json::value::is_string))
+    throw error{errc::bad_request, fmt::format("ids must list 1 to {} calls", max_page)};
+  return ledger_of(api).run(access::write, [=](ledger::transaction& records) {
+    std::size_t count = 0;
+    for (const auto& id : given)
+      if (auto found = find_call(records, ns, own_id(text_at(id, {}))))
+        count += apply(records, found->call) ? 1 : 0;
+    return count;
+  });
+}
+
+/// Leaves out the calls that come into that state meanwhile, as one that is redriven and dies
+/// again.
+std::size_t apply_to_all(const context& api, const object_key& function,
+                         std::optional<call_state> state, action apply) {
+  struct progress {
+    std::size_t count = 0;
+    std::optional<ledger::list_position> next = ledger::list_position{};
+  };
+  progress done;
+  for (const auto began = wall_now(); done.next;)
+    done = ledger_of(api).run(access::write, [=](ledger::transaction& records) {
+      auto page = list_calls(records, function, state, done.next.value(), max_page);
+      progress more{done.count, std::nullopt};
+      if (page.size() == max_page)
+        more.next = position_after(page.back());
+      for (auto& one : page)
+        if (std::max(one.call.accepted, one.call.ended) <= began)
+          more.count += apply(records, one.call) ? 1 : 0;
+      return more;
+    });
+  return done.count;
+}
+
+void change_calls(const context& api, request& call, std::initializer_list<call_state> states,
+                  action apply) {
+  (void)is_for_dead_letters(call);
+  const auto body = call.read_json();
+  const object_key function{call.parameter("namespace"), text_at(body, {"function"})};
+  std::size_t count = 0;
+  if (!value_at(body, {"ids"}).is_null()) {
+    count = apply_to_ids(api, function.ns, items_at(body, {"ids"}), apply);
+  } else {
+    // Fission's purge has no body.
+    if (function.name.empty() && value_at(body, {"all"}) != true &&
+        !(body.is_null() && apply == ledger::purge))
+      throw error{errc::bad_request, R"(the body must have "ids", "function", or "all": true)"};
+    if (function.ns.empty())
+      throw error{errc::bad_request, "without ids, the parameter namespace is required"};
+    for (const auto state : states)
+      count += apply_to_all(api, function, state, apply);
+  }
+  call.respond({{"count", count}});
+}
+
+} // namespace
+
+void serve_stored_calls(const context& api, request& call) {
+  const auto count = static_cast<std::size_t>(call.count("limit", 100, max_page));
+  auto page = ledger_of(api).run(
+      access::read, [function = object_key{call.parameter("namespace"), call.parameter("function")},
+                     state = state_in(call), from = position_in(call.parameter("token")),
+                     count](ledger::transaction& records) {
+        return list_calls(records, function, state, from, count + 1);
+      });
+  const auto has_more = page.size() > count;
+  if (has_more)
+    page.pop_back();
+  json::array entries;
+  std::ranges::transform(page, std::back_inserter(entries), entry_for);
+  call.respond({{"messages", std::move(entries)},
+                {"nextToken", has_more ? token_for(position_after(page.back())) : ""}});
+}
+
+void serve_stored_call(const context& api, request& call) {
+  const auto id = call.parameter("id");
+  const auto found = ledger_of(api).run(access::read, [id, ns = call.parameter("namespace")](
+                                                          ledger::transaction& records) {
+    auto view = find_call(records, ns, own_id(id));
+    if (view) {
+      view->request =
+          records.find<ledger::request_record>("WHERE serial = ?1", {view->call.serial});
+      view->answer = records.find<ledger::answer_record>("WHERE serial = ?1", {view->call.serial});
+    }
+    return view;
+  });
+  if (!found)
+    throw error{errc::not_found,
+                "there is no stored call '" + id + "' in this namespace, or it has expired"};
+  if (is_for_dead_letters(call) && found->call.state != call_state::dead)
+    throw error{errc::not_found, "the call '" + id + "' is no dead letter; see 'troupe call show'"};
+  call.respond(entry_for(*found));
+}
+
+void cancel_stored_calls(const context& api, request& call) {
+  change_calls(api, call, {call_state::waiting, call_state::running}, ledger::cancel);
+}
+
+void redrive_dead_letters(const context& api, request& call) {
+  change_calls(api, call, {call_state::dead}, ledger::redrive);
+}
+
+void purge_dead_letters(const context& api, request& call) {
+  change_calls(api, call, {call_state::dead}, ledger::purge);
+}
+
+} // namespace troupe::api

@@ -1,0 +1,79 @@
+#pragma once
+
+#include "ledger/transaction.hpp"
+
+// A stored call's row, from its acceptance to its removal. These keep its backlog's tallies right.
+namespace troupe::ledger {
+
+/// Fission's form of a call's id.
+inline constexpr std::string_view id_prefix = "asyncinv/";
+
+[[nodiscard]] inline std::string public_id(const std::string& id) {
+  return std::string{id_prefix} + id;
+}
+
+/// The `reason` of a call that is cancelled, or will be once its running attempt has failed.
+inline constexpr std::string_view cancelled_reason = "cancelled";
+
+/// How a repeat of a request is known. `text` must hold all that the key is scoped to.
+struct repeat_key {
+  enum class type : std::uint8_t {
+    none,
+    idempotency, ///< It lasts as long as its call's record, and a repeat must be the same request.
+    while_open,  ///< It ends with its call, and a repeat's request is discarded.
+  };
+
+  type is = type::none;
+  std::string text = {};
+};
+
+struct new_call {
+  object_key target; ///< Its name may be qualified.
+  request_record request;
+  std::uint32_t depth = 0;
+  duration delay = {};
+  std::string reader = {};
+  repeat_key key = {};
+  std::string trigger = {};
+  bool keeps_order = false;
+};
+
+/// Stores the call, unless it is a repeat. Returns its id, or that of the first. Refuses with
+/// `errc::at_capacity` if the backlog is full, and `errc::already_exists` if the key was used for
+/// another request.
+[[nodiscard]] std::string accept(transaction& ledger, new_call fresh);
+
+/// Empty if the call's backlog can take it, and otherwise what to tell the user.
+[[nodiscard]] std::string obstacle_to(transaction& ledger, const new_call& fresh);
+
+/// Stores the call without any check.
+call_record add(transaction& ledger, new_call fresh);
+
+/// Stores a call whose record is complete but for its serial and its backlog.
+void insert(transaction& ledger, backlog_record& backlog, call_record& call,
+            std::optional<request_record> request, std::optional<answer_record> answer);
+
+/// Writes the changes from `before`, which must be what is stored.
+void save(transaction& ledger, const call_record& before, const call_record& call);
+
+/// Replaces the call's last answer.
+void keep_answer(transaction& ledger, call_record& call, const call_result& answer);
+
+/// Gives the call its last state and its time to expire. Its request is kept only in a dead letter.
+void end(transaction& ledger, call_record& call, call_state how);
+
+void remove(transaction& ledger, const call_record& call);
+
+/// The first calls of the backlog in that state.
+[[nodiscard]] std::vector<call_record> first_calls(transaction& ledger,
+                                                   const backlog_record& backlog, call_state state,
+                                                   std::uint64_t count,
+                                                   wall_time due_by = wall_time::max());
+
+/// Removes the oldest finished calls that are beyond the backlog's limits.
+void trim_finished(transaction& ledger, backlog_record& backlog);
+
+/// Removes up to `limit` calls that have expired, and returns how many.
+std::size_t sweep_calls(transaction& ledger, std::size_t limit);
+
+} // namespace troupe::ledger

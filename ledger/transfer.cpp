@@ -1,0 +1,177 @@
+#include "ledger/transfer.hpp"
+
+#include "base/text.hpp"
+#include "ledger/calls.hpp"
+#include "ledger/schema.hpp"
+#include "ledger/state.hpp"
+#include "resources/names.hpp"
+
+namespace troupe::ledger {
+
+namespace {
+
+constexpr std::uint64_t page_rows = 500;
+constexpr std::size_t page_bytes = 4U << 20U;
+
+/// Calls `visit` with the name and the field of each column.
+template <class Record>
+void for_each_field(Record& record, const auto& visit) {
+  const auto names = split(Record::columns, ',');
+  std::apply(
+      [&, name = names.begin()](auto&... field) mutable { (visit(trim(*name++), field), ...); },
+      Record::fields(record));
+}
+
+/// Bytes are in base64.
+template <class Record>
+json::object to_json(const Record& record) {
+  json::object object;
+  for_each_field(record, [&](std::string_view name, const auto& field) {
+    if (const argument value{field}; const auto* bytes = std::get_if<std::string_view>(&value))
+      object[name] = base64_encode(*bytes);
+    else
+      object[name] = std::get<std::uint64_t>(value);
+  });
+  return object;
+}
+
+template <class Record>
+std::optional<Record> from_json(const json::value& line, std::string_view part) {
+  if (!value_at(line, {part}).is_object())
+    return std::nullopt;
+  Record record;
+  for_each_field(record, [&]<class Field>(std::string_view name, Field& field) {
+    if constexpr (std::is_same_v<Field, std::string>) {
+      auto bytes = base64_decode(text_at(line, {part, name}));
+      if (!bytes)
+        throw refusal{errc::bad_request, "the ledger's dump is damaged: bad base64"};
+      field = std::move(*bytes);
+    } else {
+      assign_number(field, std::max<std::int64_t>(number_at(line, {part, name}), 0));
+    }
+  });
+  return record;
+}
+
+std::string as_line(json::object parts) {
+  parts["format"] = migrations().size();
+  return json::serialize(parts) + '\n';
+}
+
+void check(bool is_whole) {
+  if (!is_whole)
+    throw refusal{errc::bad_request, "the ledger's dump is damaged: a record is incomplete"};
+}
+
+bool import_call(transaction& ledger, const json::value& line, const std::string& ns,
+                 call_record call) {
+  const backlog_key key{
+      {ns.empty() ? text_at(line, {"namespace"}) : ns, text_at(line, {"function"})},
+      text_at(line, {"trigger"})};
+  auto request = from_json<request_record>(line, "request");
+  auto answer = from_json<answer_record>(line, "answer");
+  check(is_dns_label(key.function.ns) && is_dns_label(key.function.name) &&
+        key.trigger.size() <= 253 && call.id.size() == 32 && call.repeat_key.size() <= 33 &&
+        call.state <= call_state::cancelled && (call.state > call_state::dead || request) &&
+        (call.status != 0) == answer.has_value());
+  if (ledger.find<call_record>("WHERE id = ?1", {call.id}))
+    return false;
+  ledger.need_room(call.bytes());
+  if (ledger.find<call_record>("WHERE repeat_key = ?1 AND repeat_key <> ''", {call.repeat_key}))
+    call.repeat_key.clear();
+  if (call.state == call_state::running)
+    call.state = call_state::waiting;
+  // The time that it spent in the dump must not make it expire unsent.
+  if (call.is_open())
+    call.starts = std::max(call.starts, ledger.now);
+  insert(ledger, ledger.backlog(key), call, std::move(request), std::move(answer));
+  return true;
+}
+
+} // namespace
+
+std::string exporter::next_page(transaction& ledger) {
+  if (stage_ == stage::calls)
+    return next_calls(ledger);
+  if (stage_ == stage::keys)
+    return next_keys(ledger);
+  std::string lines;
+  for (const auto& keyspace : ledger.select<keyspace_record>(""))
+    if (covers(keyspace.key.ns))
+      lines += as_line({{"keyspace", to_json(keyspace)}});
+  stage_ = stage::done;
+  return lines;
+}
+
+std::string exporter::next_calls(transaction& ledger) {
+  if (!newest_call_)
+    newest_call_ = ledger.header().last_serial;
+  const auto calls =
+      ledger.select<call_record>("WHERE serial > ?1 AND serial <= ?2 ORDER BY serial LIMIT ?3",
+                                 {last_call_, *newest_call_, page_rows});
+  if (calls.empty())
+    stage_ = stage::keys;
+  std::string lines;
+  for (const auto& call : calls) {
+    if (lines.size() >= page_bytes)
+      break;
+    last_call_ = call.serial;
+    const auto& [function, trigger] = ledger.backlog_of(call).key;
+    if (!covers(function.ns))
+      continue;
+    json::object parts{{"namespace", function.ns},
+                       {"function", function.name},
+                       {"trigger", trigger},
+                       {"call", to_json(call)}};
+    if (const auto request = ledger.find<request_record>("WHERE serial = ?1", {call.serial}))
+      parts["request"] = to_json(*request);
+    if (const auto answer = ledger.find<answer_record>("WHERE serial = ?1", {call.serial}))
+      parts["answer"] = to_json(*answer);
+    lines += as_line(std::move(parts));
+  }
+  return lines;
+}
+
+std::string exporter::next_keys(transaction& ledger) {
+  std::string lines;
+  // One at a time, since each may be large.
+  for (std::uint64_t count = 0; count < page_rows && lines.size() < page_bytes; ++count) {
+    auto key =
+        ledger.find<key_record>("WHERE (namespace, keyspace, name) > (?1, ?2, ?3) ORDER BY "
+                                "namespace, keyspace, name LIMIT 1",
+                                {last_key_.keyspace.ns, last_key_.keyspace.name, last_key_.name});
+    if (!key) {
+      stage_ = stage::keyspaces;
+      break;
+    }
+    if (covers(key->keyspace.ns))
+      lines += as_line({{"key", to_json(*key)}});
+    last_key_ = std::move(*key);
+  }
+  return lines;
+}
+
+bool import_line(transaction& ledger, const json::value& line, const std::string& ns) {
+  if (const auto format = number_at(line, {"format"});
+      format < 1 || std::cmp_greater(format, migrations().size()))
+    throw refusal{errc::unsupported, "the ledger's dump has format " + std::to_string(format) +
+                                         ", which this release does not read; upgrade troupe"};
+  if (auto call = from_json<call_record>(line, "call"))
+    return import_call(ledger, line, ns, std::move(*call));
+  const auto place = [&](object_key& keyspace) {
+    keyspace.ns = ns.empty() ? keyspace.ns : ns;
+    check(is_dns_label(keyspace.ns) && is_dns_subdomain(keyspace.name));
+  };
+  if (auto key = from_json<key_record>(line, "key")) {
+    place(key->keyspace);
+    check(key->name.size() <= max_key_bytes && key->version > 0);
+    ledger.need_room(key->value.size());
+    return restore_key(ledger, *key);
+  }
+  auto keyspace = from_json<keyspace_record>(line, "keyspace").value_or(keyspace_record{});
+  place(keyspace.key);
+  restore_keyspace(ledger, keyspace);
+  return false;
+}
+
+} // namespace troupe::ledger

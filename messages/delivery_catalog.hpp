@@ -1,0 +1,48 @@
+#pragma once
+
+#include "messages/changes.hpp"
+
+namespace troupe {
+
+/// What the ledger needs to know of functions and triggers. It holds only those that differ from
+/// the defaults, so a copy is cheap.
+class delivery_catalog {
+public:
+  using trigger_ptr = std::shared_ptr<const event_trigger>;
+
+  struct difference {
+    bool has_changed = false;
+    std::vector<object_key> abandoned_keyspaces = {}; ///< Those of functions that were deleted.
+  };
+
+  difference apply(const changes& batch);
+
+  /// Its `concurrency` is never zero. A function that does not exist has the defaults.
+  [[nodiscard]] const invocation_policy& policy_of(const object_key& function) const;
+
+  /// Null unless it is the trigger of a built-in topic.
+  [[nodiscard]] trigger_ptr find_trigger(const object_key& trigger) const;
+  [[nodiscard]] std::vector<trigger_ptr> receivers_of(const object_key& topic) const;
+
+  /// The smallest quotas and lifetime among its functions. Nothing if it has no function.
+  [[nodiscard]] std::optional<state_spec> limits_of(const object_key& keyspace) const;
+  [[nodiscard]] bool claims(const object_key& function, std::string_view keyspace) const;
+
+private:
+  struct function_entry {
+    invocation_policy policy;
+    std::vector<state_spec>
+        states; ///< As declared, and then that of the live version if it differs.
+    bool retains_state = false;
+
+    bool operator==(const function_entry&) const = default;
+  };
+
+  [[nodiscard]] static const function_entry& usual_entry();
+  void update(const object_key& function, const release* history, difference& result);
+
+  std::map<object_key, function_entry> functions_;
+  std::map<object_key, trigger_ptr> triggers_;
+};
+
+} // namespace troupe
