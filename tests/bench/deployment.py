@@ -28,7 +28,7 @@ def add_environment(node: Node, language: Language) -> str:
     return language.runtime
 
 
-def add_function(node: Node, name: str, environment: str, code: str, **settings: int) -> str:
+def add_function(node: Node, name: str, environment: str, code: str, **settings: object) -> str:
     """Creates a function with a package and a route of its own, and returns the route's path."""
     _create(node, resources.package(name, environment, deployment=resources.literal(code)))
     function = resources.function(name, environment, InvokeStrategy=resources.strategy())
