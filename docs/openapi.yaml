@@ -11,6 +11,8 @@ info:
     Nor has `POST /admin/load/{namespace}/{name}`, which gets a worker as a call would and then answers
     204, or fails as that call would.
 
+    Fission's `/v1/async/dlq/list`, `show`, `redrive` and `purge` are the same as those below `/admin/dlq`.
+
     Fields that end in `Ms` are milliseconds. An error is a call that the platform failed, or that the
     function answered with 500 or more. A caller who hung up is no error.
 servers:
@@ -239,6 +241,139 @@ paths:
         "200":
           description: A page of triggers
           content: {application/json: {schema: {$ref: "#/components/schemas/TriggerList"}}}
+        default: {$ref: "#/components/responses/Refusal"}
+
+  /admin/backlogs:
+    get:
+      operationId: listBacklogs
+      summary: Each function's stored calls, in figures. It also answers with no ledger, or one that is down
+      parameters:
+        - $ref: "#/components/parameters/namespace"
+        - $ref: "#/components/parameters/function"
+      responses:
+        "200":
+          description: The backlogs
+          content: {application/json: {schema: {$ref: "#/components/schemas/BacklogList"}}}
+        default: {$ref: "#/components/responses/Refusal"}
+
+  /admin/stored-calls/list:
+    get:
+      operationId: listStoredCalls
+      summary: Stored calls by function, then by state, oldest or soonest first
+      parameters:
+        - $ref: "#/components/parameters/namespace"
+        - $ref: "#/components/parameters/function"
+        - name: state
+          in: query
+          description: By default any
+          schema: {$ref: "#/components/schemas/CallState"}
+        - $ref: "#/components/parameters/callLimit"
+        - $ref: "#/components/parameters/pageToken"
+      responses:
+        "200":
+          description: A page of calls
+          content: {application/json: {schema: {$ref: "#/components/schemas/StoredCallList"}}}
+        default: {$ref: "#/components/responses/Refusal"}
+
+  /admin/stored-calls/show:
+    get:
+      operationId: getStoredCall
+      summary: One stored call, with its request and its last answer
+      parameters:
+        - $ref: "#/components/parameters/namespace"
+        - $ref: "#/components/parameters/callId"
+      responses:
+        "200":
+          description: The call
+          content: {application/json: {schema: {$ref: "#/components/schemas/StoredCall"}}}
+        default: {$ref: "#/components/responses/Refusal"}
+
+  /admin/stored-calls/cancel:
+    post:
+      operationId: cancelStoredCalls
+      summary: Cancel calls that have not ended. An attempt that is under way runs on, and none follows it
+      parameters:
+        - $ref: "#/components/parameters/selectionNamespace"
+      requestBody: {$ref: "#/components/requestBodies/Selection"}
+      responses:
+        "200": {$ref: "#/components/responses/Count"}
+        default: {$ref: "#/components/responses/Refusal"}
+
+  /admin/dlq/list:
+    get:
+      operationId: listDeadLetters
+      summary: The stored calls whose state is `dead`
+      parameters:
+        - $ref: "#/components/parameters/namespace"
+        - $ref: "#/components/parameters/function"
+        - $ref: "#/components/parameters/callLimit"
+        - $ref: "#/components/parameters/pageToken"
+      responses:
+        "200":
+          description: A page of dead letters
+          content: {application/json: {schema: {$ref: "#/components/schemas/StoredCallList"}}}
+        default: {$ref: "#/components/responses/Refusal"}
+
+  /admin/dlq/show:
+    get:
+      operationId: getDeadLetter
+      summary: One dead letter, with its request and its last answer
+      parameters:
+        - $ref: "#/components/parameters/namespace"
+        - $ref: "#/components/parameters/callId"
+      responses:
+        "200":
+          description: The dead letter
+          content: {application/json: {schema: {$ref: "#/components/schemas/StoredCall"}}}
+        default: {$ref: "#/components/responses/Refusal"}
+
+  /admin/dlq/redrive:
+    post:
+      operationId: redriveDeadLetters
+      summary: Have dead letters wait again, with the same ids and no attempts
+      parameters:
+        - $ref: "#/components/parameters/selectionNamespace"
+      requestBody: {$ref: "#/components/requestBodies/Selection"}
+      responses:
+        "200": {$ref: "#/components/responses/Count"}
+        default: {$ref: "#/components/responses/Refusal"}
+
+  /admin/dlq/purge:
+    post:
+      operationId: purgeDeadLetters
+      summary: Delete dead letters. With no body, all those of the namespace
+      parameters:
+        - $ref: "#/components/parameters/selectionNamespace"
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/Selection"}}}
+      responses:
+        "200": {$ref: "#/components/responses/Count"}
+        default: {$ref: "#/components/responses/Refusal"}
+
+  /admin/ledger/export:
+    get:
+      operationId: exportLedger
+      summary: What the ledger holds, for `troupe dump`
+      security: [{adminToken: []}, {apiToken: []}]
+      parameters:
+        - $ref: "#/components/parameters/namespace"
+      responses:
+        "200":
+          description: One object on each line
+          content: {application/x-ndjson: {schema: {$ref: "#/components/schemas/LedgerRecord"}}}
+        default: {$ref: "#/components/responses/Refusal"}
+
+  /admin/ledger/import:
+    post:
+      operationId: importLedger
+      summary: Bring in an export, for `troupe restore`. Calls whose ids exist are skipped
+      security: [{adminToken: []}, {apiToken: []}]
+      parameters:
+        - $ref: "#/components/parameters/namespace"
+      requestBody:
+        content: {application/x-ndjson: {schema: {$ref: "#/components/schemas/LedgerRecord"}}}
+      responses:
+        "200": {$ref: "#/components/responses/Count"}
         default: {$ref: "#/components/responses/Refusal"}
 
   /admin/pools:
@@ -568,9 +703,9 @@ components:
       scheme: bearer
       description: |
         From `troupe apitoken create`. It gets 401 once it has expired or is revoked. A read-only token gets
-        403 for any POST. A token for one namespace gets 403 except for `installation`, `runtime`, the paths
-        that name its namespace, and `functions`, `routes`, `triggers`, `history` and `sync` with that
-        `namespace`
+        403 for any POST, and for `ledger/export`. A token for one namespace gets 403 except for `installation`,
+        `runtime`, the paths that name its namespace, and `functions`, `routes`, `triggers`, `history`, `sync`,
+        `backlogs`, `stored-calls`, `dlq` and `ledger` with that `namespace`
 
   parameters:
     objectNamespace: {name: namespace, in: path, required: true, schema: {type: string}}
@@ -619,15 +754,50 @@ components:
       in: query
       description: A node's name, or `all`. By default the one that is asked
       schema: {type: string}
+    callId:
+      name: id
+      in: query
+      required: true
+      description: 32 hexadecimal digits, with or without `asyncinv/` before them
+      schema: {type: string}
+    callLimit:
+      name: limit
+      in: query
+      schema: {type: integer, minimum: 1, maximum: 1000, default: 100}
+    pageToken:
+      name: token
+      in: query
+      description: The `nextToken` of the page before
+      schema: {type: string}
+    selectionNamespace:
+      name: namespace
+      in: query
+      description: Required unless the calls are chosen by `ids`
+      schema: {type: string}
+
+  requestBodies:
+    Selection:
+      required: true
+      content: {application/json: {schema: {$ref: "#/components/schemas/Selection"}}}
 
   responses:
+    Count:
+      description: Done
+      content:
+        application/json:
+          schema:
+            type: object
+            additionalProperties: false
+            required: [count]
+            properties:
+              count: {type: integer, description: How many it took effect on}
     Done:
       description: Done
       content: {application/json: {schema: {type: object, additionalProperties: false}}}
     Refusal:
       description: |
         400 for a bad parameter, 401 for a token that is wrong, expired or revoked, 403 for one that lacks the
-        right, 404, 405, and 429 or 503 to try again
+        right, 404, 405, 429 or 503 to try again, and 501 for stored calls where there is no ledger
       content: {application/json: {schema: {$ref: "#/components/schemas/Status"}}}
 
   schemas:
@@ -636,6 +806,10 @@ components:
       enum: [broken, stuck, outdated, failing, building, releasing, warm, idle, untried]
       description: The first that holds, as admin.md defines them
     TriggerKind: {type: string, enum: [timer, watch, queue]}
+    CallState:
+      type: string
+      enum: [waiting, running, succeeded, failed, cancelled, dead]
+      description: An event that went to its trigger's `errorTopic` is `failed`
     LogLevel: {type: string, enum: [debug, info, warn, error]}
     Total: {type: integer, description: The matches before paging}
     Counts: {type: array, items: {type: integer}}
@@ -1052,6 +1226,98 @@ components:
             properties:
               partition: {type: integer}
               messages: {type: integer}
+
+    BacklogList:
+      type: object
+      additionalProperties: false
+      required: [ledger, trouble, backlogs]
+      properties:
+        ledger: {type: string, enum: ["", sqlite, postgresql], description: Empty if there is none}
+        trouble: {type: string, description: "Why the ledger does not work. If it cannot be read, `backlogs` is empty"}
+        backlogs: {type: array, items: {$ref: "#/components/schemas/Backlog"}}
+    Backlog:
+      type: object
+      additionalProperties: false
+      required: [namespace, function, trigger, waiting, running, deadLetters, bytes, oldestSeconds, accepted,
+                 attempts, succeeded, died]
+      properties:
+        namespace: {type: string}
+        function: {type: string}
+        trigger: {type: string, description: "A built-in topic's trigger, which has a backlog of its own. Otherwise empty"}
+        waiting: {type: integer}
+        running: {type: integer}
+        deadLetters: {type: integer}
+        bytes: {type: integer, description: Dead letters count too}
+        oldestSeconds: {type: number, description: For how long the oldest call that waits or runs has been due}
+        accepted: {type: integer, description: "A running total, as are the next three"}
+        attempts: {type: integer}
+        succeeded: {type: integer}
+        died: {type: integer}
+    StoredCallList:
+      type: object
+      additionalProperties: false
+      required: [messages, nextToken]
+      properties:
+        messages:
+          type: array
+          items: {$ref: "#/components/schemas/StoredCallRow", unevaluatedProperties: false}
+        nextToken: {type: string, description: Empty on the last page}
+    StoredCallRow:
+      type: object
+      required: [id, namespace, function, trigger, state, attempts, enqueuedAt, bytes, reason, cause, statusCode]
+      properties:
+        id: {type: string}
+        namespace: {type: string}
+        function: {type: string}
+        trigger: {type: string}
+        state: {$ref: "#/components/schemas/CallState"}
+        attempts: {type: integer}
+        enqueuedAt: {type: string, format: date-time}
+        bytes: {type: integer}
+        reason:
+          type: string
+          description: |
+            Why it failed for good: `http_3xx`, `http_4xx`, `retries exhausted`, `expired`,
+            `destination_full` or `chain_too_deep`
+        cause: {type: string, description: What went wrong in the last attempt}
+        statusCode: {type: integer, description: "Of the last answer, or 0"}
+        dueAt: {type: string, format: date-time, description: Only while it waits}
+        endedAt: {type: string, format: date-time, description: Only once it has ended}
+        diedAt: {type: string, format: date-time, description: Only for a dead letter}
+    StoredCall:
+      $ref: "#/components/schemas/StoredCallRow"
+      unevaluatedProperties: false
+      properties:
+        envelope:
+          type: object
+          description: The request. Absent once the call has succeeded or was cancelled
+          additionalProperties: false
+          required: [method, path, headers, body]
+          properties:
+            method: {type: string}
+            path: {type: string, description: With the query}
+            headers: {$ref: "#/components/schemas/Headers"}
+            body: {type: string, contentEncoding: base64}
+        answer:
+          type: object
+          description: Only if there is one
+          additionalProperties: false
+          required: [headers, body]
+          properties:
+            headers: {$ref: "#/components/schemas/Headers"}
+            body: {type: string, contentEncoding: base64}
+    Headers:
+      type: array
+      items: {type: array, items: {type: string}, minItems: 2, maxItems: 2, description: A name and a value}
+    Selection:
+      type: object
+      description: One of these
+      additionalProperties: false
+      properties:
+        ids: {type: array, maxItems: 1000, items: {type: string}}
+        function: {type: string}
+        all: {const: true}
+    LedgerRecord: {type: object, description: Its fields are only for an import to read}
 
     PoolList:
       type: object

@@ -14,16 +14,17 @@ let noticeTimer = 0;
 /**
  * Resolves to whether the user chose `verb`. Without one, the dialog only informs.
  * @param {string} title @param {Child} content @param {string} [verb]
+ * @param {string} [refusal] The label of the other button.
  * @returns {Promise<boolean>}
  */
-export function ask(title, content, verb) {
+export function ask(title, content, verb, refusal = verb ? "Cancel" : "Close") {
   patch(dialog, [
     h("h2", { id: "dialog-title" }, title),
     h("div.dialog-body", {}, content),
     h(
       "div.tools",
       {},
-      button(verb ? "Cancel" : "Close", dismissDialog),
+      button(refusal, dismissDialog),
       verb && button(verb, () => dialog.close("yes"), { class: "danger" }),
     ),
   ]);

@@ -31,9 +31,9 @@ export function get(target, query = {}) {
   return exchange("GET", withQuery(target, query));
 }
 
-/** @param {string} target @param {Query} [query] */
-export function post(target, query = {}) {
-  return exchange("POST", withQuery(target, query));
+/** @param {string} target @param {Query} [query] @param {object} [document] Sent as JSON. */
+export function post(target, query = {}, document) {
+  return exchange("POST", withQuery(target, query), document);
 }
 
 /**
@@ -59,16 +59,17 @@ export function messageOf(error) {
   return error instanceof Error ? error.message : String(error);
 }
 
-/** @param {string} method @param {string} target @returns {Promise<any>} */
-async function exchange(method, target) {
-  const response = await send(method, target, AbortSignal.timeout(PATIENCE_MS));
+/** @param {string} method @param {string} target @param {object} [document] @returns {Promise<any>} */
+async function exchange(method, target, document) {
+  const body = document && new Blob([JSON.stringify(document)], { type: "application/json" });
+  const response = await send(method, target, AbortSignal.timeout(PATIENCE_MS), body);
   return response.json().catch(noAnswer);
 }
 
-/** @param {string} method @param {string} target @param {AbortSignal} signal */
-async function send(method, target, signal) {
+/** @param {string} method @param {string} target @param {AbortSignal} signal @param {Blob} [body] */
+async function send(method, target, signal, body) {
   const headers = authorization();
-  const response = await fetch(target, { method, headers, signal, cache: "no-store" }).catch(
+  const response = await fetch(target, { method, headers, body, signal, cache: "no-store" }).catch(
     noAnswer,
   );
   if (response.ok) return response;

@@ -13,7 +13,7 @@ import { WEEK, pastLoader, storedRange } from "./ranges.js";
 import { TestCall } from "./test-call.js";
 import { loadVersions, versionsTab } from "./versions.js";
 import { button, callout, emptyState, gapsWarning, objectName } from "./widgets.js";
-import { pageHeader, stateBadge } from "./widgets.js";
+import { pageHeader, stateBadge, tabBar } from "./widgets.js";
 
 /** @import { Child } from "./dom.js" */
 /** @import { Detail } from "./function-tabs.js" */
@@ -86,7 +86,7 @@ export function functionView(page, namespace, name) {
         ),
         gapsWarning(fn.gaps),
         diagnosis(fn, tabs, shown),
-        tabBar(fn, tabs, shown),
+        tabBar("Function", tabLinks(fn, tabs, shown)),
         h("div.stack", { key: shown.id }, shown.render()),
       ];
     },
@@ -162,19 +162,14 @@ function diagnosis(fn, tabs, shown) {
 }
 
 /** @param {FunctionDetail} fn @param {Tab[]} tabs @param {Tab} shown */
-function tabBar(fn, tabs, shown) {
-  const links = tabs.map(({ id, label, size }) =>
-    h(
-      "a",
-      {
-        href: functionAddress(fn, id, storedRange()),
-        "aria-current": id === shown.id ? "page" : undefined,
-      },
-      label,
-      Boolean(size) && [" ", h("span.pill", { class: id === "failures" && "bad" }, count(size))],
-    ),
-  );
-  return h("nav.tabs", { "aria-label": "Function" }, links);
+function tabLinks(fn, tabs, shown) {
+  return tabs.map(({ id, label, size }) => ({
+    href: functionAddress(fn, id, storedRange()),
+    label,
+    size,
+    isBad: id === "failures",
+    isShown: id === shown.id,
+  }));
 }
 
 /** @param {Page} page @param {FunctionDetail} fn */

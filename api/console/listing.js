@@ -67,18 +67,21 @@ export function choices(page, parameter, options, chosen = currentQuery()[parame
 /** @param {{total: number, offset: number}} slice @param {(offset: number) => void} turnTo */
 export function pager({ total, offset }, turnTo) {
   const end = Math.min(offset + PAGE_SIZE, total);
-  // A button that is really disabled would drop the focus.
-  const step = (/** @type {string} */ label, /** @type {number} */ to, isPossible = true) =>
-    button(label, () => isPossible && turnTo(to), { "aria-disabled": !isPossible });
   return h(
     "div.pager",
     {},
     h("span.muted", {}, `${count(offset + 1)}–${count(end)} of ${count(total)}`),
     total > PAGE_SIZE && [
-      step("Previous", Math.max(0, offset - PAGE_SIZE), offset > 0),
-      step("Next", end, end < total),
+      pagerStep("Previous", () => turnTo(Math.max(0, offset - PAGE_SIZE)), offset > 0),
+      pagerStep("Next", () => turnTo(end), end < total),
     ],
   );
+}
+
+/** @param {string} label @param {() => void} turn @param {boolean} isPossible */
+export function pagerStep(label, turn, isPossible) {
+  // A button that is really disabled would drop the focus.
+  return button(label, () => isPossible && turn(), { "aria-disabled": !isPossible });
 }
 
 /** @param {Page} page @param {Slice} slice @param {Child} rows @param {Child} whenEmpty */

@@ -45,3 +45,13 @@ export function changeQuery(page, changes) {
 export function functionAddress({ namespace, name }, tab, seconds) {
   return withQuery(path`#/functions/${namespace}/${name}`, { tab, seconds });
 }
+
+/** @param {{namespace: string, name: string}} [fn] By default all. @param {string} [tab] */
+export function backgroundAddress(fn, tab) {
+  return withQuery(fn ? path`#/background/${fn.namespace}/${fn.name}` : "#/background", { tab });
+}
+
+/** The id keeps its slash. @param {{namespace: string, function: string, id: string}} call */
+export function storedCallAddress({ namespace, function: name, id }) {
+  return `${backgroundAddress({ namespace, name })}/${id}`;
+}

@@ -1,12 +1,14 @@
 // The console's sections, and which view an address shows.
 
 import { actorsView } from "./actors.js";
+import { backgroundView } from "./background.js";
 import { functionView } from "./function.js";
 import { functionsView } from "./functions.js";
 import { nodesView } from "./nodes.js";
 import { overviewView } from "./overview.js";
 import { poolsView } from "./pools.js";
 import { routesView } from "./routes.js";
+import { storedCallView } from "./stored-call.js";
 import { triggersView } from "./triggers.js";
 
 /** @import { Page, View } from "./page.js" */
@@ -27,6 +29,12 @@ export const SECTIONS = [
     icon: "M2 8h4l3-4h5m-2-2 2 2-2 2M6 8l3 4h5m-2-2 2 2-2 2",
   },
   { path: "/triggers", label: "Triggers", view: triggersView, icon: "M9 1.5 3 9h5l-1 5.5L13 7H8z" },
+  {
+    path: "/background",
+    label: "Background",
+    view: backgroundView,
+    icon: "M2 9l2-6h8l2 6v4H2zM2 9h3.5l1 1.5h3l1-1.5H14",
+  },
   {
     path: "/pools",
     label: "Pools",
@@ -55,5 +63,15 @@ export function sectionOf(path) {
 /** @param {Page} page @param {string} path @returns {View} */
 export function viewOf(page, path) {
   const [, namespace, name] = /^\/functions\/(\w[\w.-]*)\/(\w[\w.-]*)$/.exec(path) ?? [];
-  return name ? functionView(page, namespace, name) : sectionOf(path).view(page);
+  if (name) return functionView(page, namespace, name);
+  return storedCallsViewOf(page, path) ?? sectionOf(path).view(page);
+}
+
+/** @param {Page} page @param {string} path */
+function storedCallsViewOf(page, path) {
+  const pattern = /^\/background\/(\w[\w.-]*)\/(\w[\w.-]*)(?:\/(.+))?$/;
+  const [, namespace, name, id] = pattern.exec(path) ?? [];
+  if (!name) return undefined;
+  const fn = { namespace, name };
+  return id ? storedCallView(page, fn, id) : backgroundView(page, fn);
 }

@@ -4,7 +4,7 @@ import { messageOf } from "./api.js";
 import { METHODS, call, requestFor, takesBody } from "./call.js";
 import { h, withValue } from "./dom.js";
 import { bytes, milliseconds } from "./format.js";
-import { badge, button, callout, card, emptyState, facts } from "./widgets.js";
+import { badge, button, callout, card, emptyState, facts, statusBadge } from "./widgets.js";
 
 /** @import { Answer, Draft } from "./call.js" */
 /** @import { Child, Props } from "./dom.js" */
@@ -115,9 +115,8 @@ export class TestCall {
 
 /** @param {Answer} answer */
 function outcome({ status, tookMs, size, isCut }) {
-  const tone = status >= 500 ? "bad" : status >= 400 ? "warn" : "good";
   return [
-    status ? badge(tone, String(status)) : badge("info", "Redirect"),
+    status ? statusBadge(status) : badge("info", "Redirect"),
     h("span.muted", {}, `${milliseconds(tookMs)} · ${isCut ? "over " : ""}${bytes(size)}`),
   ];
 }

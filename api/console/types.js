@@ -178,6 +178,49 @@
  * @property {{partition: number, messages: number}[]} [lag]
  */
 
+/** @typedef {{ledger: "" | "sqlite" | "postgresql", trouble: string, backlogs: Backlog[]}} Backlogs */
+
+/**
+ * @typedef {object} Backlog
+ * @property {string} namespace
+ * @property {string} function
+ * @property {string} trigger Empty unless it is that of a topic's trigger.
+ * @property {number} waiting
+ * @property {number} running
+ * @property {number} deadLetters
+ * @property {number} bytes
+ * @property {number} oldestSeconds
+ * @property {number} accepted
+ * @property {number} attempts
+ * @property {number} succeeded
+ */
+
+/**
+ * @typedef {object} StoredCall
+ * @property {string} id
+ * @property {string} namespace
+ * @property {string} function
+ * @property {string} trigger
+ * @property {"waiting" | "running" | "succeeded" | "failed" | "cancelled" | "dead"} state
+ * @property {number} attempts
+ * @property {number} bytes
+ * @property {string} reason
+ * @property {string} cause
+ * @property {number} statusCode
+ * @property {string} enqueuedAt
+ * @property {string} [dueAt]
+ * @property {string} [endedAt]
+ * @property {string} [diedAt]
+ */
+
+/**
+ * @typedef {object} StoredMessage A request, or an answer.
+ * @property {string} [method]
+ * @property {string} [path]
+ * @property {[string, string][]} headers
+ * @property {string} body In base64.
+ */
+
 /**
  * @typedef {object} Pool
  * @property {string} name

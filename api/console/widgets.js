@@ -60,7 +60,12 @@ export function stateBadge(state) {
   return badge(STATE_TONES[state] ?? "quiet", capitalized(state));
 }
 
-/** @param {Child} label @param {() => unknown} onclick @param {Props} [props] */
+/** @param {number} status Of HTTP. */
+export function statusBadge(status) {
+  return badge(status >= 500 ? "bad" : status >= 400 ? "warn" : "good", String(status));
+}
+
+/** @param {Child} label @param {(event: MouseEvent) => unknown} onclick @param {Props} [props] */
 export function button(label, onclick, props = {}) {
   return h("button", { type: "button", onclick, ...props }, label);
 }
@@ -98,6 +103,22 @@ export function tiles(entries) {
       h("small.muted", {}, note),
     );
   return h("div.tiles", {}, entries.map(tile));
+}
+
+/**
+ * @param {string} title
+ * @param {{href: string, label: string, size?: number, isBad: boolean, isShown: boolean}[]} tabs
+ */
+export function tabBar(title, tabs) {
+  const links = tabs.map(({ href, label, size, isBad, isShown }) =>
+    h(
+      "a",
+      { href, "aria-current": isShown ? "page" : undefined },
+      label,
+      Boolean(size) && [" ", h("span.pill", { class: isBad && "bad" }, count(size))],
+    ),
+  );
+  return h("nav.tabs", { "aria-label": title }, links);
 }
 
 /** @param {[term: string, value: Child][]} entries */

@@ -58,6 +58,7 @@ def test_an_empty_node_says_what_to_do_and_shows_the_first_function_as_it_comes(
         ("Overview", "troupe env create"),
         ("Routes", "troupe route create"),
         ("Triggers", "troupe timer create"),
+        ("Background", "troupe fn test"),
         ("Pools", "troupe env create"),
         ("Functions", "troupe fn create"),
     ]:

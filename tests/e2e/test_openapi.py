@@ -5,6 +5,7 @@ from openapi_spec_validator import validate
 
 from harness import admin, builds, past, resources
 from harness.client import request, with_query
+from harness.ledger import ASYNC, LATER
 from harness.openapi import DOCUMENT, OPERATIONS, check, fields, resolved
 from harness.waiting import eventually, settles
 
@@ -21,15 +22,40 @@ REQUIRED = {
     "/admin/functions/{namespace}/{name}/rollback": {"to": "hello-v1"},
     "/admin/sync": {"kind": "functions"},
 }
+# It chooses nothing, so that the dead letter stays for the requests that follow.
+SELECTION = b'{"function": "absent"}'
+BODIES = dict.fromkeys(
+    ("/admin/stored-calls/cancel", "/admin/dlq/redrive", "/admin/dlq/purge"), SELECTION
+)
 # These take a second node, or something that does not answer. test_admin_actors.py has the
 # latter, and the cluster suite both.
 NOT_IN_A_SOUND_NODE = ("Gaps[]", "Node.links[]", "Node.error", "Actor.error")
 NOT_IN_A_SOUND_NODE += ("Release.unconfirmed", "Overview.problems[]")
 
 
+def store(function, headers=None, **orders):
+    function.space.installation.get(function.target(**orders), {**ASYNC, **(headers or {})}).ok()
+
+
+def dead_letters(space):
+    return admin.view(space.api, "dlq/list", namespace=space.namespace)["messages"]
+
+
+def make_dead_letter(function):
+    store(function, status=400)
+    eventually(lambda: dead_letters(function.space), "a dead letter")
+
+
+def required(space, template):
+    if template.endswith("/show"):
+        return {"namespace": space.namespace, "id": dead_letters(space)[0]["id"]}
+    return {"namespace": space.namespace} if template in BODIES else REQUIRED.get(template, {})
+
+
 def ask(space, method, template, /, **query):
     path = template.format(namespace=space.namespace, name="hello")
-    response = space.api.request(method, with_query(path, REQUIRED.get(template, {}) | query))
+    target = with_query(path, required(space, template) | query)
+    response = space.api.request(method, target, BODIES.get(template))
     return response, check(method, path, response)
 
 
@@ -59,7 +85,8 @@ def test_no_schema_but_a_base_leaves_unsaid_whether_it_takes_other_fields():
 
     left_open = [part for part in described if closers.isdisjoint(part)]
 
-    assert left_open == [DOCUMENT["components"]["schemas"]["FunctionRow"]]
+    schemas = DOCUMENT["components"]["schemas"]
+    assert left_open == [schemas["FunctionRow"], schemas["StoredCallRow"]]
 
 
 def test_the_node_has_the_same_paths(node):
@@ -86,7 +113,9 @@ def test_the_node_refuses_every_other_method(space, hello):
 def test_each_operation_takes_the_tokens_that_it_names(own_space):
     space = own_space()
     node = space.installation
-    space.deploy().replace_code(resources.puppet("2"))
+    hello = space.deploy()
+    make_dead_letter(hello)
+    hello.replace_code(resources.puppet("2"))
     reader = node.cli("apitoken", "create", "--name", "reader", "-A", "--read-only").stdout.strip()
     # The one request that is let through to drain the node comes last.
     tokens = {"": "", "apiToken": reader, "sessionToken": admin.new_session(node.api)["token"]}
@@ -94,11 +123,11 @@ def test_each_operation_takes_the_tokens_that_it_names(own_space):
     for method, template in IN_ORDER:
         ways = OPERATIONS[method, template].get("security", DOCUMENT["security"])
         path = template.format(namespace=space.namespace, name="hello")
+        target = with_query(path, required(space, template))
         for scheme, token in tokens.items():
             headers = {"Authorization": f"Bearer {token}"} if token else {}
-            target = with_query(path, REQUIRED.get(template, {}))
-            response = request(node.admin_url, method, target, None, headers)
-            only_reads = scheme == "apiToken" and method != "GET"
+            response = request(node.admin_url, method, target, BODIES.get(template), headers)
+            only_reads = scheme == "apiToken" and (method != "GET" or "/ledger/" in template)
             is_let_in = {} in ways or ({scheme: []} in ways and not only_reads)
             success = 202 if (method, template) == DRAIN else 200
             expected = success if is_let_in else 403 if token else 401
@@ -156,6 +185,8 @@ def test_a_node_sends_every_documented_field_and_no_other(own_space, nats, new_q
     eventually(lambda: admin.listed(node.api, "triggers", kind="queue")[0].get("lag"), "the lag")
 
     eventually(lambda: past.history(hello)["failures"], "the failure to be stored")
+    make_dead_letter(hello)
+    store(hello, LATER)
 
     documented = set()
     _, sent = ask(space, "GET", "/admin/history", namespace=space.namespace, name="hello")

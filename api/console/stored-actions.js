@@ -1,0 +1,99 @@
+// Buttons that redrive, purge or cancel one stored call, or all of a function.
+
+import { ask, perform } from "./actions.js";
+import { post } from "./api.js";
+import { plural, qualified } from "./format.js";
+import { button } from "./widgets.js";
+
+/** @import { Page } from "./page.js" */
+/** @import { StoredCall } from "./types.js" */
+/** @typedef {keyof typeof ACTIONS} Action */
+
+const ACTIONS = {
+  redrive: {
+    target: "/admin/dlq/redrive",
+    verb: "Redrive",
+    done: "Redrove",
+    noun: "dead letter",
+    effect: "The function is called again with each request, and attempts are counted anew.",
+  },
+  purge: {
+    target: "/admin/dlq/purge",
+    verb: "Purge",
+    done: "Purged",
+    noun: "dead letter",
+    effect: "The request and the last answer are deleted. This cannot be undone.",
+  },
+  cancel: {
+    target: "/admin/stored-calls/cancel",
+    verb: "Cancel",
+    done: "Cancelled",
+    noun: "call",
+    effect: "No further attempt begins. One that is under way runs on. This cannot be undone.",
+  },
+};
+
+/** @type {Partial<Record<StoredCall["state"], Action[]>>} */
+export const ACTIONS_OF_STATE = {
+  dead: ["redrive", "purge"],
+  waiting: ["cancel"],
+  running: ["cancel"],
+};
+
+/** Enough of an id to tell calls apart. @param {string} id */
+export function shortId(id) {
+  return id.slice(-8);
+}
+
+/**
+ * @param {Page} page @param {StoredCall} call
+ * @param {{class?: string, onDone?: (action: Action) => void}} [options]
+ */
+export function actionsOnOne(page, call, { class: className, onDone } = {}) {
+  return (ACTIONS_OF_STATE[call.state] ?? []).map((action) => {
+    const { verb, noun } = ACTIONS[action];
+    const onclick = async (/** @type {MouseEvent} */ event) => {
+      // By a double click's second half, the next row has moved under the pointer.
+      if (event.detail > 1) return;
+      const question = `${verb} the ${noun} ${shortId(call.id)} of ${call.function}?`;
+      if (action !== "redrive" && !(await confirm(action, question))) return;
+      await perform(page, async () => {
+        const outcome = await act(action, call.namespace, { ids: [call.id] });
+        onDone?.(action);
+        return outcome;
+      });
+    };
+    const label = `${verb} ${shortId(call.id)}`;
+    return button(verb, onclick, { key: action, class: className, "aria-label": label });
+  });
+}
+
+/**
+ * @param {Page} page @param {Action} action @param {{namespace: string, name: string}} fn
+ * @param {number} size
+ */
+export function actionOnAll(page, action, fn, size) {
+  const { verb, noun } = ACTIONS[action];
+  const onclick = async () => {
+    if (!(await confirm(action, `${verb} ${plural(size, noun)} of ${qualified(fn)}?`))) return;
+    await perform(page, () => act(action, fn.namespace, { function: fn.name }));
+  };
+  const label = `${verb} all of ${qualified(fn)}`;
+  return button(`${verb} all`, onclick, { key: action, class: "small", "aria-label": label });
+}
+
+/** @param {Action} action @param {string} question */
+function confirm(action, question) {
+  const { verb, effect } = ACTIONS[action];
+  // Two buttons that say "Cancel" would leave the user guessing.
+  return action === "cancel"
+    ? ask(question, effect, "Yes, cancel", "No, keep")
+    : ask(question, effect, verb);
+}
+
+/** @param {Action} action @param {string} namespace @param {object} selection */
+async function act(action, namespace, selection) {
+  const { target, done, noun } = ACTIONS[action];
+  const { count } = await post(target, { namespace }, selection);
+  return count > 0 ? `${done} ${plural(count, noun)}.` : `No ${noun} was left to ${action}.`;
+}

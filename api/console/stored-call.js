@@ -1,0 +1,162 @@
+// One stored call: how it fared, its request and its last answer.
+
+import { limitFor, readBody } from "./answer-body.js";
+import { get } from "./api.js";
+import { h } from "./dom.js";
+import { bytes, capitalized, count } from "./format.js";
+import { backgroundAddress, currentPath } from "./page.js";
+import { actionsOnOne, shortId } from "./stored-actions.js";
+import { badge, callout, card, code, emptyState, facts, functionLink } from "./widgets.js";
+import { pageHeader, statusBadge, timestamp } from "./widgets.js";
+
+/** @import { Body } from "./answer-body.js" */
+/** @import { Child } from "./dom.js" */
+/** @import { Page, View } from "./page.js" */
+/** @import { StoredCall, StoredMessage } from "./types.js" */
+/** @import { Tone } from "./widgets.js" */
+/** @typedef {Omit<StoredMessage, "body"> & Body & {hex?: string, size: number, shown: number}} Excerpt */
+/** @typedef {{askedAt: number, keptUntil: number}} Age */
+/** @typedef {StoredCall & {envelope?: Excerpt, answer?: Excerpt} & Age} Data */
+
+/** @type {Record<StoredCall["state"], Tone>} */
+const TONES = {
+  waiting: "info",
+  running: "info",
+  succeeded: "good",
+  failed: "warn",
+  cancelled: "quiet",
+  dead: "bad",
+};
+/** @type {Record<string, string | undefined>} */
+const REASONS = {
+  http_3xx: "Redirected by the function",
+  http_4xx: "Refused by the function",
+  "retries exhausted": "Out of attempts",
+  expired: "Too old to try again",
+  destination_full: "Its destination is full",
+  chain_too_deep: "Its chain of calls is too deep",
+};
+const HEX_BYTES = 256;
+// The node sends the bodies whole, so a large call is read less often.
+const BYTES_PER_MS = 256;
+
+/** @param {StoredCall} call */
+export function reasonOf({ reason }) {
+  return REASONS[reason] ?? capitalized(reason);
+}
+
+/**
+ * @param {Page} page @param {{namespace: string, name: string}} fn @param {string} id
+ * @returns {View<Data>}
+ */
+export function storedCallView(page, fn, id) {
+  const ownPath = currentPath();
+  /** @type {Data | undefined} */
+  let known;
+  let changedAt = 0;
+  const onDone = (/** @type {string} */ action) => {
+    changedAt = performance.now();
+    if (action === "purge" && currentPath() === ownPath) location.replace(backgroundAddress(fn));
+  };
+  return {
+    title: `Call ${shortId(id)}`,
+    async load() {
+      const askedAt = performance.now();
+      if (known && known.askedAt > changedAt && askedAt < known.keptUntil) return known;
+      const call = await get("/admin/stored-calls/show", { namespace: fn.namespace, id });
+      const [envelope, answer] = [call.envelope, call.answer].map((one) => one && excerptOf(one));
+      const rest = ((envelope?.size ?? 0) + (answer?.size ?? 0)) / BYTES_PER_MS;
+      const data = { ...call, envelope, answer, askedAt, keptUntil: askedAt + rest };
+      known = data;
+      return data;
+    },
+    render: (call) => [
+      pageHeader(
+        `Call ${shortId(id)}`,
+        [
+          badge(TONES[call.state] ?? "quiet", capitalized(call.state)),
+          " ",
+          h("a", { href: backgroundAddress(fn, call.state) }, `Stored calls of ${fn.name}`),
+        ],
+        actionsOnOne(page, call, { onDone }),
+      ),
+      diagnosis(call),
+      card("Details", facts(details(call))),
+      h("div.columns.halves", {}, requestCard(call), answerCard(call)),
+    ],
+  };
+}
+
+/** @param {Data} call */
+function diagnosis(call) {
+  if (call.state === "succeeded" || !(call.reason || call.cause)) return undefined;
+  const title = call.reason ? reasonOf(call) : "The last attempt failed";
+  const tone = call.state === "dead" ? "bad" : "warn";
+  return callout(tone, title, call.reason && code(call.reason), h("pre", {}, call.cause));
+}
+
+/** @param {Data} call */
+function details(call) {
+  /** @type {[string, Child][]} */
+  const entries = [
+    ["Id", code(call.id)],
+    ["Function", functionLink({ namespace: call.namespace, name: call.function })],
+    ["Trigger", call.trigger],
+    ["Attempts", count(call.attempts)],
+    ["Accepted", timestamp(call.enqueuedAt)],
+    ["Due", call.dueAt && timestamp(call.dueAt)],
+    ["Ended", call.endedAt && timestamp(call.endedAt)],
+  ];
+  return entries.filter(([, value]) => value);
+}
+
+/** @param {Data} call */
+function requestCard({ envelope }) {
+  if (!envelope) {
+    const why = "It is deleted once the call has succeeded or was cancelled.";
+    return card("Request", emptyState("The request is gone", why));
+  }
+  const line = h("pre.request-line", {}, `${envelope.method} ${envelope.path}`);
+  const size = h("span.muted", {}, bytes(envelope.size));
+  return card("Request", [line, content("Request", envelope)], size);
+}
+
+/** @param {Data} call */
+function answerCard({ answer, statusCode }) {
+  const status = statusCode > 0 && statusBadge(statusCode);
+  if (!answer) return card("Last answer", emptyState("No answer is stored"), status);
+  const aside = h("div.tools", {}, status, h("span.muted", {}, bytes(answer.size)));
+  return card("Last answer", content("Answer", answer), aside);
+}
+
+/** @param {string} label @param {Excerpt} message */
+function content(label, { headers, text, image, hex, size, shown }) {
+  const notes = [
+    hex && "The body is not text.",
+    shown < size && `Only the first ${bytes(shown)} are shown.`,
+  ].filter(Boolean);
+  const body = image
+    ? h("div.body", {}, h("img", { src: image, alt: `${label} body` }))
+    : h("pre.body", { tabindex: 0, role: "group", "aria-label": `${label} body` }, text ?? hex);
+  return [
+    size > 0 ? body : emptyState("No body"),
+    notes.length > 0 && h("p.footnote", {}, notes.join(" ")),
+    headers.length > 0 &&
+      h("div.headers", { role: "group", "aria-label": `${label} headers` }, facts(headers)),
+  ];
+}
+
+/** Decodes only what is shown, and lets go of the rest. @param {StoredMessage} message @returns {Excerpt} */
+function excerptOf({ body, ...head }) {
+  const type = head.headers.find(([name]) => name.toLowerCase() === "content-type")?.[1] ?? "";
+  const padding = body.slice(-2).replace(/[^=]/g, "").length;
+  const size = (body.length / 4) * 3 - padding;
+  const limit = limitFor(type);
+  const start = atob(body.slice(0, 4 * Math.ceil(limit / 3))).slice(0, limit);
+  const kept = Uint8Array.from(start, (character) => character.charCodeAt(0));
+  const read = readBody(kept, type, size <= limit);
+  if (read.image || read.text !== undefined) return { ...head, ...read, size, shown: kept.length };
+  const first = [...kept.subarray(0, HEX_BYTES)];
+  const hex = first.map((byte) => byte.toString(16).padStart(2, "0")).join(" ");
+  return { ...head, hex, size, shown: first.length };
+}

@@ -1,0 +1,134 @@
+// The stored calls in one state, a page at a time.
+
+import { get } from "./api.js";
+import { h } from "./dom.js";
+import { bytes, count } from "./format.js";
+import { PAGE_SIZE, pagerStep } from "./listing.js";
+import { storedCallAddress } from "./page.js";
+import { ACTIONS_OF_STATE, actionOnAll, actionsOnOne, shortId } from "./stored-actions.js";
+import { reasonOf } from "./stored-call.js";
+import { card, code, detail, emptyState, excerpt, figure, objectName } from "./widgets.js";
+import { table, timestamp } from "./widgets.js";
+
+/** @import { Page } from "./page.js" */
+/** @import { StoredCall } from "./types.js" */
+/** @import { Column } from "./widgets.js" */
+/** @typedef {keyof typeof LISTS} ListedState */
+/** @typedef {{state: ListedState, tokens: string[], messages: StoredCall[], nextToken: string}} Calls */
+
+const LISTS = {
+  dead: {
+    title: "Dead letters",
+    empty: emptyState("No dead letters", "A call that fails for good is kept here for 30 days."),
+  },
+  waiting: { title: "Waiting calls", empty: emptyState("No call waits") },
+  running: { title: "Running calls", empty: emptyState("No stored call runs") },
+};
+
+export class CallList {
+  #page;
+  #fn;
+  #state = "";
+  /** The node pages only forwards, so each page's token is kept for the way back. @type {string[]} */
+  #tokens = [];
+
+  /** @param {Page} page @param {{namespace: string, name: string}} [fn] */
+  constructor(page, fn) {
+    this.#page = page;
+    this.#fn = fn;
+  }
+
+  /** @param {ListedState} state @returns {Promise<Calls>} */
+  async load(state) {
+    if (state !== this.#state) this.#tokens = [];
+    this.#state = state;
+    const tokens = this.#tokens;
+    const found = await get("/admin/stored-calls/list", {
+      namespace: this.#fn?.namespace,
+      function: this.#fn?.name,
+      state,
+      limit: PAGE_SIZE,
+      token: tokens.at(-1),
+    });
+    if (found.messages.length > 0 || tokens.length === 0) return { ...found, state, tokens };
+    this.#tokens = tokens.slice(0, -1);
+    return this.load(state);
+  }
+
+  /**
+   * @param {ListedState} state @param {Calls | undefined} calls
+   * @param {number} affected How many calls an action on all would take. @param {string} trouble
+   */
+  render(state, calls, affected, trouble) {
+    const { title, empty } = LISTS[state];
+    if (calls?.state !== state) {
+      return card(title, emptyState(trouble ? "The ledger cannot be read" : "Loading…"));
+    }
+    if (calls.messages.length === 0) return card(title, empty);
+    const fn = this.#fn;
+    const rows = table(title, this.#columns(state), calls.messages, (row) => row.id);
+    const tools =
+      fn && ACTIONS_OF_STATE[state]?.map((action) => actionOnAll(this.#page, action, fn, affected));
+    return card(title, [rows, this.#pager(calls)], h("div.tools", {}, tools));
+  }
+
+  /** @param {ListedState} state @returns {Column<StoredCall>[]} */
+  #columns(state) {
+    /** @type {Record<ListedState, Column<StoredCall>[]>} */
+    const times = {
+      dead: [{ title: "Died", cell: (row) => row.diedAt && timestamp(row.diedAt) }],
+      waiting: [{ title: "Due", cell: (row) => row.dueAt && timestamp(row.dueAt) }],
+      running: [],
+    };
+    return [
+      { title: "Call", class: "wraps", cell: (row) => this.#name(row) },
+      {
+        title: state === "dead" ? "Reason" : "Last failure",
+        class: "wide",
+        cell: (row) => [state === "dead" && reasonOf(row), excerpt(row.cause)],
+      },
+      { title: "Attempts", class: "number", cell: (row) => figure(row.attempts) },
+      { title: "Size", class: "number minor", cell: (row) => bytes(row.bytes) },
+      {
+        title: "Accepted",
+        class: state === "running" ? undefined : "minor",
+        cell: (row) => timestamp(row.enqueuedAt),
+      },
+      ...times[state],
+      {
+        title: "Action",
+        class: "number actions",
+        cell: (row) => actionsOnOne(this.#page, row, { class: "small" }),
+      },
+    ];
+  }
+
+  /** @param {StoredCall} call */
+  #name(call) {
+    const owner = !this.#fn && [objectName({ ...call, name: call.function }), " "];
+    const link = { href: storedCallAddress(call), title: call.id };
+    return [
+      h(owner ? "a.name" : "a", link, owner, code(shortId(call.id))),
+      detail(call.trigger && `from the trigger ${call.trigger}`),
+    ];
+  }
+
+  /** @param {Calls} calls */
+  #pager({ state, tokens, nextToken }) {
+    const turnTo = (/** @type {string[]} */ wanted) => () => {
+      this.#tokens = wanted;
+      this.#page.reload();
+    };
+    const first = state === "waiting" ? "soonest" : "oldest";
+    const order = `${this.#fn ? "" : "by function, "}${first} first`;
+    return h(
+      "div.pager",
+      {},
+      h("span.muted", {}, `Page ${count(tokens.length + 1)}, ${order}`),
+      (tokens.length > 0 || nextToken) && [
+        pagerStep("Previous", turnTo(tokens.slice(0, -1)), tokens.length > 0),
+        pagerStep("Next", turnTo([...tokens, nextToken]), Boolean(nextToken)),
+      ],
+    );
+  }
+}
