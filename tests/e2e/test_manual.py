@@ -1,6 +1,6 @@
-"""The README and the tutorial print what they show, and the manual's links lead somewhere.
+"""The README, the tutorial and one guide print what they show, and the links lead somewhere.
 
-In those two pages, a `console` block holds commands after `$ `, each followed by all that it
+In those pages, a `console` block holds commands after `$ `, each followed by all that it
 prints. `…` stands for any text within a line, and alone on a line for any number of lines. Any
 other block is a file, whose name ends the paragraph before it, as in "Save this as `a.py`:".
 """
@@ -31,8 +31,8 @@ LEFT_OUT = {
 }
 # The test's node stands in for this command, and its log for the output.
 SERVE = "troupe serve"
-# The output of this command may lag behind the page, and asking again changes nothing.
-REPEATABLE = "troupe fn logs "
+# The output of these commands may lag behind the page, and asking again changes nothing.
+REPEATABLE = ("troupe fn logs ", "troupe fn dlq list", "troupe call backlog", 'curl "$result"')
 
 FENCED = re.compile(r"^```(\w*)\n(.*?)^```$", re.M | re.S)
 
@@ -116,7 +116,7 @@ class Reader:
 
     def _run(self, command: Command) -> str:
         result = subprocess.run(
-            ["bash", "-c", f"""trap 'env -0 >"$0"' EXIT\n{command.line}""", self._saved_variables],
+            ["bash", "-ac", f"""trap 'env -0 >"$0"' EXIT\n{command.line}""", self._saved_variables],
             cwd=self.folder,
             env=self.variables,
             stdin=subprocess.DEVNULL,
@@ -151,6 +151,18 @@ def test_the_tutorial_prints_what_it_shows(reader, tmp_path):
     reader.variables["PATH"] = f"{tmp_path / 'bin'}:{reader.variables['PATH']}"
 
     reader.follow(DOCS / "tutorial.md")
+
+
+@pytest.mark.extended
+def test_the_guide_to_background_work_prints_what_it_shows(reader, tmp_path):
+    reader.install_binary(tmp_path / "bin")
+    reader.variables["PATH"] = f"{tmp_path / 'bin'}:{reader.variables['PATH']}"
+
+    reader.follow(DOCS / "background.md")
+
+    for name in ("receive.py", "ship.py"):
+        example = REPOSITORY / "examples/python/webhook" / name
+        assert (reader.folder / name).read_text() == example.read_text()
 
 
 @pytest.mark.parametrize(
