@@ -64,6 +64,9 @@ class Cluster(Installation):
         return [node for node in self.nodes if f"role.troupe/{role}" in node.labels]
 
     def holder(self, role: str) -> Pod:
+        if len(self.nodes) == 1:
+            # With SQLite's ledger, a single node takes no Lease.
+            return Pod(self.release.pods.get(self.nodes[0].name))
         name = eventually(lambda: self.release.holder(role), f"a holder of the role {role}")
         return Pod(self.release.pods.get(name))
 
