@@ -63,7 +63,10 @@ def installation(request):
 
 
 @pytest.fixture
-def node(request, shared_node):
+def node(request):
+    backend = "backend" in request.fixturenames and request.getfixturevalue("backend")
+    name = "shared_postgresql_node" if backend == "postgresql" else "shared_node"
+    shared_node = request.getfixturevalue(name)
     start = len(shared_node.log())
     show_log_on_failure(request, shared_node, start)
     yield shared_node

@@ -161,7 +161,9 @@ def test_naming_its_own_namespace_shows_a_token_no_other(space, new_space, team,
 
     assert allowed == {
         *("functions", "routes", "triggers", "history", "logs", "builds", "sync"),
-        *("installation", "runtime"),
+        *("installation", "runtime", "backlogs", "ledger/export", "ledger/import"),
+        *(f"stored-calls/{action}" for action in ("list", "show", "cancel")),
+        *(f"dlq/{action}" for action in ("list", "show", "redrive", "purge")),
     }
     assert team.api.request("GET", f"/admin/call/{hello.qualified_name}").status == 200
 

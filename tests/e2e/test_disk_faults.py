@@ -5,9 +5,7 @@ import re
 import shlex
 import shutil
 import sqlite3
-import subprocess
-from contextlib import closing, suppress
-from pathlib import Path
+from contextlib import closing
 
 import pytest
 
@@ -15,76 +13,36 @@ from harness import admin, binary, resources
 from harness.api import RefusedError, refusal
 from harness.client import request
 from harness.metrics import scrape
+from harness.small_disk import PAGE, SmallDisk, small_disk
 from harness.space import Space
 from harness.traffic import Traffic
 from harness.waiting import eventually, settles
 
 pytestmark = pytest.mark.local
 
-PAGE = 4096
-INODES = 500
 # The cause and the way out, from the database and from any other file.
 STORE_IS_FULL = "the disk is full; free some space"
 NO_SPACE = "No space left on device; free some space"
 
 
-class SmallDisk:
-    """A tmpfs that only the node's mount namespace has. We reach it through `outside`."""
-
-    def __init__(self, outside):
-        self._ballast = outside / "ballast"
-        self._crumbs = outside / "crumbs"
-
-    def fill(self):
-        with suppress(OSError), self._ballast.open("ab", buffering=0) as ballast:
-            while True:
-                ballast.write(bytes(PAGE))
-        assert os.statvfs(self._ballast).f_bavail == 0
-
-    def use_up_inodes(self):
-        self._crumbs.mkdir()
-        with suppress(OSError):
-            for number in range(INODES):
-                (self._crumbs / str(number)).touch()
-        assert os.statvfs(self._crumbs).f_favail == 0
-
-    def free(self):
-        self._ballast.unlink(missing_ok=True)
-        shutil.rmtree(self._crumbs, ignore_errors=True)
-
-
 @pytest.fixture
-def mount_namespace(tmp_path_factory, monkeypatch):
-    """Has the binary run where a folder is a tmpfs. Yields that folder, from inside and outside."""
-    inside = tmp_path_factory.mktemp("disk")
-    options = f"size=8m,nr_inodes={INODES}"
-    mount = f"mount -t tmpfs -o {options} small {shlex.quote(str(inside))} && echo mounted && cat"
-    with subprocess.Popen(
-        ["unshare", "--map-root-user", "--mount", "sh", "-c", mount],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-    ) as holder:
-        if not holder.stdout.readline():
-            pytest.skip("this kernel does not allow a mount namespace")
-        enter = f"nsenter --target {holder.pid} --user --mount --preserve-credentials"
+def disk(tmp_path_factory, monkeypatch):
+    """Has the binary run where a folder is that disk."""
+    with small_disk(tmp_path_factory.mktemp("disk"), "size=8m,nr_inodes=500") as disk:
         wrapper = tmp_path_factory.mktemp("bin") / "troupe"
-        wrapper.write_text(f'#!/bin/sh\nexec {enter} {shlex.quote(str(binary.BINARY))} "$@"\n')
+        wrapper.write_text(
+            f'#!/bin/sh\nexec {shlex.join([*disk.enter, str(binary.BINARY)])} "$@"\n'
+        )
         wrapper.chmod(0o700)
         monkeypatch.setattr(binary, "BINARY", wrapper)
-        yield inside, Path(f"/proc/{holder.pid}/root{inside}")
+        yield disk
 
 
 @pytest.fixture
-def disk(mount_namespace):
-    return SmallDisk(mount_namespace[1])
-
-
-@pytest.fixture
-def cramped(mount_namespace, new_node):
+def cramped(disk, new_node):
     """A space in a node whose data folder is on `disk`."""
-    inside, outside = mount_namespace
-    node = new_node(data_dir=inside / "data")
-    node.data_dir = outside / "data"
+    node = new_node(data_dir=disk.inside / "data")
+    node.data_dir = disk.outside / "data"
     return Space(node.start())
 
 

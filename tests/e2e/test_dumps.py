@@ -251,7 +251,7 @@ def with_a_flipped_bit(dump):
 
 
 DAMAGE = {
-    "newer version": (lambda dump: with_manifest(dump, version=2), "version 2"),
+    "newer version": (lambda dump: with_manifest(dump, version=3), "version 3"),
     "truncated": (lambda dump: dump.read_bytes()[:-2000], "damaged"),
     "flipped bit": (with_a_flipped_bit, "damaged"),
     "other archive": (

@@ -9,7 +9,7 @@ import pytest
 from harness import admin, resources
 from harness.past import HOUR, backdate_line, log, say, stopped, stored_texts, texts
 from harness.waiting import PATIENCE, eventually, settles
-from test_disk_faults import cramped, mount_namespace  # noqa: F401 - These are fixtures.
+from test_disk_faults import cramped, disk  # noqa: F401 - These are fixtures.
 
 MEBIBYTE = 2**20
 FLOOD = """

@@ -6,6 +6,7 @@ import pytest
 
 from harness import resources
 from harness.binary import REPOSITORY
+from harness.ledger import ASYNC, LATER
 from harness.metrics import metrics
 from harness.prometheus import Prometheus, promtool_remarks
 from harness.waiting import settles
@@ -33,6 +34,7 @@ def test_promtool_accepts_every_metric_and_the_manual_lists_them(own_space, nats
     queue = new_queue(nats, within=space).prepare()
     queue.subscribe()
     queue.deliver(b"one")
+    space.get("/fn/hello", ASYNC | LATER).ok()
 
     def families_with_series():
         now = metrics(space)

@@ -1,4 +1,4 @@
-"""A message that has neither succeeded nor reached an error topic stays at its broker."""
+"""With no ledger, a message stays at its broker until it succeeds or reaches an error topic."""
 
 import pytest
 
@@ -10,6 +10,11 @@ pytestmark = pytest.mark.local("the brokers and the function's other end are on 
 
 FAILING = ("False", "MessageFailing")
 EXCUSED_DEATHS = 3
+
+
+@pytest.fixture
+def space(own_space):
+    return own_space(TROUPE_LEDGER="off")
 
 
 def test_without_an_error_topic_a_failed_message_is_tried_until_it_succeeds(queue):

@@ -87,7 +87,7 @@ def test_a_caller_waits_in_the_stored_listener_until_the_next_start(manager, new
     node = new_node(env={"NOTIFY_SOCKET": manager.name}).start()
     hello = Space(node).deploy()
     assert manager.next_state() == "READY=1"
-    assert set(manager.stored) == {"listen", "admin-listen"}
+    assert set(manager.stored) == {"listen", "admin-listen", "function-listen"}
     restart(node)
     node.stop()
 
@@ -127,7 +127,7 @@ def test_a_socket_units_listener_is_used_by_its_address_and_hidden_from_workers(
     with early:
         assert early.read_response().status == 200
     assert manager.next_state() == "READY=1"
-    assert set(manager.stored) == {"admin-listen"}
+    assert set(manager.stored) == {"admin-listen", "function-listen"}
     restart(node)
     assert not [name for name in hello.describe()["environment"] if name.startswith("LISTEN_")]
 

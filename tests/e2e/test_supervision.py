@@ -43,9 +43,9 @@ def test_the_admin_view_lists_every_actor_with_its_state(installation, space, he
     hello.call().ok()
 
     listed = {actor["kind"] for actor in installation.actors()} - OF_TRIGGERS
-    on_a_cluster = ["ingress", "membership"] if isinstance(installation, Cluster) else []
+    here = ["ingress", "membership"] if isinstance(installation, Cluster) else ["dispatcher"]
     others = ["supervisor", "launcher", "builder", "triggers", "canary", "releaser"]
-    assert listed == {*others, *SURVIVABLE, *on_a_cluster}
+    assert listed == {*others, *SURVIVABLE, *here}
     state = hello.state()
     assert (state["lookups"], state["coldStarts"], state["loadFailures"]) == (1, 1, 0)
     [lease] = state["leases"]

@@ -23,6 +23,7 @@ RELAY_SOURCE = Path(__file__).with_name("relay_runtime.py")
 class Call:
     def __init__(self, connection: Connection) -> None:
         self.method = connection.method
+        self.target = connection.target
         self.body = connection.body()
         self.held = True
         self._fields = connection.fields
@@ -71,7 +72,7 @@ class Callee(InBackground):
         self.space = space
         self.name = name
         self.react: Reaction = Call.answer
-        self.calls: list[Call] = []
+        self._calls: list[Call] = []
         self.loads = 0
         self.fails_to_load = False
         self._arrival = threading.Condition()
@@ -97,6 +98,12 @@ class Callee(InBackground):
         function = resources.function(self.name, self.name, concurrency=1, requestsPerPod=100)
         function["spec"] |= spec
         self.space.functions.create(function)
+
+    @property
+    def calls(self) -> list[Call]:
+        """It has every call whose answer anybody has seen."""
+        with self._arrival:
+            return self._calls
 
     @property
     def bodies(self) -> list[bytes]:
@@ -135,5 +142,5 @@ class Callee(InBackground):
                     continue
                 with self._arrival:
                     self.react(call)
-                    self.calls.append(call)
+                    self._calls.append(call)
                     self._arrival.notify_all()
