@@ -44,6 +44,7 @@ public:
 
 struct backend {
   std::string_view name;
+  std::string place; ///< Its file, or its URL without the login.
   std::string_view bytes_type;
   std::string_view serial_type; ///< For a number that is a table's primary key.
 

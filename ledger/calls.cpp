@@ -46,9 +46,8 @@ backlog_key backlog_for(const new_call& fresh) {
 std::string stored_key_of(const new_call& fresh) {
   if (fresh.key.is == repeat_key::type::none)
     return {};
-  const auto function = backlog_for(fresh).function.text();
   return std::string(fresh.key.is == repeat_key::type::while_open ? 1 : 0, while_open_mark) +
-         sha256{}.add_parts({function, fresh.key.text}).hex().substr(0, 32);
+         sha256{}.add(fresh.key.text).hex().substr(0, 32);
 }
 
 std::string fingerprint_of(const new_call& fresh) {
@@ -69,10 +68,15 @@ std::string new_id(const transaction& ledger) {
 
 } // namespace
 
+std::optional<call_record> find_by_key(transaction& ledger, const backlog_record& backlog,
+                                       const std::string& key) {
+  return ledger.find<call_record>("WHERE repeat_key = ?1 AND backlog = ?2 AND repeat_key <> ''",
+                                  {key, backlog.serial});
+}
+
 std::string accept(transaction& ledger, new_call fresh) {
   if (const auto key = stored_key_of(fresh); !key.empty()) {
-    if (auto first =
-            ledger.find<call_record>("WHERE repeat_key = ?1 AND repeat_key <> ''", {key})) {
+    if (auto first = find_by_key(ledger, ledger.backlog(backlog_for(fresh)), key)) {
       if (first->fingerprint != fingerprint_of(fresh))
         throw refusal{errc::already_exists, "this Idempotency-Key was used for another request; "
                                             "give each request a key of its own"};
@@ -160,9 +164,7 @@ void keep_answer(transaction& ledger, call_record& call, const call_result& answ
   auto headers = answer.headers;
   std::erase_if(headers,
                 [](const auto& one) { return equal_ignoring_case(one.first, "set-cookie"); });
-  const answer_record kept{call.serial, pack_headers(headers),
-                           answer.status < 300 ? answer.body
-                                               : answer.body.substr(0, answer_excerpt_bytes)};
+  const answer_record kept{call.serial, pack_headers(headers), answer.body};
   ledger.insert(kept);
   call.status = static_cast<std::uint32_t>(answer.status);
   call.answer_bytes = kept.size();
@@ -203,12 +205,15 @@ void trim_finished(transaction& ledger, backlog_record& backlog) {
            backlog.finished.bytes > std::max(policy.max_bytes, least_finished.bytes);
   };
   // A limit that has been lowered is reached in steps.
-  constexpr std::uint64_t most_at_once = 256;
-  for (const auto state : finished_states)
-    if (is_over())
-      for (const auto& call : first_calls(ledger, backlog, state, most_at_once))
-        if (is_over())
-          remove(ledger, call);
+  constexpr int most_at_once = 256;
+  for (int removed = 0; removed < most_at_once && is_over(); ++removed) {
+    std::vector<call_record> oldest;
+    for (const auto state : finished_states)
+      std::ranges::move(first_calls(ledger, backlog, state, 1), std::back_inserter(oldest));
+    if (oldest.empty())
+      return;
+    remove(ledger, std::ranges::min(oldest, {}, &call_record::due));
+  }
 }
 
 std::size_t sweep_calls(transaction& ledger, std::size_t limit) {

@@ -12,10 +12,13 @@ inline constexpr std::string_view id_prefix = "asyncinv/";
   return std::string{id_prefix} + id;
 }
 
+/// What ending a call may add to a ledger that is full. Its back end keeps a margin for that.
+inline constexpr std::size_t small_body_bytes = 4096;
+
 /// The `reason` of a call that is cancelled, or will be once its running attempt has failed.
 inline constexpr std::string_view cancelled_reason = "cancelled";
 
-/// How a repeat of a request is known. `text` must hold all that the key is scoped to.
+/// How a repeat of a request is known. A key counts within its function.
 struct repeat_key {
   enum class type : std::uint8_t {
     none,
@@ -42,6 +45,10 @@ struct new_call {
 /// `errc::at_capacity` if the backlog is full, and `errc::already_exists` if the key was used for
 /// another request.
 [[nodiscard]] std::string accept(transaction& ledger, new_call fresh);
+
+/// `key` is as in `call_record::repeat_key`.
+[[nodiscard]] std::optional<call_record>
+find_by_key(transaction& ledger, const backlog_record& backlog, const std::string& key);
 
 /// Empty if the call's backlog can take it, and otherwise what to tell the user.
 [[nodiscard]] std::string obstacle_to(transaction& ledger, const new_call& fresh);

@@ -21,6 +21,20 @@ duration time_left(const transaction& ledger, const call_record& call, const bac
   return after(call.starts, rules.max_age) - ledger.now;
 }
 
+/// A round is all or nothing, so an answer that does not fit would hold up every other call.
+call_result within_room(transaction& ledger, call_result result) {
+  if (result.status >= 300)
+    result.body.resize(std::min(result.body.size(), answer_excerpt_bytes));
+  if (result.body.size() <= small_body_bytes || ledger.has_room(result.body.size()))
+    return result;
+  result.body.resize(small_body_bytes);
+  if (result.disposition == call_disposition::answered && result.status < 300) {
+    result.disposition = call_disposition::failed;
+    result.cause = "the call succeeded, but the ledger's disk had no room for its answer";
+  }
+  return result;
+}
+
 void settle(transaction& ledger, const call_record& before, const call_result& result) {
   auto call = before;
   auto& backlog = ledger.backlog_of(call);
@@ -86,7 +100,7 @@ public:
     if (const auto call = ledger_.find<call_record>("WHERE serial = ?1", {ended.serial});
         call && call->state == call_state::running && call->owner == self_.id &&
         call->attempts == ended.attempt)
-      settle(ledger_, *call, ended.result);
+      settle(ledger_, *call, within_room(ledger_, ended.result));
   }
 
   void take_over(const std::set<call_serial>& held) {
@@ -218,7 +232,7 @@ call_serial add_dead_letter(transaction& ledger, dead_letter letter) {
   call.reason = endings::exhausted.reason;
   call.cause = letter.last.cause;
   if (letter.last.disposition == call_disposition::answered)
-    keep_answer(ledger, call, letter.last);
+    keep_answer(ledger, call, within_room(ledger, letter.last));
   end(ledger, call, call_state::dead);
   save(ledger, before, call);
   return call.serial;

@@ -60,9 +60,11 @@ event news_of(transaction& ledger, const call_record& call, ending how, bool is_
   return news;
 }
 
-/// Returns the number of receivers, or refuses with `errc::at_capacity`.
+/// Returns the number of receivers, or refuses if one of them or the ledger is full.
 std::size_t send(transaction& ledger, const std::string& ns, const call_destination& to,
                  event news) {
+  if (news.body.size() > small_body_bytes)
+    ledger.need_room(news.body.size());
   if (to.function.empty())
     return publish(ledger, {ns, to.topic}, news);
   news.context.emplace_back("Content-Type", news.content_type);

@@ -33,9 +33,13 @@ constexpr const char* take_writers_lock = "SELECT pg_advisory_xact_lock(12803976
 
 using result_ptr = std::unique_ptr<PGresult, void (*)(PGresult*)>;
 
-[[noreturn]] void fail(std::string_view message) {
-  throw error{errc::unavailable,
-              "PostgreSQL: " + std::string{trim(message.substr(0, message.find('\n')))}};
+constexpr std::string_view disk_full_state = "53100";
+
+[[noreturn]] void fail(std::string_view message, const char* state = nullptr) {
+  const auto text = "PostgreSQL: " + std::string{trim(message.substr(0, message.find('\n')))};
+  if (state != nullptr && state == disk_full_state)
+    throw disk_full{errc::unavailable, text};
+  throw error{errc::unavailable, text};
 }
 
 class postgresql_row final : public row {
@@ -186,7 +190,7 @@ private:
       if (status == PGRES_PIPELINE_SYNC)
         return last;
       if (status != PGRES_COMMAND_OK && status != PGRES_TUPLES_OK)
-        fail(PQresultErrorMessage(next.get()));
+        fail(PQresultErrorMessage(next.get()), PQresultErrorField(next.get(), PG_DIAG_SQLSTATE));
       last = std::move(next);
     }
   }
@@ -199,15 +203,21 @@ private:
 } // namespace
 
 backend postgresql_backend(const std::string& url) {
-  // The message of libpq would quote the password.
-  if (const std::unique_ptr<PQconninfoOption, void (*)(PQconninfoOption*)> options{
-          PQconninfoParse(url.c_str(), nullptr), PQconninfoFree};
-      !options)
+  const std::unique_ptr<PQconninfoOption, void (*)(PQconninfoOption*)> options{
+      PQconninfoParse(url.c_str(), nullptr), PQconninfoFree};
+  if (!options) // The message of libpq would quote the password.
     throw error{errc::bad_request, "the ledger's URL is malformed; write it as "
                                    "postgresql://USER:PASSWORD@HOST/DATABASE, with each special "
                                    "character of the password escaped, as %40 for '@'"};
+  std::map<std::string, std::string> parts;
+  for (const auto* one = options.get(); one->keyword != nullptr; ++one)
+    parts[one->keyword] = one->val != nullptr ? one->val : "";
+  const auto port = parts["port"].empty() ? "5432" : parts["port"];
   return {
-      "postgresql", "BYTEA", "BIGINT",
+      "postgresql",
+      "postgresql://" + parts["host"] + ':' + port + '/' + parts["dbname"],
+      "BYTEA",
+      "BIGINT",
       [url](const stop_flag& stop) { return std::make_unique<postgresql_connection>(url, stop); },
       [url](const stop_flag& stop, const auto& hear) {
         postgresql_connection{url, stop}.listen(hear);

@@ -29,7 +29,8 @@ CREATE TABLE troupe_calls (
   request_bytes BIGINT, answer_bytes BIGINT, repeat_key {0}, status BIGINT, reason {0}, cause {0});
 CREATE INDEX troupe_calls_in_line ON troupe_calls (backlog, state, due, serial);
 CREATE INDEX troupe_calls_by_age ON troupe_calls (backlog, starts) WHERE ended = 0;
-CREATE UNIQUE INDEX troupe_calls_by_key ON troupe_calls (repeat_key) WHERE repeat_key <> '';
+CREATE UNIQUE INDEX troupe_calls_by_key ON troupe_calls (repeat_key, backlog)
+  WHERE repeat_key <> '';
 CREATE TABLE troupe_requests (
   serial {1} PRIMARY KEY, method {0}, path {0}, is_forwarded BIGINT, host {0}, mount {0},
   headers {0}, body {0});

@@ -22,6 +22,10 @@ constexpr std::size_t max_batch_bytes = 16U << 20U;
 /// Work that has waited this long is refused, since its caller is about to give up.
 constexpr duration max_queue_time = 10s;
 
+/// A full disk counts as a trouble for this long, unless something new is stored. Reads go on
+/// working meanwhile, and prove nothing.
+constexpr duration full_memory = 1min;
+
 /// The `duty` claim that a process holds for as long as it lives.
 std::string claim_of(std::uint64_t process) {
   return "calls of " + std::to_string(process);
@@ -167,20 +171,28 @@ void service::serve() {
     auto batch = await_batch();
     if (batch.empty())
       return;
-    const auto result = attempt([&] { return commit(batch); });
-    const auto* why = std::get_if<failure>(&result);
-    if (why != nullptr)
-      database_.reset();
-    if (why == nullptr || why->code != errc::interrupted)
-      note_trouble(why != nullptr ? why->message : "");
-    // Even a refusal may rest on what has just been rolled back.
+    std::vector<backlog_news> all_news;
+    try {
+      all_news = commit(batch);
+    } catch (const std::exception& thrown) {
+      abandon(batch, thrown);
+    }
     for (auto& one : batch)
-      one.then(why != nullptr ? failure{errc::unavailable, why->message} : std::move(one.refused));
-    if (why != nullptr)
-      continue;
-    for (const auto& news : std::get<std::vector<backlog_news>>(result))
+      one.then(std::move(one.refused));
+    for (const auto& news : all_news)
       tell(news);
   }
+}
+
+void service::abandon(std::vector<job>& batch, const std::exception& cause) {
+  database_.reset();
+  if (dynamic_cast<const disk_full*>(&cause) != nullptr)
+    full_until_ = steady_clock::now() + full_memory;
+  if (failure_of(cause).code != errc::interrupted)
+    note_trouble(cause.what());
+  // Even a refusal may rest on what has just been rolled back.
+  for (auto& one : batch)
+    one.refused = failure{errc::unavailable, cause.what()};
 }
 
 void service::begin(access mode) {
@@ -213,6 +225,10 @@ std::vector<backlog_news> service::commit(std::vector<job>& batch) {
   for (const auto& news : all_news)
     database_->announce(announcement_of(self_.id, news));
   database_->commit();
+  if (ledger.has_inserted())
+    full_until_ = {};
+  if (steady_clock::now() >= full_until_)
+    note_trouble({});
   return all_news;
 }
 

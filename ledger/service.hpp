@@ -54,7 +54,7 @@ public:
   [[nodiscard]] ledger_service for_actors();
 
   [[nodiscard]] std::string_view name() const { return backend_.name; }
-  /// Why the last transaction failed. Empty if it did not.
+  /// Why transactions fail. Empty if they do not.
   [[nodiscard]] std::string trouble() const;
 
 private:
@@ -76,6 +76,7 @@ private:
   void begin(access mode);
   /// Returns the calls that have begun to wait.
   [[nodiscard]] std::vector<backlog_news> commit(std::vector<job>& batch);
+  void abandon(std::vector<job>& batch, const std::exception& cause);
   void note_trouble(const std::string& why);
   void tell(const backlog_news& news);
 
@@ -84,6 +85,7 @@ private:
   const process_identity self_;
   stop_flag stop_;
   std::unique_ptr<connection> database_;
+  time_point full_until_;
 
   mutable std::mutex mutex_;
   std::condition_variable has_work_;

@@ -73,7 +73,9 @@ private:
 } // namespace
 
 backend sqlite_backend(const std::filesystem::path& file) {
-  return {"sqlite", "TEXT", "INTEGER",
+  if (file.has_parent_path())
+    std::filesystem::create_directories(file.parent_path());
+  return {"sqlite", file, "TEXT", "INTEGER",
           [file](const stop_flag&) { return std::make_unique<sqlite_connection>(file); }};
 }
 

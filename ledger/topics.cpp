@@ -8,6 +8,8 @@ namespace troupe::ledger {
 namespace {
 
 constexpr std::uint64_t excerpts_per_topic = 100;
+/// With this many, a further topic keeps none.
+constexpr std::uint64_t excerpts_per_namespace = 10'000;
 constexpr duration excerpt_lifetime = 24h;
 
 new_call call_for(const event_trigger& trigger, const event& published) {
@@ -33,6 +35,10 @@ void keep_excerpt(transaction& ledger, const object_key& topic, const event& pub
                                      "topic = ?2 ORDER BY sequence DESC LIMIT 1",
                                      {topic.ns, topic.name})
                         .value_or(0);
+  if (last == 0 && ledger.find_number("SELECT count(*) FROM (SELECT 1 FROM troupe_events WHERE "
+                                      "namespace = ?1 LIMIT ?2) AS some_events",
+                                      {topic.ns, excerpts_per_namespace}) == excerpts_per_namespace)
+    return;
   ledger.insert(event_record{topic, last + 1, ledger.now, published.content_type,
                              published.body.substr(0, answer_excerpt_bytes)});
   if (last >= excerpts_per_topic)

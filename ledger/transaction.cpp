@@ -45,7 +45,7 @@ std::optional<std::uint64_t> transaction::find_number(const std::string& sql, ar
 }
 
 void transaction::need_room(std::uint64_t bytes) {
-  if (!database_.has_room(bytes))
+  if (!has_room(bytes))
     throw refusal{errc::unavailable, "the ledger's disk is full; free some space on it"};
 }
 

@@ -75,8 +75,12 @@ public:
   void insert(const Record& record) {
     static const auto sql = insert_text(Record::table, Record::columns);
     write(sql, record);
+    has_inserted_ = true;
   }
 
+  [[nodiscard]] bool has_inserted() const { return has_inserted_; }
+
+  [[nodiscard]] bool has_room(std::uint64_t bytes) { return database_.has_room(bytes); }
   /// Refuses with `errc::unavailable` if the ledger is full.
   void need_room(std::uint64_t bytes);
 
@@ -126,6 +130,7 @@ private:
   std::optional<cached<header_record>> header_;
   std::map<backlog_key, cached<backlog_record>> backlogs_;
   std::map<backlog_key, wall_time> due_;
+  bool has_inserted_ = false;
 };
 
 /// `length` later, to the millisecond above.

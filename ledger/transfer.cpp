@@ -63,6 +63,12 @@ void check(bool is_whole) {
     throw refusal{errc::bad_request, "the ledger's dump is damaged: a record is incomplete"};
 }
 
+bool fits_request_line(const request_record& request) {
+  return !request.method.empty() && (request.path.empty() || request.path.starts_with('/')) &&
+         std::ranges::none_of(request.method + request.path + request.host + request.mount,
+                              is_control);
+}
+
 bool import_call(transaction& ledger, const json::value& line, const std::string& ns,
                  call_record call) {
   const backlog_key key{
@@ -71,13 +77,15 @@ bool import_call(transaction& ledger, const json::value& line, const std::string
   auto request = from_json<request_record>(line, "request");
   auto answer = from_json<answer_record>(line, "answer");
   check(is_dns_label(key.function.ns) && is_dns_label(key.function.name) &&
-        key.trigger.size() <= 253 && call.id.size() == 32 && call.repeat_key.size() <= 33 &&
-        call.state <= call_state::cancelled && (call.state > call_state::dead || request) &&
-        (call.status != 0) == answer.has_value());
+        (key.trigger.empty() || is_dns_subdomain(key.trigger)) && call.id.size() == 32 &&
+        call.repeat_key.size() <= 33 && call.state <= call_state::cancelled &&
+        (call.state > call_state::dead || request) &&
+        (answer ? call.status >= 200 && call.status < 1000 : call.status == 0) &&
+        (!request || fits_request_line(*request)));
   if (ledger.find<call_record>("WHERE id = ?1", {call.id}))
     return false;
   ledger.need_room(call.bytes());
-  if (ledger.find<call_record>("WHERE repeat_key = ?1 AND repeat_key <> ''", {call.repeat_key}))
+  if (find_by_key(ledger, ledger.backlog(key), call.repeat_key))
     call.repeat_key.clear();
   if (call.state == call_state::running)
     call.state = call_state::waiting;
@@ -104,17 +112,12 @@ std::string exporter::next_page(transaction& ledger) {
 }
 
 std::string exporter::next_calls(transaction& ledger) {
-  if (!newest_call_)
-    newest_call_ = ledger.header().last_serial;
-  const auto calls =
-      ledger.select<call_record>("WHERE serial > ?1 AND serial <= ?2 ORDER BY serial LIMIT ?3",
-                                 {last_call_, *newest_call_, page_rows});
-  if (calls.empty())
-    stage_ = stage::keys;
+  const auto calls = ledger.select<call_record>("WHERE serial > ?1 ORDER BY serial LIMIT ?2",
+                                                {last_call_, page_rows});
   std::string lines;
   for (const auto& call : calls) {
     if (lines.size() >= page_bytes)
-      break;
+      return lines;
     last_call_ = call.serial;
     const auto& [function, trigger] = ledger.backlog_of(call).key;
     if (!covers(function.ns))
@@ -129,6 +132,9 @@ std::string exporter::next_calls(transaction& ledger) {
       parts["answer"] = to_json(*answer);
     lines += as_line(std::move(parts));
   }
+  // Up to the very last, or a call might be dumped as ended without the one that it led to.
+  if (calls.size() < page_rows)
+    stage_ = stage::keys;
   return lines;
 }
 

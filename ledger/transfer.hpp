@@ -26,7 +26,6 @@ private:
   std::string ns_;
   stage stage_ = stage::calls;
   call_serial last_call_ = 0;
-  std::optional<call_serial> newest_call_; ///< At the start, so that a busy ledger's export ends.
   key_record last_key_;
 };
 

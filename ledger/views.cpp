@@ -1,6 +1,6 @@
 #include "ledger/views.hpp"
 
-#include "ledger/calls.hpp"
+#include "ledger/outcomes.hpp"
 
 namespace troupe::ledger {
 
@@ -76,7 +76,8 @@ bool redrive(transaction& ledger, call_record& call) {
   const auto before = call;
   call.state = call_state::waiting;
   call.starts = ledger.now;
-  call.due = ledger.backlog_of(call).key.trigger.empty() ? ledger.now : wall_time{};
+  const auto rules = rules_of(ledger.catalog, ledger.backlog_of(call).key);
+  call.due = rules.is_topic && rules.concurrency == 1 ? wall_time{} : ledger.now;
   call.ended = {};
   call.attempts = call.failures = call.deaths = call.depth = 0;
   call.reason.clear();

@@ -6,16 +6,6 @@ namespace troupe {
 
 namespace {
 
-invocation_policy policy_in(const function_spec& spec) {
-  auto policy = spec.invocation ? *spec.invocation : invocation_policy{};
-  // A quarter of the slots is left to the function's own callers.
-  const auto slots = spec.scaling.max_workers * spec.scaling.slots_per_worker;
-  if (policy.concurrency == 0)
-    policy.concurrency =
-        std::clamp<std::size_t>(slots * 3 / 4, 1, invocation_policy::default_concurrency);
-  return policy;
-}
-
 const queue_spec& queue_of(const event_trigger& trigger) {
   return std::get<queue_spec>(trigger.spec.source);
 }
@@ -26,15 +16,24 @@ auto in_namespace(const auto& by_key, const std::string& ns) {
 
 } // namespace
 
-const delivery_catalog::function_entry& delivery_catalog::usual_entry() {
-  static const function_entry usual{policy_in({}), {}};
-  return usual;
+delivery_catalog::delivery_catalog(std::size_t max_workers)
+    : max_workers_{max_workers}, usual_{policy_in({}), {}} {}
+
+invocation_policy delivery_catalog::policy_in(const function_spec& spec) const {
+  auto policy = spec.invocation ? *spec.invocation : invocation_policy{};
+  // The rest is left to the function's own callers, and to other functions.
+  const auto workers =
+      std::min(spec.scaling.max_workers, std::max<std::size_t>(max_workers_ / 2, 1));
+  if (policy.concurrency == 0)
+    policy.concurrency = std::clamp<std::size_t>(workers * spec.scaling.slots_per_worker * 3 / 4, 1,
+                                                 invocation_policy::default_concurrency);
+  return policy;
 }
 
 delivery_catalog::difference delivery_catalog::apply(const changes& batch) {
   difference result{batch.complete};
   if (batch.complete)
-    *this = {};
+    *this = delivery_catalog{max_workers_};
   for (const auto& [key, history] : batch.releases)
     update(key, history.get(), result);
   for (const auto& [key, trigger] : batch.of<event_trigger>(kind::queue_trigger)) {
@@ -50,8 +49,8 @@ delivery_catalog::difference delivery_catalog::apply(const changes& batch) {
 void delivery_catalog::update(const object_key& function, const release* history,
                               difference& result) {
   const auto old = functions_.extract(function);
-  const auto& before = old ? old.mapped() : usual_entry();
-  auto entry = usual_entry();
+  const auto& before = old ? old.mapped() : usual_;
+  auto entry = usual_;
   if (history != nullptr && history->declared) {
     const auto& declared = *history->declared;
     const auto& live = history->live ? history->live->spec.snapshot : declared.spec;
@@ -67,13 +66,13 @@ void delivery_catalog::update(const object_key& function, const release* history
     result.abandoned_keyspaces.push_back({function.ns, before.states.front().keyspace});
   }
   result.has_changed |= entry != before;
-  if (entry != usual_entry())
+  if (entry != usual_)
     functions_.emplace(function, std::move(entry));
 }
 
 const invocation_policy& delivery_catalog::policy_of(const object_key& function) const {
   const auto found = functions_.find(function);
-  return (found == functions_.end() ? usual_entry() : found->second).policy;
+  return (found == functions_.end() ? usual_ : found->second).policy;
 }
 
 delivery_catalog::trigger_ptr delivery_catalog::find_trigger(const object_key& trigger) const {

@@ -15,6 +15,9 @@ public:
     std::vector<object_key> abandoned_keyspaces = {}; ///< Those of functions that were deleted.
   };
 
+  /// `max_workers` is the installation's limit.
+  explicit delivery_catalog(std::size_t max_workers = scaling_policy{}.max_workers);
+
   difference apply(const changes& batch);
 
   /// Its `concurrency` is never zero. A function that does not exist has the defaults.
@@ -38,9 +41,11 @@ private:
     bool operator==(const function_entry&) const = default;
   };
 
-  [[nodiscard]] static const function_entry& usual_entry();
+  [[nodiscard]] invocation_policy policy_in(const function_spec& spec) const;
   void update(const object_key& function, const release* history, difference& result);
 
+  std::size_t max_workers_;
+  function_entry usual_;
   std::map<object_key, function_entry> functions_;
   std::map<object_key, trigger_ptr> triggers_;
 };

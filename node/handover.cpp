@@ -55,9 +55,10 @@ std::vector<std::string> variables_for(const std::vector<named_file>& files,
   return variables;
 }
 
-file_descriptor make_note(pid_t first_process, const warm_list& warm) {
-  json::object note{{"version", note_format}, {"firstProcess", first_process}};
-  for (const auto& [uid, count] : warm)
+file_descriptor make_note(const handover_note& told) {
+  json::object note{
+      {"version", note_format}, {"firstProcess", told.first_process}, {"ledger", told.ledger}};
+  for (const auto& [uid, count] : told.warm)
     object_at(note, {"warm"})[uid] = count;
   file_descriptor file{memfd_create("handover", MFD_CLOEXEC)};
   write_all(file, json::serialize(note));
@@ -120,9 +121,10 @@ std::optional<predecessor> predecessor::find(std::vector<named_file>& passed) {
   for (const auto file = take_file(passed, "note"); read_piece(file, text);) {
   }
   const auto note = parse_json(text);
-  found.first_process_ = static_cast<pid_t>(number_at(note, {"firstProcess"}));
+  found.note_.ledger = text_at(note, {"ledger"});
+  found.note_.first_process = static_cast<pid_t>(number_at(note, {"firstProcess"}));
   for (const auto& one : members_at(note, {"warm"}))
-    found.warm_[one.key()] = static_cast<std::size_t>(number_at(one.value(), {}));
+    found.note_.warm[one.key()] = static_cast<std::size_t>(number_at(one.value(), {}));
   return found;
 }
 
@@ -140,8 +142,8 @@ void predecessor::report_failure(std::string_view why) const {
 }
 
 successor::successor(const local::data_dir& data, std::vector<named_file> listeners,
-                     pid_t first_process, const warm_list& warm)
-    : first_process_{first_process} {
+                     const handover_note& note)
+    : first_process_{note.first_process} {
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
     throw_errno("cannot make a socket pair");
@@ -149,9 +151,9 @@ successor::successor(const local::data_dir& data, std::vector<named_file> listen
   auto files = std::move(listeners);
   files.push_back({"predecessor", file_descriptor{ends[1]}});
   files.push_back({"lock", file_descriptor{fcntl(data.lock().get(), F_DUPFD_CLOEXEC, 0)}});
-  files.push_back({"note", make_note(first_process, warm)});
+  files.push_back({"note", make_note(note)});
   id_ = spawn(files, variables_for(files, local::data_dir::next_environment(data.root())),
-              first_process);
+              first_process_);
 }
 
 successor::~successor() {

@@ -15,6 +15,13 @@ namespace troupe::node {
 /// How many workers each function has, by its uid.
 using warm_list = std::map<std::string, std::size_t>;
 
+/// What a successor is told before it starts.
+struct handover_note {
+  pid_t first_process = 0;
+  warm_list warm = {};
+  std::string ledger = {}; ///< Where it is, without a login. Empty for none.
+};
+
 /// The successor's side.
 class predecessor {
 public:
@@ -22,8 +29,7 @@ public:
   [[nodiscard]] static std::optional<predecessor> find(std::vector<named_file>& passed);
 
   [[nodiscard]] file_descriptor take_lock() { return std::move(lock_); }
-  [[nodiscard]] pid_t first_process() const { return first_process_; }
-  [[nodiscard]] const warm_list& warm() const { return warm_; }
+  [[nodiscard]] const handover_note& note() const { return note_; }
 
   /// Says that we serve, and blocks until it has stopped doing what only one may do.
   void take_over();
@@ -33,8 +39,7 @@ public:
 private:
   file_descriptor channel_;
   file_descriptor lock_;
-  pid_t first_process_ = 0;
-  warm_list warm_;
+  handover_note note_;
 };
 
 /// The predecessor's side.
@@ -42,8 +47,8 @@ class successor {
 public:
   /// Runs the program that is now at our own path, with our own arguments. Call it on the main
   /// thread, since the successor is killed when the thread of its parent ends.
-  successor(const local::data_dir& data, std::vector<named_file> listeners, pid_t first_process,
-            const warm_list& warm);
+  successor(const local::data_dir& data, std::vector<named_file> listeners,
+            const handover_note& note);
   successor(const successor&) = delete;
   successor& operator=(const successor&) = delete;
 

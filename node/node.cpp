@@ -99,7 +99,7 @@ public:
   node_process(const node_settings& settings, stop_signals& signals, std::vector<named_file> passed,
                predecessor* before)
       : settings_{settings}, signals_{signals}, before_{before},
-        first_process_{before != nullptr ? before->first_process() : getpid()},
+        first_process_{before != nullptr ? before->note().first_process : getpid()},
         // Pods need no reaper: they are meant to outlive the node.
         reaper_{settings.cluster ? nullptr : std::make_unique<local::reaper>()},
         data_{settings.data_dir, before != nullptr ? before->take_lock() : file_descriptor{}},
@@ -110,6 +110,10 @@ public:
         parts_{reaper_ ? on_one_machine(settings, data_, *reaper_,
                                         local_url_of(net::listener_kind::functions))
                        : on_a_cluster(settings, data_, address_.admin_url)} {
+    if (before != nullptr && !before->note().ledger.empty() &&
+        before->note().ledger != ledger_place())
+      throw error{errc::conflict, "a restart cannot change --ledger, whose calls would be left "
+                                  "behind; stop the node and start it"};
     if (settings.acme)
       acme_.emplace(
           *settings.acme, data_.certificates(), settings.public_identity,
@@ -138,7 +142,7 @@ public:
     if (settings_.links && settings_.roles.has(role::router) && !await_pool_manager(node, signals_))
       return throw_if_dead();
     if (before_ != nullptr) {
-      warm_up(node, before_->warm(), data_.own_duty(), signals_);
+      warm_up(node, before_->note().warm, data_.own_duty(), signals_);
       node.follow_company();
       if (!await_objects(node))
         return throw_if_dead();
@@ -173,6 +177,10 @@ private:
   [[nodiscard]] std::string bound_url_of(net::listener_kind by) const {
     const auto where = listeners_.address_of(by);
     return where ? url_of(*where, is_secure(by)) : "";
+  }
+
+  [[nodiscard]] std::string ledger_place() const {
+    return parts_.ledger ? parts_.ledger->place : "";
   }
 
   void connect_api() {
@@ -239,6 +247,8 @@ private:
       acme_->start();
     spdlog::info("using {} for sockets",
                  settings_.io_backend == net::io_backend::io_uring ? "io_uring" : "epoll");
+    if (parts_.ledger)
+      spdlog::info("the ledger is {}", ledger_place());
     if (const auto url = bound_url_of(net::listener_kind::mcp); !url.empty())
       spdlog::info("the MCP server is at {}/mcp", url);
     if (const auto where = listeners_.address_of(net::listener_kind::redirect))
@@ -277,7 +287,8 @@ private:
   [[nodiscard]] pid_t hand_over(running_actors& actors, net::server& server) {
     const auto node = actors.client();
     spdlog::info("restarting");
-    successor next{data_, listeners_.for_successor(), first_process_, list_warm(node)};
+    successor next{
+        data_, listeners_.for_successor(), {first_process_, list_warm(node), ledger_place()}};
     next.await_serving(signals_);
 
     // It has clients now, so there is no way back.

@@ -34,6 +34,7 @@ running_actors::running_actors(const node_settings& settings, actors::node_plan 
                      return caf::actor_cast<peer_actor>(directory->load()->peers);
                    });
   plan_.links = services();
+  plan_.scope.max_workers = settings.max_workers;
   if (backend)
     plan_.suppliers.ledger =
         ledger_

@@ -36,8 +36,12 @@ foreach(suite IN LISTS suites)
   if(NOT CMAKE_CXX_COMPILER_ID STREQUAL Clang)
     set(filter "^${suite}$")
   endif()
+  set(wrapper "")
+  if(suite STREQUAL ledger)
+    set(wrapper ${CMAKE_CURRENT_SOURCE_DIR}/unit/with-postgres)
+  endif()
   add_test(NAME unit.${suite}
-    COMMAND troupe-tests -n -v4 -s ${filter} ${extended_unless_sanitized})
+    COMMAND ${wrapper} $<TARGET_FILE:troupe-tests> -n -v4 -s ${filter} ${extended_unless_sanitized})
   set_tests_properties(unit.${suite} PROPERTIES FAIL_REGULAR_EXPRESSION "tests: +0\n" TIMEOUT 120)
 endforeach()
 
@@ -49,9 +53,9 @@ endif()
 
 add_executable(troupe-simulation
   simulation/load.cpp simulation/main.cpp simulation/node.cpp simulation/pool_node.cpp
-  simulation/router_node.cpp simulation/storm.cpp simulation/world_nodes.cpp
-  simulation/world_workers.cpp unit/samples.cpp)
-target_link_libraries(troupe-simulation PRIVATE actors)
+  simulation/router_node.cpp simulation/stored_calls.cpp simulation/storm.cpp
+  simulation/world_nodes.cpp simulation/world_workers.cpp unit/samples.cpp)
+target_link_libraries(troupe-simulation PRIVATE actors ledger)
 add_test(NAME simulation COMMAND troupe-simulation seeds $<IF:$<BOOL:${TROUPE_SANITIZE}>,50,3000>)
 if(NOT TROUPE_SANITIZE)
   # Each of these is a rare order of failovers and restarts.

@@ -258,6 +258,11 @@ public:
     return health_with(has_ledger_ ? "" : no_ledger);
   }
 
+  void describe(json::object& state, moment /*now*/) const override {
+    for (const auto* count : {"delivered", "failed", "backlog", "inFlight"})
+      state.erase(count);
+  }
+
 private:
   bool has_ledger_;
 };

@@ -15,6 +15,9 @@ using change_type = object_event::type;
 constexpr std::size_t max_backlog = 1000;
 constexpr std::size_t max_backlog_bytes = 16U << 20U;
 
+/// A watch has no field for this. These outlast a hiccup of a few seconds.
+constexpr std::uint32_t retries_before_dead_letter = 5;
+
 // A position names every object, so a large one is written less often.
 constexpr duration min_save_pause = 200ms;
 constexpr duration save_pause_per_object = 200us;
@@ -45,7 +48,9 @@ public:
         actor_executor on_actor)
       : plan_{plan}, spec_{std::get<watch_spec>(plan.trigger->spec.source)}, events_{events},
         suppliers_{suppliers}, on_actor_{std::move(on_actor)} {
-    events_.set_rules({.keeps_failed = !plan.drops_failed()});
+    const auto makes_dead_letters = suppliers.ledger.add_dead_letter && !plan.drops_failed();
+    events_.set_rules({.max_retries = makes_dead_letters ? retries_before_dead_letter : 0,
+                       .keeps_failed = !plan.drops_failed()});
   }
 
   void start(const json::value& position, moment /*now*/) override {

@@ -30,7 +30,7 @@ public:
   watcher_state(handle::pointer self, store_actor store, const watch_scope& scope)
       : self_{self}, store_{std::move(store)}, can_{scope.can},
         catalog_{scope.revision_key, scope.can, scope.is_own_runtime},
-        published_deliveries_{scope.deliveries} {
+        deliveries_{scope.max_workers}, published_deliveries_{scope.deliveries} {
     self_->set_down_handler([this](const caf::down_msg& down) {
       std::erase_if(listeners_, [&](const auto& one) { return one.address() == down.source; });
     });

@@ -14,6 +14,7 @@ struct watch_scope {
   capabilities can = machine_capabilities;
   std::vector<std::string> namespaces = {""}; ///< The empty one stands for all.
   std::function<bool(const runtime_spec&)> is_own_runtime = {};
+  std::size_t max_workers = scaling_policy{}.max_workers;
   /// The watcher keeps this current, for the ledger's thread.
   std::shared_ptr<dispatch::published<delivery_catalog>> deliveries =
       std::make_shared<dispatch::published<delivery_catalog>>();

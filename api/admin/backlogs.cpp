@@ -48,6 +48,23 @@ labels labels_of(view one) {
       .with("trigger", trigger);
 }
 
+/// Empty unless the ledger is full.
+std::string lack_of_room(const context& api) {
+  if (api.config.ledger == nullptr)
+    return {};
+  const auto result = attempt([&] {
+    return api.config.ledger->run(
+        ledger::access::read,
+        [](ledger::transaction& records) {
+          records.need_room(0);
+          return true;
+        },
+        view_limit);
+  });
+  const auto* why = std::get_if<failure>(&result);
+  return why != nullptr ? why->message : api.config.ledger->trouble();
+}
+
 } // namespace
 
 ledger::service& ledger_of(const context& api) {
@@ -73,15 +90,17 @@ void serve_backlogs(const context& api, request& call) {
   json::array entries;
   if (why == nullptr)
     std::ranges::transform(std::get<views>(found), std::back_inserter(entries), entry_for);
+  const auto trouble = why != nullptr ? why->message : lack_of_room(api);
   call.respond({{"ledger", api.config.ledger != nullptr ? api.config.ledger->name() : ""},
-                {"trouble", why != nullptr ? valid_utf8(why->message) : ""},
+                {"trouble", valid_utf8(trouble)},
                 {"backlogs", std::move(entries)}});
 }
 
 void write_backlogs(const context& api, exposition& out) {
   const auto found = read_backlogs(api, {});
   const auto* all = std::get_if<views>(&found);
-  out.gauge("troupe_ledger_up", "1 while the ledger answers.").add({}, all != nullptr ? 1 : 0);
+  out.gauge("troupe_ledger_up", "1 while the ledger answers, and has room.")
+      .add({}, all != nullptr && lack_of_room(api).empty() ? 1 : 0);
   if (all == nullptr)
     return;
   out.gauge("troupe_stored_calls", "Stored calls that wait, run or are dead letters.");

@@ -213,10 +213,14 @@ void write_triggers(actor_tree& tree, exposition& out) {
   const auto by_name = [](const actor_entry& one) {
     return labels_of_trigger(one.actor.name).with("kind", one.actor.kind);
   };
+  // The events of built-in topics are counted as stored calls.
+  auto counting = all;
+  std::erase_if(counting,
+                [](const auto* one) { return value_at(one->state, {"delivered"}).is_null(); });
   out.counter("troupe_trigger_delivered_total", "Events whose call succeeded.")
-      .add_all(sums_of(all, by_name, "delivered"));
+      .add_all(sums_of(counting, by_name, "delivered"));
   out.counter("troupe_trigger_failed_total", "Events whose call failed for good.")
-      .add_all(sums_of(all, by_name, "failed"));
+      .add_all(sums_of(counting, by_name, "failed"));
   const auto& not_ready = members_at(parents.front()->state, {"notReady"});
   std::map<labels, std::int64_t> ready;
   std::map<labels, std::int64_t> backlog;
@@ -239,7 +243,8 @@ void write_triggers(actor_tree& tree, exposition& out) {
   for (const auto* one : ask_kinds(tree, {"queue"})) {
     const auto name = labels_of_trigger(one->actor.name);
     in_process += number_at(one->state, {"inFlight"});
-    processed[name] += number_at(one->state, {"delivered"}) + number_at(one->state, {"failed"});
+    if (!value_at(one->state, {"delivered"}).is_null())
+      processed[name] += number_at(one->state, {"delivered"}) + number_at(one->state, {"failed"});
     working[name] = ready[by_name(*one)];
     for (const auto& part : items_at(one->state, {"lag"}))
       lag[name.with("topic", text_at(one->state, {"source"}))

@@ -15,6 +15,7 @@ using ledger::call_view;
 
 /// Of a listing, and of what one commit changes.
 constexpr std::int64_t max_page = 1000;
+constexpr std::uint64_t max_running = std::numeric_limits<std::int32_t>::max();
 
 bool is_for_dead_letters(const request& call) {
   if (std::ranges::count(call.segments(), "dlq") == 0)
@@ -123,10 +124,9 @@ std::size_t apply_to_ids(const context& api, const std::string& ns, const json::
   });
 }
 
-/// Leaves out the calls that come into that state meanwhile, as one that is redriven and dies
-/// again.
-std::size_t apply_to_all(const context& api, const object_key& function,
-                         std::optional<call_state> state, action apply) {
+/// Leaves out the calls that come meanwhile, and those that are redriven and die again.
+std::size_t apply_to_all(const context& api, const object_key& function, call_state state,
+                         action apply) {
   struct progress {
     std::size_t count = 0;
     std::optional<ledger::list_position> next = ledger::list_position{};
@@ -138,6 +138,11 @@ std::size_t apply_to_all(const context& api, const object_key& function,
       progress more{done.count, std::nullopt};
       if (page.size() == max_page)
         more.next = position_after(page.back());
+      // In the same commit, since a call may pass between the two states at any time.
+      if (state == call_state::waiting)
+        std::ranges::copy_if(list_calls(records, function, call_state::running, {}, max_running),
+                             std::back_inserter(page),
+                             [](const call_view& one) { return one.call.reason.empty(); });
       for (auto& one : page)
         if (std::max(one.call.accepted, one.call.ended) <= began)
           more.count += apply(records, one.call) ? 1 : 0;
@@ -146,11 +151,12 @@ std::size_t apply_to_all(const context& api, const object_key& function,
   return done.count;
 }
 
-void change_calls(const context& api, request& call, std::initializer_list<call_state> states,
-                  action apply) {
+void change_calls(const context& api, request& call, call_state state, action apply) {
   (void)is_for_dead_letters(call);
   const auto body = call.read_json();
-  const object_key function{call.parameter("namespace"), text_at(body, {"function"})};
+  object_key function{call.parameter("namespace"), text_at(body, {"function"})};
+  if (function.name.empty())
+    function.name = call.parameter("function");
   std::size_t count = 0;
   if (!value_at(body, {"ids"}).is_null()) {
     count = apply_to_ids(api, function.ns, items_at(body, {"ids"}), apply);
@@ -161,8 +167,7 @@ void change_calls(const context& api, request& call, std::initializer_list<call_
       throw error{errc::bad_request, R"(the body must have "ids", "function", or "all": true)"};
     if (function.ns.empty())
       throw error{errc::bad_request, "without ids, the parameter namespace is required"};
-    for (const auto state : states)
-      count += apply_to_all(api, function, state, apply);
+    count = apply_to_all(api, function, state, apply);
   }
   call.respond({{"count", count}});
 }
@@ -207,15 +212,15 @@ void serve_stored_call(const context& api, request& call) {
 }
 
 void cancel_stored_calls(const context& api, request& call) {
-  change_calls(api, call, {call_state::waiting, call_state::running}, ledger::cancel);
+  change_calls(api, call, call_state::waiting, ledger::cancel);
 }
 
 void redrive_dead_letters(const context& api, request& call) {
-  change_calls(api, call, {call_state::dead}, ledger::redrive);
+  change_calls(api, call, call_state::dead, ledger::redrive);
 }
 
 void purge_dead_letters(const context& api, request& call) {
-  change_calls(api, call, {call_state::dead}, ledger::purge);
+  change_calls(api, call, call_state::dead, ledger::purge);
 }
 
 } // namespace troupe::api

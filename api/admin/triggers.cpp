@@ -101,10 +101,9 @@ void add_ledgers_counts(const context& api, const event_trigger& trigger, json::
     return;
   const auto found =
       read_backlogs(api, {trigger.meta.key.ns, split_qualified(trigger.spec.function).first});
-  if (std::holds_alternative<failure>(found)) {
-    entry["backlog"] = nullptr;
+  if (std::holds_alternative<failure>(found))
     return;
-  }
+  entry["backlog"] = 0;
   for (const auto& [backlog, running, oldest] : std::get<1>(found)) {
     if (backlog.key.trigger != trigger.meta.key.name)
       continue;

@@ -21,7 +21,7 @@ constexpr duration new_chain_delay = 1min;
 std::string identity_in(const net::ledger_request& request) {
   if (!request.route.empty())
     return "client " + request.subject;
-  return request.function.name.empty() ? "administrator" : "function";
+  return request.function.name.empty() ? "administrator" : "function " + request.function.name;
 }
 
 std::string reader_in(const net::ledger_request& request) {
@@ -46,7 +46,10 @@ ledger::repeat_key take_key(ledger_exchange& exchange) {
     return {};
   if (text.size() > max_key_bytes)
     throw error{errc::bad_request, fmt::format("a key may have at most {} bytes", max_key_bytes)};
-  return {lasting.empty() ? while_open : idempotency, identity_in(exchange.request) + '\n' + text};
+  // A repeat that is not compared with the first must at least be able to read its result.
+  if (lasting.empty())
+    return {while_open, reader_in(exchange.request) + '\n' + text};
+  return {idempotency, identity_in(exchange.request) + '\n' + text};
 }
 
 net::answer state_answer(int status, const ledger::call_record& call) {
@@ -66,7 +69,8 @@ net::answer last_answer(ledger::transaction& records, const ledger::call_record&
                                "the call has ended without an answer: " + call.reason);
   net::answer reply{static_cast<int>(call.status), std::move(stored->body)};
   for (const auto& [name, value] : ledger::unpack_headers(stored->headers))
-    if (!is_any_of(name, {"date", "x-fission-request-id"}) &&
+    if (!is_any_of(name,
+                   {"date", "x-fission-request-id", "x-troupe-call-state", "x-troupe-error"}) &&
         !(has_own_cors && equal_ignoring_case(name.substr(0, 15), "access-control-")))
       net::append_header(reply.headers, name, value);
   return reply;
@@ -126,11 +130,12 @@ void serve_result(ledger_exchange& exchange) {
   exchange.submit(cancels ? ledger::access::write : ledger::access::read, 0,
                   [id = named.substr(named.find('-') + 1), ns = request.call.target.function.ns,
                    reader = reader_in(request), has_own_cors = request.has_own_cors,
-                   cancels](ledger::transaction& records) {
+                   memory = request.memory, cancels](ledger::transaction& records) {
                     const auto found = ledger::find_call(records, ns, id);
                     if (!found || found->call.reader != reader)
                       throw ledger::refusal{errc::not_found,
                                             "there is no such call, or its result has expired"};
+                    need_memory(*memory, cancels ? 0 : found->call.answer_bytes);
                     return cancels ? cancel(records, found->call)
                                    : result_of(records, found->call, has_own_cors);
                   });

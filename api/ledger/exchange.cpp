@@ -3,6 +3,7 @@
 #include "api/ledger/handler.hpp"
 #include "api/rights.hpp"
 #include "base/text.hpp"
+#include "net/http/parser.hpp"
 
 namespace troupe::api {
 
@@ -39,8 +40,11 @@ net::answer answer_for(const failure& why, audience to) {
     return refusal(413, "too_large", "quota_value_bytes");
   case errc::already_exists:
     return refusal(422, "key_reused");
-  case errc::at_capacity:
-    return refusal(429, "backlog_full", "quota_keys");
+  case errc::at_capacity: {
+    auto full = refusal(429, "backlog_full", "quota_keys");
+    net::append_header(full.headers, "Retry-After", "10");
+    return full;
+  }
   default: // The cause names the database's address or file.
     return net::ledger_unavailable(
         to.is_public ? "the ledger is down or full; try again later, and see 'troupe check'"
@@ -110,6 +114,11 @@ void ledger_exchange::refuse(const failure& why) const {
 
 net::answer json_answer(int status, const json::object& body) {
   return net::json_answer(status, json::serialize(body));
+}
+
+void need_memory(net::body_budget::share& memory, std::size_t bytes) {
+  if (!memory.grow_to(bytes))
+    throw ledger::refusal{errc::unavailable, net::over_budget};
 }
 
 net::ledger_handler handler_for(ledger::service* service) {

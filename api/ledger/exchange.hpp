@@ -46,6 +46,9 @@ private:
 
 [[nodiscard]] net::answer json_answer(int status, const json::object& body);
 
+/// For work on the ledger's thread. Refuses unless an answer may have a body of that size.
+void need_memory(net::body_budget::share& memory, std::size_t bytes);
+
 void store_call(ledger_exchange& exchange);
 void serve_result(ledger_exchange& exchange);
 void serve_topic(ledger_exchange& exchange);

@@ -108,12 +108,15 @@ private:
   }
 
   void get(const std::string& name) {
-    submit(access::read, 0, [keyspace = keyspace_, name](ledger::transaction& records) {
-      auto found = ledger::get_key(records, keyspace, name);
-      return with_version(
-          {200, std::move(found.value), "Content-Type: application/octet-stream\r\n"},
-          found.version);
-    });
+    submit(access::read, 0,
+           [keyspace = keyspace_, name,
+            memory = exchange_.request.memory](ledger::transaction& records) {
+             auto found = ledger::get_key(records, keyspace, name);
+             need_memory(*memory, found.value.size());
+             return with_version(
+                 {200, std::move(found.value), "Content-Type: application/octet-stream\r\n"},
+                 found.version);
+           });
   }
 
   void put(ledger::key_write write) {

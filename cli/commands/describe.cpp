@@ -194,6 +194,22 @@ void describe_version(const arguments& args, const client& node, const std::stri
   refuse(name + " belongs to an earlier function of that name");
 }
 
+void print_backlogs(const client& node, const std::string& function) {
+  // A node of an earlier release lacks the path.
+  auto response = node.send({.target = "/admin/backlogs?namespace=" + percent_encode(node.ns()) +
+                                       "&function=" + percent_encode(function)},
+                            steady_clock::now() + 1min);
+  const auto view = json_or_null(response.read_body(1U << 20U));
+  for (const auto& one : items_at(view, {"backlogs"})) {
+    const auto trigger = text_at(one, {"trigger"});
+    print_fact("Stored calls:",
+               fmt::format("{} waiting, {} running, {}{}", number_at(one, {"waiting"}),
+                           number_at(one, {"running"}),
+                           counted(number_at(one, {"deadLetters"}), "dead letter"),
+                           trigger.empty() ? "" : ", from the trigger " + trigger));
+  }
+}
+
 void describe(const arguments& args) {
   const client node{args};
   if (const auto version = chosen_version(args, node, args.text("name")); !version.empty())
@@ -202,6 +218,7 @@ void describe(const arguments& args) {
   if (!print_document(args, view)) {
     print_verdict(node, view);
     print_figures(view);
+    print_backlogs(node, args.text("name"));
     print_parts(view);
   }
   warn_of_gaps(view);

@@ -180,6 +180,10 @@ void dump(const arguments& args) {
   // In the order of the table of kinds.
   std::ranges::stable_sort(result.objects, {}, [](const auto& one) { return &info_of(one.first); });
 
+  if (args.is_on("no-secrets") && fs::exists(result.ledger_file()))
+    warn(
+        "the dump has stored calls and state, which may hold secrets; --no-ledger leaves them out");
+
   auto file = args.text("file");
   if (!missing.empty() && fs::exists(file))
     file += ".incomplete"; // Must not replace a good backup.

@@ -146,6 +146,8 @@ void call_and_print(const arguments& args, const client& node, const std::string
     explain_failure(node, name, response);
   for (std::string piece; response.read_some(piece); piece.clear())
     std::cout << piece << std::flush;
+  if (args.is_on("async"))
+    say("");
 }
 
 /// A call waits for a broken pool to recover, and its timeout would not name the cause.

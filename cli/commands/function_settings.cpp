@@ -144,7 +144,7 @@ void store_function_settings(const arguments& args, const client& node, json::ob
   store_references(args, node, kind::secret, spec);
   store_references(args, node, kind::config_map, spec);
   store_variables(args, node, spec);
-  store_invocation(args, spec);
+  store_invocation(args, node, spec);
 }
 
 bool changes_configuration(const arguments& args) {

@@ -1,5 +1,6 @@
 #include "cli/commands/invocation.hpp"
 
+#include "cli/commands/shared.hpp"
 #include "resources/brokers/brokers.hpp"
 #include "resources/versions.hpp"
 
@@ -7,8 +8,8 @@ namespace troupe::cli {
 
 namespace {
 
-void store_destination(const arguments& args, const std::string& flag_name, const char* key,
-                       json::object& spec) {
+void store_destination(const arguments& args, const client& node, const std::string& flag_name,
+                       const char* key, json::object& spec) {
   const auto topic_flag = flag_name + "-topic";
   if (!args.has(flag_name) && !args.has(topic_flag))
     return;
@@ -22,7 +23,8 @@ void store_destination(const arguments& args, const std::string& flag_name, cons
     object_at(invocation, {key, "topic"}) = {{"messageQueueType", brokers::built_in.name},
                                              {"topic", topic}};
   if (!function.empty())
-    object_at(invocation, {key, "function"}) = {{"type", "name"}, {"name", function}};
+    object_at(invocation, {key, "function"}) = {
+        {"type", "name"}, {"name", reference_to(node, kind::function, function).at("name")}};
   if (!alias.empty())
     object_at(invocation, {key, "function"})["alias"] = alias;
 }
@@ -49,8 +51,8 @@ flags invocation_flags() {
                 policy + "rate"},
                {"async-max-backlog", takes::number, "The most that may wait or be dead [1000000]",
                 "", policy + "maxBacklogCalls"},
-               {"async-max-backlog-bytes", takes::number, "Their size in all [1 GiB]", "",
-                policy + "maxBacklogBytes"},
+               {"async-max-backlog-bytes", takes::number,
+                "The most bytes that they may have [1073741824]", "", policy + "maxBacklogBytes"},
                {"state", takes::nothing, "Give it a keyspace in the state API"},
                {"state-keyspace", takes::text,
                 "Functions that name the same one share it [its name]", "", "spec.state.keyspace"},
@@ -64,9 +66,9 @@ flags invocation_flags() {
                      takes::text, {"state-sticky-source", "state-sticky-name"});
 }
 
-void store_invocation(const arguments& args, json::object& spec) {
-  store_destination(args, "async-on-success", "onSuccess", spec);
-  store_destination(args, "async-on-failure", "onFailure", spec);
+void store_invocation(const arguments& args, const client& node, json::object& spec) {
+  store_destination(args, node, "async-on-success", "onSuccess", spec);
+  store_destination(args, node, "async-on-failure", "onFailure", spec);
   if (args.has("state") && args.is_on("state"))
     (void)object_at(spec, {"state"});
   else if (args.has("state"))

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cli/command.hpp"
+#include "cli/client.hpp"
 
 namespace troupe::cli {
 
@@ -8,6 +8,6 @@ namespace troupe::cli {
 [[nodiscard]] flags invocation_flags();
 
 /// Stores those that `arguments::store_flags` does not, and must come after that.
-void store_invocation(const arguments& args, json::object& spec);
+void store_invocation(const arguments& args, const client& node, json::object& spec);
 
 } // namespace troupe::cli

@@ -66,6 +66,7 @@ void list(const subject& what, const arguments& args) {
                     columns{field_column("STATE", "state"),
                             field_column("ATTEMPTS", "attempts"),
                             field_column("ACCEPTED", "enqueuedAt"),
+                            field_column("DUE", "dueAt"),
                             field_column("REASON", "reason"),
                             {"CAUSE", [](auto& one) { return first_line_of(one, "cause"); }}});
   if (!token.empty())
@@ -113,6 +114,8 @@ void change(const subject& what, const std::string& action, const std::string& d
             const arguments& args) {
   const auto ids = comma_separated(args, "id");
   const auto is_for_all = args.is_on("all") || args.has("function");
+  if (args.has("function") && args.text("function").empty())
+    refuse("--function is empty");
   if (ids.empty() != is_for_all)
     refuse("give either --id, or --function for one function's, or --all for the namespace's");
   json::object body{{"all", true}};
@@ -128,6 +131,8 @@ void change(const subject& what, const std::string& action, const std::string& d
                                           1h),
                                {"count"});
   say(done + ' ' + counted(count, what.noun));
+  if (count == 0 && args.has("function") && !node.find(kind::function, args.text("function")))
+    refuse("there is no function '" + args.text("function") + "' in the namespace " + node.ns());
   if (count < std::ssize(ids))
     refuse(fmt::format("{} of the ids named no {} in the namespace {}; see 'troupe call show'",
                        std::ssize(ids) - count, what.noun, node.ns()));
@@ -139,7 +144,8 @@ void list_backlogs(const arguments& args) {
   if (text_at(view, {"ledger"}).empty())
     refuse(no_ledger);
   if (const auto trouble = text_at(view, {"trouble"}); !trouble.empty())
-    refuse("the ledger does not work: " + trouble);
+    items_at(view, {"backlogs"}).empty() ? refuse("the ledger does not work: " + trouble)
+                                         : warn(trouble);
   if (print_document(args, items_at(view, {"backlogs"})))
     return;
   const auto oldest = [](const json::value& one) {

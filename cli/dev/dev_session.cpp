@@ -6,6 +6,7 @@
 #include "cli/objects/functions.hpp"
 #include "cli/output.hpp"
 #include "cli/projects/triggers.hpp"
+#include "resources/invocation.hpp"
 
 #include <fmt/format.h>
 
@@ -80,6 +81,16 @@ std::set<std::string> names_of(const std::vector<spec_object>& objects) {
   return names;
 }
 
+/// A copy of the function under the name that the user knows it by, which is what `call` and `send`
+/// name. It has no worker until it is called.
+json::object under_its_title(json::object function) {
+  auto& metadata = object_at(function, {"metadata"});
+  metadata = {{"name", text_at(metadata, {"annotations", title_annotation})},
+              {"annotations", value_at(metadata, {"annotations"})}};
+  object_at(function, {"spec", "InvokeStrategy", "ExecutionStrategy"}).erase("MinScale");
+  return function;
+}
+
 bool are_same(const std::vector<spec_object>& left, const std::vector<spec_object>& right) {
   const auto object_of = [](const spec_object& one) -> auto& { return one.source.object; };
   return std::ranges::equal(left, right, {}, object_of, object_of);
@@ -110,9 +121,23 @@ void dev_session::reload(const project_file& file) {
   apply(with_old_code, true);
   if (serving_.empty()) // Later, a long call of old code may still need its dependencies.
     code_.keep_only(names_of(objects));
+  for (const auto& one : plan.functions)
+    if (!has_namesake(serving_, {kind::function, one.object}))
+      replace_titled_copy(one.object.object);
   serving_ = std::move(objects);
   delete_at_ = steady_clock::now() + deletion_delay;
   announce(plan, steady_clock::now() - began);
+}
+
+/// An update would load the code a second time, whereas a new function loads at its first call.
+void dev_session::replace_titled_copy(const json::object& function) {
+  auto copy = under_its_title(function);
+  const auto title = name_of(copy);
+  object_at(copy, {"metadata"})["namespace"] = node_.ns();
+  if (node_.find(kind::function, title))
+    node_.remove(kind::function, title);
+  node_.create(kind::function, copy);
+  logs_.insert_or_assign(title, followed_log{title + " | ", open_log(node_, title, "follow=true")});
 }
 
 void dev_session::create_environments(project& plan) const {
@@ -157,6 +182,11 @@ std::vector<spec_object> dev_session::build_objects(const project_file& file, pr
     object_at(spec, {"package", "packageref"})["name"] = name_of(package);
     spec["environment"] = value_at(package, {"spec", "environment"});
     store_local_variables(local, spec);
+    // Its state must outlast a reload.
+    if (value_at(spec, {"state"}).is_object()) {
+      object_at(spec, {"state"}).emplace("keyspace", name_of(function));
+      object_at(function, {"metadata", "annotations"})[retain_state_annotation] = "true";
+    }
     const auto name = name_by_content(function);
     objects.push_back({kind::function, source});
     for (auto& trigger : triggers) {
@@ -217,7 +247,9 @@ void dev_session::delete_retired() {
     return;
   apply(serving_, true);
   retired_.clear();
-  const auto names = names_of(serving_);
+  auto names = names_of(serving_);
+  for (const auto& one : serving_)
+    names.insert(text_at(one.source.object, {"metadata", "annotations", title_annotation}));
   std::erase_if(logs_, [&](const auto& log) { return !names.contains(log.first); });
 }
 

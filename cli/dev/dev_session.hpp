@@ -28,6 +28,7 @@ private:
     net::http_response lines;
   };
 
+  void replace_titled_copy(const json::object& function);
   void create_environments(project& plan) const;
   /// Builds the code, and gives the plan's objects the names that they have on the node.
   [[nodiscard]] std::vector<spec_object> build_objects(const project_file& file, project& plan);

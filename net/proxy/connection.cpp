@@ -92,7 +92,9 @@ bool connection::serve_http1(time_point now) {
     home_.spare_states().give_back(std::move(request_));
     is_new_ = false;
     if (!closing_)
-      idle_until_ = now + home_.context().config.clients.keep_alive_timeout;
+      idle_until_ = now + (from_.by == listener_kind::functions
+                               ? client_limits{}.keep_alive_timeout
+                               : home_.context().config.clients.keep_alive_timeout);
     if (home_.context().idle_grace)
       wind_down(now);
   }

@@ -51,9 +51,7 @@ struct server_config {
   redirect_settings redirect = {};
 
   ledger_handler ledger = {}; ///< Null without a ledger.
-  /// The bytes of bodies on their way to it, on all threads.
-  std::shared_ptr<std::atomic<std::size_t>> held_for_ledger =
-      std::make_shared<std::atomic<std::size_t>>(0);
+  std::shared_ptr<body_budget> ledger_bodies = std::make_shared<body_budget>();
   std::string function_key = {}; ///< Signs functions' tokens.
 };
 

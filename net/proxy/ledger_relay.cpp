@@ -9,9 +9,6 @@ namespace {
 constexpr duration body_limit = 5min;
 constexpr duration answer_limit = 45s;
 
-/// What all requests together may hold beyond their first `body_window`.
-constexpr std::size_t max_held_bytes = 256U << 20U;
-
 answer too_large() {
   return ledger_refusal(
       413, "too_large",
@@ -28,7 +25,12 @@ void ledger_relay::start(std::unique_ptr<ledger_request> request, io_handler& ow
     return client_.respond(too_large());
   }
   request_ = std::move(request);
-  inbox_ = std::make_shared<inbox>(owner, *context_.config.held_for_ledger);
+  const auto& whose = request_->is == ledger_request::type::data ? request_->function
+                                                                 : request_->call.target.function;
+  request_->memory = memory_ =
+      std::make_shared<body_budget::share>(context_.config.ledger_bodies, whose.text());
+  inbox_ = std::make_shared<inbox>();
+  inbox_->owner = &owner;
   deadline_ = now + body_limit;
   client_.invite_body();
 }
@@ -65,12 +67,8 @@ std::optional<answer> ledger_relay::gather() {
     if (body.size() > max_stored_body_bytes)
       return too_large();
   }
-  if (body.size() <= body_window)
-    return std::nullopt;
-  const auto more = body.size() - body_window - inbox_->held;
-  inbox_->held += more;
-  if ((inbox_->all_held += more) > max_held_bytes && more > 0)
-    return ledger_unavailable("too many large bodies are on their way to the ledger; try again");
+  if (!memory_->grow_to(body.size()))
+    return ledger_unavailable(over_budget);
   return std::nullopt;
 }
 
@@ -82,7 +80,7 @@ void ledger_relay::submit(time_point now) {
                            loop->post([weak, reply = std::move(reply)]() mutable {
                              if (const auto box = weak.lock()) {
                                box->reply = std::move(reply);
-                               box->owner.wake();
+                               box->owner->wake();
                              }
                            });
                          });

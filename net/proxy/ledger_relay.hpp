@@ -13,6 +13,8 @@ public:
 
   void start(std::unique_ptr<ledger_request> request, io_handler& owner, time_point now);
   void advance(time_point now);
+  /// Once the client has taken the answer.
+  void release() { memory_.reset(); }
 
   [[nodiscard]] bool is_running() const { return inbox_ != nullptr; }
   [[nodiscard]] time_point deadline() const { return is_running() ? deadline_ : never; }
@@ -20,14 +22,7 @@ public:
 private:
   /// Receives the ledger's answer, on our thread.
   struct inbox {
-    inbox(io_handler& waiting, std::atomic<std::size_t>& total) : owner{waiting}, all_held{total} {}
-    inbox(const inbox&) = delete;
-    inbox& operator=(const inbox&) = delete;
-    ~inbox() { all_held -= held; }
-
-    io_handler& owner;
-    std::atomic<std::size_t>& all_held;
-    std::size_t held = 0; ///< Its part of `all_held`.
+    io_handler* owner = nullptr;
     std::optional<answer> reply;
   };
 
@@ -40,6 +35,7 @@ private:
   http_call& client_;
   std::unique_ptr<ledger_request> request_; ///< Until the ledger has it.
   std::shared_ptr<inbox> inbox_;
+  std::shared_ptr<body_budget::share> memory_;
   time_point deadline_;
 };
 

@@ -3,6 +3,7 @@
 #include "messages/calls.hpp"
 #include "net/auth/api_caller.hpp"
 #include "net/proxy/answers.hpp"
+#include "net/proxy/body_budget.hpp"
 
 namespace troupe::net {
 
@@ -36,9 +37,10 @@ struct ledger_request {
   std::string public_path = {};
   api_caller who = {};
   object_key function = {}; ///< The function that has made the request, if one has.
-  std::string route = {};   ///< Its namespace and name, on the public listener.
+  std::string route = {};   ///< Its name, on the public listener.
   std::string subject = {}; ///< Whom the route's guard has admitted.
   bool has_own_cors = false;
+  std::shared_ptr<body_budget::share> memory = {}; ///< It must also cover the answer's body.
 };
 
 /// Returns at once, and calls back once, on any thread.

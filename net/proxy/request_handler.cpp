@@ -84,6 +84,7 @@ void request_handler::start_api(api_caller who) {
 }
 
 void request_handler::end(time_point now) {
+  ledger_.release();
   const auto& config = context_.config;
   if (!config.requests_log)
     return;

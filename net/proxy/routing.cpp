@@ -304,7 +304,7 @@ private:
     if (auto* refusal = std::get_if<answer>(&is_stored))
       return std::move(*refusal);
     route.host = target_.host;
-    route.mount = target_.path;
+    route.mount = from_.by == listener_kind::functions ? "" : target_.path;
     if (route.mount.ends_with(route.path))
       route.mount.remove_suffix(route.path.size());
     if (const auto hosts = from_.is_trusted_proxy ? request_.find("X-Forwarded-Host") : "";
@@ -343,8 +343,10 @@ private:
     auto request = std::make_unique<ledger_request>(
         ledger_request{what, std::move(wanted), std::string{target_.path}, who_, function_});
     if (function.route != nullptr) {
-      request->route = function.route->meta.key.text();
-      request->subject = identity_ != nullptr ? identity_->subject : "";
+      request->route = function.route->meta.key.name;
+      // An API key has no issuer, so no token can pass for one.
+      if (const auto& access = function.route->spec.access; identity_ != nullptr && access)
+        request->subject = access->issuer + ' ' + identity_->subject;
       request->has_own_cors = function.route->spec.cors != nullptr;
     }
     return request;

@@ -15,11 +15,23 @@ constexpr const char* usage = R"(Usage:
   troupe-simulation load ROUTERS FUNCTIONS  reports the pool manager's load
 )";
 
+std::string run_seed(std::uint64_t seed) {
+  return run_storm(seed, bug::none) + "; stored calls: " + run_stored_calls(seed, ledger_bug::none);
+}
+
+void run_with(std::uint64_t seed, bug planted) {
+  run_storm(seed, planted);
+}
+
+void run_with(std::uint64_t seed, ledger_bug planted) {
+  run_stored_calls(seed, planted);
+}
+
 bool run_seeds(std::uint64_t count, std::uint64_t first) {
   for (auto seed = first; seed < first + count; ++seed) {
     try {
-      const auto summary = run_storm(seed, bug::none);
-      if (seed == first && run_storm(seed, bug::none) != summary)
+      const auto summary = run_seed(seed);
+      if (seed == first && run_seed(seed) != summary)
         throw violation{"a second run went differently"};
       if (seed == first)
         std::cout << "seed " << seed << ": " << summary << '\n';
@@ -32,10 +44,10 @@ bool run_seeds(std::uint64_t count, std::uint64_t first) {
   return true;
 }
 
-bool finds(bug planted, const char* what) {
+bool finds(auto planted, const char* what) {
   for (std::uint64_t seed = 1; seed <= 1000; ++seed) {
     try {
-      run_storm(seed, planted);
+      run_with(seed, planted);
     } catch (const violation& found) {
       std::cout << what << ": at seed " << seed << ", " << found.what() << '\n';
       return true;
@@ -58,7 +70,9 @@ bool run(const std::vector<std::string_view>& words) {
     return finds(bug::a_successor_awaits_no_router, "a successor awaits no router") &&
            finds(bug::leases_end_with_their_link, "leases end with their link") &&
            finds(bug::a_return_is_forgotten, "a return is forgotten") &&
-           finds(bug::a_board_misses_updates, "a board misses updates");
+           finds(bug::a_board_misses_updates, "a board misses updates") &&
+           finds(ledger_bug::a_lost_take_is_forgotten, "a lost take is forgotten") &&
+           finds(ledger_bug::a_successor_takes_live_calls, "a successor takes live calls");
   if (command == "load" && number(1) > 0) {
     report_load(number(1), number(2), std::cout);
     return true;

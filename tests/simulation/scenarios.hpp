@@ -10,6 +10,15 @@ namespace troupe::simulation {
 /// throws `violation`.
 std::string run_storm(std::uint64_t seed, bug planted, std::ostream* trace = nullptr);
 
+enum class ledger_bug : std::uint8_t {
+  none,
+  a_lost_take_is_forgotten,
+  a_successor_takes_live_calls
+};
+
+/// The same for stored calls, with lost and late commits.
+std::string run_stored_calls(std::uint64_t seed, ledger_bug planted);
+
 /// Writes what a large installation asks of its pool manager.
 void report_load(std::size_t routers, std::size_t functions, std::ostream& out);
 

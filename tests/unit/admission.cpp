@@ -55,7 +55,7 @@ struct rig {
     record(machine.receive(message, now));
   }
 
-  void call(int callers = 1) {
+  void call(int callers = 1, bool yields = false) {
     while (callers-- > 0) {
       const auto deliver = [this, caller = ++last_caller](dispatch::slot_or_failure answer) {
         if (auto* granted = std::get_if<dispatch::slot>(&answer))
@@ -63,7 +63,7 @@ struct rig {
         else
           refused[caller] = std::get<failure>(answer).code;
       };
-      board->wait({now, now + 10s, deliver}, queue_limit);
+      board->wait({now, now + 10s, deliver, yields}, queue_limit);
       pass(0s);
     }
   }
@@ -105,6 +105,18 @@ CAF_TEST(callers_are_served_in_order_and_the_warm_path_cannot_overtake_them) {
   f.finish(2);
   f.finish(3);
   CAF_CHECK(static_cast<bool>(f.board->try_take()));
+}
+
+CAF_TEST(a_stored_call_lets_the_functions_own_callers_go_first) {
+  rig f;
+  f.call(3, true);
+  f.call(2);
+  f.board->hang_up(1);
+  f.answer_lookup(1);
+  for (const dispatch::ticket caller : {4, 5, 2, 3}) {
+    CAF_REQUIRE(f.running.contains(caller));
+    f.finish(caller);
+  }
 }
 
 CAF_TEST(more_workers_are_asked_for_once_callers_wait_longer_than_a_start) {

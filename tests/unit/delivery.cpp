@@ -96,6 +96,23 @@ CAF_TEST(only_calls_that_ran_use_up_retries) {
   CAF_CHECK_EQUAL(box.last_error().cause, "request returned failure: 204: cause");
 }
 
+CAF_TEST(an_event_holds_its_place_until_the_ledger_has_its_dead_letter) {
+  box.set_rules({.keeps_failed = true});
+  box.use_dead_letters();
+  add(1);
+  add(2);
+  pass();
+  CAF_CHECK_EQUAL(answer("1", 500), "");
+  box.dead_letter_stored(1, false, now);
+  CAF_CHECK_EQUAL(box.lasting_failure(), "request returned failure: 500: cause");
+  CAF_CHECK_EQUAL(pass(back_off::longest), "1");
+  CAF_CHECK_EQUAL(answer("1", 500), "");
+  box.dead_letter_stored(1, true, now);
+  CAF_CHECK_EQUAL(pass(), "2");
+  CAF_CHECK(ends.at(1) == ending::stored);
+  CAF_CHECK_EQUAL(box.lasting_failure(), "");
+}
+
 CAF_TEST(the_last_error_has_a_time_and_ends_with_a_delivery) {
   cause.clear();
   run(1, 500);
@@ -156,7 +173,7 @@ CAF_TEST(the_last_error_stays_while_its_event_keeps_failing) {
 CAF_TEST(a_lost_worker_uses_up_no_retry_until_the_event_seems_to_be_the_cause) {
   add(1);
   pass();
-  for (std::uint32_t death = 0; death < actors::max_exempt_deaths; ++death) {
+  for (std::uint32_t death = 0; death < max_exempt_deaths; ++death) {
     answer("1", 500, call_disposition::worker_lost);
     CAF_CHECK_EQUAL(pass(back_off::longest), "1");
   }

@@ -4,6 +4,7 @@
 #include "net/io/open_sockets.hpp"
 #include "net/io/sockets.hpp"
 #include "net/proxy/authenticator.hpp"
+#include "net/proxy/body_budget.hpp"
 #include "tests/unit/samples.hpp"
 
 #include <caf/test/unit_test.hpp>
@@ -123,3 +124,15 @@ CAF_TEST(failed_logins_shut_out_one_network_for_a_minute) {
 }
 
 CAF_TEST_FIXTURE_SCOPE_END()
+
+CAF_TEST(one_owners_large_bodies_leave_room_for_another_and_for_small_ones) {
+  using budget = net::body_budget;
+  const auto shared = std::make_shared<budget>();
+  std::optional<budget::share> first{std::in_place, shared, "f"};
+  budget::share second{shared, "f"};
+  CAF_CHECK(first->grow_to(budget::free_bytes + budget::max_each));
+  CAF_CHECK(second.grow_to(budget::free_bytes) && !second.grow_to(budget::free_bytes + 1));
+  CAF_CHECK((budget::share{shared, "g"}.grow_to(budget::max_each)));
+  first.reset();
+  CAF_CHECK(second.grow_to(budget::max_each));
+}

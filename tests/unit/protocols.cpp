@@ -4,6 +4,7 @@
 
 #include "actors/builder/builder.hpp"
 #include "actors/canary/canary.hpp"
+#include "actors/dispatcher/dispatcher.hpp"
 #include "actors/function/function.hpp"
 #include "actors/peers/peers.hpp"
 #include "actors/pool/pool.hpp"
@@ -328,6 +329,47 @@ CAF_TEST(a_queue_trigger_acknowledges_after_its_call_and_ends_only_once_it_has_l
   CAF_CHECK(log.starts_with("7."));
   tell_trigger({.is_closed = true});
   consume_messages();
+  CAF_CHECK(value_of(ask<triggers_left>(actor, retire_triggers{})).count == 0);
+}
+
+CAF_TEST(the_dispatcher_rests_until_it_is_woken_and_retires_only_once_its_results_are_stored) {
+  std::vector<delivery_round> rounds;
+  std::function<void(outcome<round_reply>)> end_round;
+  ledger_service::listener wake;
+  std::function<void()> answer_call;
+  const ledger_service ledger{[&](delivery_round round, auto then) {
+                                rounds.push_back(std::move(round));
+                                end_round = std::move(then);
+                              },
+                              {},
+                              [&](ledger_service::listener listener) {
+                                wake = std::move(listener);
+                                return nullptr;
+                              }};
+  const call_service router{[&](const function_call& call, const call_service::listener& then) {
+                              answer_call = [then, id = call.id] {
+                                then({id, call_disposition::answered, "", 200});
+                              };
+                            },
+                            [](call_id) {}};
+  const auto actor = started(spawn_dispatcher(sys, {ledger, router, watcher.as<watcher_actor>()}));
+  CAF_CHECK(rounds.empty());
+  tell(actor, changes{true, {}, {}});
+  end_round(round_reply{});
+  advance_time(59s);
+  consume_messages();
+  CAF_REQUIRE_EQUAL(rounds.size(), 1U);
+
+  const backlog_key backlog{function->meta().key};
+  wake(backlog_news{backlog});
+  consume_messages();
+  CAF_CHECK(rounds.back().wanted == std::vector{backlog});
+  end_round(round_reply{{{7, backlog, {.target = {backlog.function}}}}});
+  CAF_CHECK(value_of(ask<triggers_left>(actor, retire_triggers{})).count == 1);
+  answer_call();
+  CAF_CHECK(value_of(ask<triggers_left>(actor, retire_triggers{})).count == 1);
+  CAF_CHECK(rounds.back().results.at(0).serial == 7 && rounds.back().wanted.empty());
+  end_round(round_reply{});
   CAF_CHECK(value_of(ask<triggers_left>(actor, retire_triggers{})).count == 0);
 }
 
