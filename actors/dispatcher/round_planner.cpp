@@ -12,6 +12,9 @@ constexpr duration sweep_interval = 1min;
 
 constexpr std::size_t max_wanted = 256;
 
+/// While more calls run than have ended, results wait this long for others to share their commit.
+constexpr duration gathering_time = 2ms;
+
 duration longer(duration pause) {
   return std::clamp(2 * pause, back_off::first, back_off::longest);
 }
@@ -62,6 +65,8 @@ void round_planner::answered(call_result result, time_point now) {
     }
   });
   freed_.insert(from.function);
+  if (results_.empty())
+    gather_until_ = now + gathering_time;
   results_.push_back({serial, number, std::move(result)});
 }
 
@@ -119,12 +124,12 @@ std::size_t round_planner::unfinished() const {
 }
 
 time_point round_planner::next_round_at() const {
-  if (!results_.empty() || !abandoned_.empty())
-    return retry_at_;
-  if (is_retiring_)
-    return never;
-  return std::max(retry_at_,
-                  std::min({survey_at_, sweep_at_, line_.empty() ? never : line_.begin()->first}));
+  auto when = abandoned_.empty() ? never : time_point{};
+  if (!results_.empty())
+    when = std::min(when, results_.size() < running_.size() ? gather_until_ : time_point{});
+  if (!is_retiring_)
+    when = std::min({when, survey_at_, sweep_at_, line_.empty() ? never : line_.begin()->first});
+  return std::max(when, retry_at_);
 }
 
 delivery_round round_planner::plan_round(time_point now) {

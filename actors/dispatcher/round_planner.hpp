@@ -70,6 +70,7 @@ private:
   std::set<object_key> freed_; ///< The functions of `results_`.
   std::vector<object_key> abandoned_;
   std::optional<delivery_round> under_way_;
+  time_point gather_until_;
   time_point survey_at_;
   time_point sweep_at_;
   time_point retry_at_;
