@@ -2,6 +2,7 @@
 
 #include "messages/stored_calls.hpp"
 
+#include <algorithm>
 #include <array>
 #include <tuple>
 

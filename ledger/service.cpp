@@ -97,7 +97,8 @@ private:
   std::jthread thread_;
 };
 
-service::service(backend chosen, catalog_source catalog, std::shared_ptr<const duty> own_duty)
+service::service(backend chosen, catalog_source catalog,
+                 const std::shared_ptr<const duty>& own_duty)
     : backend_{std::move(chosen)}, catalog_{std::move(catalog)}, self_{identity_within(own_duty)},
       thread_{[this] { serve(); }} {
   pthread_setname_np(thread_.native_handle(), "troupe-ledger");

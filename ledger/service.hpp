@@ -17,7 +17,7 @@ public:
   using catalog_source = std::function<std::shared_ptr<const delivery_catalog>()>;
 
   /// It connects at its first work, and again after any failure.
-  service(backend chosen, catalog_source catalog, std::shared_ptr<const duty> own_duty);
+  service(backend chosen, catalog_source catalog, const std::shared_ptr<const duty>& own_duty);
   service(const service&) = delete;
   service& operator=(const service&) = delete;
   ~service();

@@ -73,7 +73,7 @@ std::optional<key_record> current_key(transaction& ledger, const key_write& writ
 
 /// A key that has expired does not count against the quota, so one is removed if need be.
 keyspace_record make_room(transaction& ledger, const object_key& key, std::uint64_t max_keys) {
-  const auto keyspace = read_keyspace(ledger, key);
+  auto keyspace = read_keyspace(ledger, key);
   if (keyspace.keys < max_keys)
     return keyspace;
   const auto expired = select_heads(

@@ -3,6 +3,8 @@
 #include "actors/call_ids.hpp"
 #include "base/back_off.hpp"
 
+#include <utility>
+
 namespace troupe::actors {
 
 namespace {

@@ -50,7 +50,7 @@ void outbox::answered(call_result result, time_point now, wall_time wall) {
       storing_[id] = std::move(result);
       return;
     }
-    keep(one, std::move(cause));
+    keep(one, cause);
   }
   pause(one, std::move(result), now);
 }
@@ -63,8 +63,8 @@ void outbox::dead_letter_stored(event_id id, bool has_succeeded, time_point now)
   pause(entries_.at(id), std::move(last), now);
 }
 
-void outbox::keep(const entry& one, std::string cause) {
-  kept_.try_emplace(one.held.id, std::move(cause));
+void outbox::keep(const entry& one, const std::string& cause) {
+  kept_.try_emplace(one.held.id, cause);
   if (!one.held.lane && max_calls_ > 1 && set_aside_.size() < max_set_aside &&
       bytes_ < max_set_aside_bytes)
     set_aside_.insert(one.held.id);

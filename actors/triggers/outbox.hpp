@@ -116,7 +116,7 @@ private:
   [[nodiscard]] bool is_exempt(const entry& one, call_disposition disposition) const;
   [[nodiscard]] bool has_recovered() const { return delivered_ > delivered_at_error_; }
   void note_error(delivery_error why);
-  void keep(const entry& one, std::string cause);
+  void keep(const entry& one, const std::string& cause);
   void pause(entry& one, call_result last, time_point now);
   void call_for(entry& one);
   void end(event_id id, outcome how, call_result last = {});

@@ -163,7 +163,7 @@ void change_calls(const context& api, request& call, call_state state, action ap
   } else {
     // Fission's purge has no body.
     if (function.name.empty() && value_at(body, {"all"}) != true &&
-        !(body.is_null() && apply == ledger::purge))
+        (!body.is_null() || apply != ledger::purge))
       throw error{errc::bad_request, R"(the body must have "ids", "function", or "all": true)"};
     if (function.ns.empty())
       throw error{errc::bad_request, "without ids, the parameter namespace is required"};

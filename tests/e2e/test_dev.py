@@ -71,6 +71,20 @@ def test_an_edit_builds_nothing_and_a_deleted_file_is_gone(shop):
         assert dev.output().count("' built") == 1
 
 
+def test_an_app_reaches_its_newest_code_by_its_own_name(shop):
+    def app(edition):
+        answer = f"troupe.call('shop', path='/inner').text if rest == 'outer' else '{edition}'"
+        return "import troupe\n" + flask_app(answer)
+
+    (shop / "app.py").write_text(app(1))
+
+    with Dev(shop) as dev:
+        settles(lambda: dev.call("/outer").text, "1")
+        save_by_rename(shop / "app.py", app(2))
+
+        settles(lambda: dev.call("/outer").text, "2")
+
+
 def test_it_waits_for_a_first_good_save(shop):
     (shop / "app.py").unlink()
 

@@ -59,6 +59,7 @@ def test_a_setting_that_cannot_be_used_leaves_the_old_one_serving(own_space, tmp
         ({"TROUPE_DRAIN_TIMEOUT": "soon"}, "drain-timeout"),
         ({"TROUPE_ACCESS_LOG": str(tmp_path / "no/such/folder")}, "--access-log"),
         ({"TROUPE_MCP_LISTEN": ""}, "a restart cannot move --mcp-listen"),
+        ({"TROUPE_LEDGER": "off"}, "a restart cannot change --ledger"),
     ):
         assert reason in refusal(node, "--with-environment", **usual | variables)
 

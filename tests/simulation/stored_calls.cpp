@@ -88,7 +88,7 @@ private:
 
   /// Commits keep their order, as the writers' lock makes them, but any may be slow.
   template <class Work, class Then>
-  void submit(Work work, Then then) {
+  void submit(const Work& work, const Then& then) {
     time_.at(writer_.arrival(time_, is_calm_ ? 10ms : 2s), [this, work, then] {
       using result = troupe::outcome<std::invoke_result_t<Work, transaction&>>;
       const failure lost{errc::unavailable, "lost"};
@@ -177,7 +177,7 @@ private:
       crash(node);
   }
 
-  void run_round(dispatcher_node& node, delivery_round round) {
+  void run_round(dispatcher_node& node, const delivery_round& round) {
     const auto has_company = std::ranges::count(nodes_, false, &dispatcher_node::has_crashed) > 1;
     if (round.held && has_company)
       node.planner.survey_by(time_.now() + 1s);
@@ -227,7 +227,7 @@ private:
     unsettled_[node.id].insert(name);
     const auto place = running_.insert(running_.end(), running_call{&node, function, name});
     time_.after(time_.up_to(is_calm_ ? 100ms : 5s), [this, &node, place, id = call.id] {
-      const auto ended = *place;
+      const auto ended = std::move(*place);
       running_.erase(place);
       const auto status = strikes(5) ? 500 : 200;
       if (status == 200 && histories_[ended.name].successes++ == 0 && !node.has_crashed)

@@ -516,3 +516,20 @@ CAF_TEST(a_migration_keeps_the_calls_and_an_older_release_refuses_its_result) {
     CAF_CHECK(contains(thrown_by([&] { (void)open(chosen, it.stop); }).message, "upgrade troupe"));
   }
 }
+
+CAF_TEST(a_policy_that_cannot_work_names_its_field) {
+  for (const auto& [policy, wanted] :
+       {std::pair{R"("rate": "10")", "rate"},
+        {R"("rate": "0/s")", "rate"},
+        {R"("maxAge": "367d")", "maxAge"},
+        {R"("retry": {"backoffBase": "2s", "backoffCap": "1s"})", "retry.backoffCap"},
+        {R"("onFailure": {})", "onFailure"},
+        {R"("onSuccess": {"topic": {"messageQueueType": "kafka", "topic": "t"}})",
+         "onSuccess.topic.messageQueueType"}}) {
+    const auto read = parse_as<function>(
+        kind::function,
+        function_object("f", R"("invocation": {)" + std::string{policy} + '}').json);
+    CAF_REQUIRE(read.blocker() != nullptr);
+    CAF_CHECK_EQUAL(read.blocker()->field, "spec.invocation." + std::string{wanted});
+  }
+}

@@ -20,7 +20,7 @@ struct ledger_rig {
 
   /// Commits even after a refusal, as the service does, and then throws that.
   template <class Work>
-  auto commit(Work work) {
+  auto commit(const Work& work) {
     database->begin(ledger::access::write);
     ledger::transaction records{*database, catalog, now, std::ref(random)};
     outcome<decltype(work(records))> result;

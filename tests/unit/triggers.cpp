@@ -105,6 +105,10 @@ struct rig {
     }
     if (auto* event = std::get_if<outbox::ended>(&effect))
       source->ended(std::move(*event));
+    if (const auto* order = std::get_if<outbox::store_dead_letter>(&effect)) {
+      heard.emplace_back("dead");
+      events->dead_letter_stored(order->id, true, now.steady);
+    }
     if (const auto* call = std::get_if<function_call>(&effect)) {
       running.push_back(*call);
       const auto& label = call->headers.at(1).second;
@@ -363,6 +367,18 @@ CAF_TEST(a_full_backlog_holds_the_feed_back) {
   is_function_slow = false;
   pass(1s);
   CAF_CHECK_EQUAL(feed_turns, 1);
+}
+
+CAF_TEST(with_a_ledger_a_failing_event_becomes_a_dead_letter_and_is_not_sent_again) {
+  suppliers.ledger.add_dead_letter = [](const dead_letter&, const auto&) {};
+  watch();
+  events->use_dead_letters();
+  status = 500;
+  tell(listing({pod("a", 1)}, 1));
+  CAF_CHECK_EQUAL(pass(1min), "ADDED:a ADDED:a ADDED:a ADDED:a ADDED:a ADDED:a dead");
+  restart();
+  tell(listing({pod("a", 1)}, 1));
+  CAF_CHECK_EQUAL(pass(1min), "");
 }
 
 CAF_TEST_FIXTURE_SCOPE_END()
