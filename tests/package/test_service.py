@@ -218,7 +218,7 @@ def test_a_node_that_cannot_hand_over_is_restarted_by_an_upgrade(root):
     root.run(CONFIGURE, "root")
 
     assert state(root, "InvocationID") != before
-    assert state(root, "NFileDescriptorStore") == "2"
+    assert state(root, "NFileDescriptorStore") == "3"  # Routes, the admin API and functions.
 
 
 def test_a_purge_stops_the_node_and_keeps_its_data(root, install):
