@@ -24,7 +24,7 @@ ROUNDS = 2
 SLOTS = 2
 # The positions come first, while the queue is sure to have started after them.
 SINGLETONS = ["positions", "store", "watcher", "peers", "launcher", "pool-manager", "builder"]
-SINGLETONS += ["router", "triggers", "canary", "releaser"]
+SINGLETONS += ["router", "triggers", "dispatcher", "canary", "releaser"]
 NAMES = {"pool": "puppet", "function": "hello", "timer": "tick", "queue": "orders"}
 KINDS = [*SINGLETONS, *NAMES]
 

@@ -96,6 +96,7 @@ def test_all_of_one_function_are_paged_redriven_and_purged_once_confirmed(space,
 def test_large_and_binary_bodies_are_cut_on_a_narrow_screen_with_a_keyboard(space, console):
     page, keys, hello = console.page, console.page.keyboard, space.deploy("w" * 40)
     large = store(hello, b"x" * LARGEST_BODY, status=400)
+    settles(lambda: figure(hello, "deadLetters"), 1)  # The list is in the order of their ends.
     binary = store(hello, bytes(range(256)) * 4, status=400)
     settles(lambda: figure(hello, "deadLetters"), 2)
     page.set_viewport_size({"width": 320, "height": 640})

@@ -56,6 +56,7 @@ def test_prometheus_answers_the_questions_of_fissions_dashboards(own_space, witn
     space.deploy("unused", secrets=space.references("absent"))
     space.timers.create(resources.timer("yearly", "@yearly"))
     space.api.upload(b"a" * 1000)
+    space.get("/fn/hello", {"X-Fission-Invoke-Mode": "async", "X-Troupe-Delay": "1h"})
     mine = f'{{function_name=~"hello", function_namespace=~"{space.namespace}"}}'
     overhead, duration = "fission_function_overhead_seconds", "http_requests_duration_seconds"
 
@@ -94,6 +95,6 @@ def test_prometheus_answers_the_questions_of_fissions_dashboards(own_space, witn
 
         assert (value("fission_archives"), value("sum(fission_archive_memory_bytes)")) == (1, 1000)
         assert value("fission_mqt_subscriptions") == 0
-        unfiltered = [re.sub(r" (>|==) \d", "", each) for each in documented_queries()]
-        assert [bool(prometheus.query(each)) for each in unfiltered] == [True] * 8
+        unfiltered = [re.sub(r" (>|==) \d+", "", each) for each in documented_queries()]
+        assert [bool(prometheus.query(each)) for each in unfiltered] == [True] * 10
         assert "level=warn" not in prometheus.log()
