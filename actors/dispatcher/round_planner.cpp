@@ -78,6 +78,9 @@ void round_planner::round_ended(outcome<round_reply> result, moment now) {
     // The round may have been committed, and then has taken calls that we know nothing of.
     std::ranges::move(round.results, std::back_inserter(results_));
     std::ranges::move(round.abandoned_keyspaces, std::back_inserter(abandoned_));
+    // A successor has taken over. The ledger works, and takes the results without a wish for more.
+    if (is_retiring_ && why->code == errc::conflict)
+      return;
     survey_at_ = {};
     retry_pause_ = longer(retry_pause_);
     retry_at_ = now.steady + retry_pause_;

@@ -1,5 +1,6 @@
 #define CAF_SUITE delivery
 
+#include "actors/dispatcher/round_planner.hpp"
 #include "actors/peers/call_relay.hpp"
 #include "actors/triggers/outbox.hpp"
 #include "tests/unit/samples.hpp"
@@ -273,4 +274,20 @@ CAF_TEST(a_closed_link_ends_only_its_own_calls) {
   CAF_CHECK((fates == std::map<call_id, call_disposition>{{1, call_disposition::unknown}}));
   CAF_CHECK(!relay.served(of_a));
   CAF_CHECK((relay.served(of_b) == actors::call_relay::origin{"b", 7}));
+}
+
+CAF_TEST(a_dispatcher_whose_successor_has_taken_over_stays_until_its_results_are_stored) {
+  actors::round_planner planner;
+  const actors::moment now{start, {}};
+  const backlog_key backlog{{"ns", "f"}};
+  (void)planner.advance(start);
+  planner.round_ended(round_reply{{{7, backlog, {.target = {backlog.function}}}}}, now);
+  const auto calls = all_of<function_call>(planner.advance(start));
+  planner.answered({calls.at(0).id, call_disposition::answered, "", 200}, start);
+  (void)planner.advance(start);
+  planner.retire();
+  planner.round_ended(failure{errc::conflict, "taken over"}, now);
+  CAF_CHECK(planner.unfinished() > 0);
+  const auto rounds = all_of<delivery_round>(planner.advance(start));
+  CAF_CHECK(rounds.at(0).results.size() == 1 && rounds.at(0).wanted.empty());
 }
