@@ -93,7 +93,7 @@ spec:
                 handler:
                   description: >-
                     How the code is called: fission (the default), wsgi, asgi, fetch, node-http,
-                    flask-request, lambda, server or static.
+                    flask-request, lambda, workflow, server or static.
                   type: string
                 run:
                   description: With the handler server, a shell line that listens on $PORT.
@@ -106,6 +106,21 @@ spec:
                 fallback:
                   description: With the handler static, the page for paths that name no file.
                   type: string
+                keyed:
+                  description: Gives each key its own state, and one call at a time. Needs a ledger.
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                  nullable: true
+                  properties:
+                    from:
+                      description: A call's key, as param:NAME, header:NAME or query:NAME.
+                      type: string
+                    ttl:
+                      description: >-
+                        How long a key lasts after its last change, such as 30d. The default is for
+                        ever.
+                      type: string
+                      nullable: true
                 volumes:
                   description: Writable folders that outlive pods.
                   type: array
