@@ -5,7 +5,8 @@ import { get, post } from "./api.js";
 import { h } from "./dom.js";
 import { count, milliseconds, plural } from "./format.js";
 import { PAGE_SIZE, getPage, getSlice, pager, results, searchBox } from "./listing.js";
-import { currentQuery } from "./page.js";
+import { partsOf } from "./live-keys.js";
+import { currentQuery, keysAddress } from "./page.js";
 import { badge, button, callout, figure, gapsWarning, pageHeader, tableOf } from "./widgets.js";
 
 /** @import { Child } from "./dom.js" */
@@ -87,7 +88,11 @@ export function actorsView(page) {
       h("td.number", { "data-title": "Mailbox" }, figure(actor.mailbox, "warn")),
       h("td.number", { "data-title": "Handled" }, figure(actor.handled)),
       h("td.number", { "data-title": "Restarts" }, figure(actor.restarts, "warn")),
-      h("td.number", {}, actor.parent && restartButton(page, actor)),
+      h(
+        "td.number",
+        {},
+        actor.kind === "key" ? keyLink(actor) : actor.parent && restartButton(page, actor),
+      ),
     );
   }
 
@@ -160,8 +165,9 @@ function stuckWarning({ actors, families = new Map() }) {
 }
 
 /** @param {Actor} actor */
-function condition({ stuck, error, busyMs }) {
-  const busy = busyMs >= SLOW_MESSAGE_MS && `in one message for ${milliseconds(busyMs)}`;
+function condition({ kind, stuck, error, busyMs }) {
+  const work = kind === "key" ? "turn" : "message";
+  const busy = busyMs >= SLOW_MESSAGE_MS && `in one ${work} for ${milliseconds(busyMs)}`;
   if (!error) return busy && h("div.condition", {}, badge("warn", "Busy"), ` ${busy}`);
   return h("div.condition", {}, badge("bad", stuck ? "Stuck" : "No answer"), ` ${error}`);
 }
@@ -176,6 +182,16 @@ function stateOf({ state = {} }, isWhole) {
     return [`${name} `, h("b", {}, text), " "];
   });
   return h("div.brief", {}, parts);
+}
+
+/** A key cannot be restarted: its state is in the ledger. @param {Actor} actor */
+function keyLink(actor) {
+  const { fn, key } = partsOf(actor);
+  return h(
+    "a",
+    { href: keysAddress(fn, key), "aria-label": `Fields of ${title(actor)}` },
+    "Fields",
+  );
 }
 
 /** @param {Page} page @param {Actor} actor */

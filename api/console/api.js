@@ -31,7 +31,10 @@ export function get(target, query = {}) {
   return exchange("GET", withQuery(target, query));
 }
 
-/** @param {string} target @param {Query} [query] @param {object} [document] Sent as JSON. */
+/**
+ * @param {string} target @param {Query} [query]
+ * @param {object | string} [document] Sent as JSON, which a string already is.
+ */
 export function post(target, query = {}, document) {
   return exchange("POST", withQuery(target, query), document);
 }
@@ -59,9 +62,13 @@ export function messageOf(error) {
   return error instanceof Error ? error.message : String(error);
 }
 
-/** @param {string} method @param {string} target @param {object} [document] @returns {Promise<any>} */
+/**
+ * @param {string} method @param {string} target @param {object | string} [document]
+ * @returns {Promise<any>}
+ */
 async function exchange(method, target, document) {
-  const body = document && new Blob([JSON.stringify(document)], { type: "application/json" });
+  const json = typeof document === "object" ? JSON.stringify(document) : document;
+  const body = json ? new Blob([json], { type: "application/json" }) : undefined;
   const response = await send(method, target, AbortSignal.timeout(PATIENCE_MS), body);
   return response.json().catch(noAnswer);
 }

@@ -3,9 +3,15 @@
 import { ApiError, get } from "./api.js";
 import { h } from "./dom.js";
 import { NONE, bytes, count, plural, qualified, span, sum } from "./format.js";
-import { PAGE_SIZE, results, searchBox } from "./listing.js";
-import { backgroundAddress, currentQuery, functionAddress } from "./page.js";
-import { actionOnAll } from "./stored-actions.js";
+import { results, searchBox, sliceOf } from "./listing.js";
+import {
+  backgroundAddress,
+  currentQuery,
+  functionAddress,
+  keysAddress,
+  runsAddress,
+} from "./page.js";
+import { ALARMS, RUNS, actionOnAll } from "./stored-actions.js";
 import { CallList } from "./stored-list.js";
 import { callout, detail, emptyState, figure, objectName, pageHeader } from "./widgets.js";
 import { tabBar, table, tiles } from "./widgets.js";
@@ -13,9 +19,8 @@ import { tabBar, table, tiles } from "./widgets.js";
 /** @import { Child } from "./dom.js" */
 /** @import { Page, View } from "./page.js" */
 /** @import { Calls, ListedState } from "./stored-list.js" */
-/** @import { Backlog, Backlogs } from "./types.js" */
+/** @import { Backlog, Backlogs, Named } from "./types.js" */
 /** @import { Column } from "./widgets.js" */
-/** @typedef {{namespace: string, name: string}} Named */
 /** @typedef {{id: "" | ListedState, label: string, field?: Figure}} Tab */
 /** @typedef {Exclude<keyof Backlog, "namespace" | "function" | "trigger">} Figure */
 
@@ -146,7 +151,7 @@ function functionOf({ namespace, function: name }) {
   return { namespace, name };
 }
 
-/** A function has a backlog of its own, and one for each trigger of a topic. @param {Backlog} row */
+/** A function may have several backlogs, which their triggers tell apart. @param {Backlog} row */
 function keyOf(row) {
   return `${qualified(functionOf(row))} ${row.trigger}`;
 }
@@ -159,12 +164,11 @@ function backlogList(/** @type {Page} */ page, /** @type {Backlog[]} */ backlogs
   const found = backlogs
     .filter((row) => keyOf(row).includes(search.trim().toLowerCase()))
     .sort((a, b) => rank(a) - rank(b) || keyOf(a).localeCompare(keyOf(b)));
-  const lastPage = Math.floor((found.length - 1) / PAGE_SIZE) * PAGE_SIZE;
-  const offset = Math.max(0, Math.min(Math.trunc(Number(wanted)) || 0, lastPage));
+  const slice = sliceOf(found, wanted);
   return results(
     page,
-    { total: found.length, offset, isFiltered: Boolean(search) },
-    table("Backlogs", columns(page, backlogs), found.slice(offset, offset + PAGE_SIZE), keyOf),
+    { ...slice, isFiltered: Boolean(search) },
+    table("Backlogs", columns(page, backlogs), slice.rows, keyOf),
     emptyState(
       "No stored calls yet",
       "A call with the header X-Fission-Invoke-Mode: async is answered at once, and runs later.",
@@ -204,6 +208,14 @@ function nameAndTrigger(row) {
   const tab = TABS.find(({ field }) => field && row[field] > 0)?.id;
   return [
     h("a.name", { href: backgroundAddress(fn, tab) }, objectName(fn)),
-    detail(row.trigger && `from the trigger ${row.trigger}`),
+    detail(contentOf(row)),
   ];
+}
+
+/** @param {Backlog} row */
+function contentOf(row) {
+  const fn = functionOf(row);
+  if (row.trigger === ALARMS) return ["alarms of its ", h("a", { href: keysAddress(fn) }, "keys")];
+  if (row.trigger === RUNS) return ["the workflow's ", h("a", { href: runsAddress(fn) }, "runs")];
+  return row.trigger && `from the trigger ${row.trigger}`;
 }

@@ -35,6 +35,11 @@ export function span(seconds) {
   return `${Math.floor(seconds / 86_400)} days`;
 }
 
+/** Any length of time, from a step's to a run's. @param {number} ms */
+export function elapsed(ms) {
+  return ms < 60_000 ? milliseconds(Math.max(0, ms)) : span(ms / 1000);
+}
+
 /** In the browser's zone, with the date if that is not today. @param {string} time */
 export function clock(time) {
   const [date, now] = [new Date(time), new Date()];

@@ -5,10 +5,11 @@ import { get, path, post } from "./api.js";
 import { h } from "./dom.js";
 import { count, plural, qualified } from "./format.js";
 import { failuresTab, summaryTab, triggersTab, workersTab } from "./function-tabs.js";
+import { isKeyed } from "./keys.js";
 import { chosenFilters } from "./log-lines.js";
 import { LogFollower } from "./logs.js";
 import { onePerNode } from "./overview.js";
-import { currentQuery, functionAddress } from "./page.js";
+import { currentQuery, functionAddress, keysAddress, runsAddress } from "./page.js";
 import { WEEK, pastLoader, storedRange } from "./ranges.js";
 import { TestCall } from "./test-call.js";
 import { loadVersions, versionsTab } from "./versions.js";
@@ -57,7 +58,7 @@ export function functionView(page, namespace, name) {
       label: "Build log",
       render: () => (fn.hasBuild ? log.render("Build log", NO_BUILD_OUTPUT) : NO_BUILD),
     },
-    { id: "test", label: "Test call", render: () => testCall.render() },
+    { id: "test", label: "Test call", render: () => testCall.render(isKeyed(fn)) },
   ];
 
   return {
@@ -81,6 +82,8 @@ export function functionView(page, namespace, name) {
             stateBadge(fn.state),
             " ",
             [fn.version, fn.environment, fn.executor].filter(Boolean).join(" · "),
+            fn.isWorkflow && [" · ", h("a", { href: runsAddress(fn) }, "Its runs")],
+            isKeyed(fn) && [" · ", h("a", { href: keysAddress(fn) }, "Its keys")],
           ],
           button("Recycle workers", () => recycle(page, fn)),
         ),

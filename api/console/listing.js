@@ -1,4 +1,4 @@
-// Searching, filtering and paging, all of which the node does.
+// Searching, filtering and paging.
 
 import { get } from "./api.js";
 import { h, withValue } from "./dom.js";
@@ -34,6 +34,63 @@ export async function getSlice(target, extra = {}) {
   const query = { search: search?.trim(), state, kind, ...extra };
   const slice = await getPage(target, query, Math.max(0, Math.trunc(Number(offset)) || 0));
   return { ...slice, isFiltered: Boolean(search || state || kind) };
+}
+
+/**
+ * A page of a list that the node sends whole.
+ * @template Row @param {Row[]} all @param {string} [wanted] The offset, as the address has it.
+ */
+export function sliceOf(all, wanted) {
+  const lastPage = Math.floor((all.length - 1) / PAGE_SIZE) * PAGE_SIZE;
+  const offset = Math.max(0, Math.min(Math.trunc(Number(wanted)) || 0, lastPage));
+  return { total: all.length, offset, rows: all.slice(offset, offset + PAGE_SIZE) };
+}
+
+/** For a list that the node pages only forwards: it keeps each page's token for the way back. */
+export class PageTrail {
+  #page;
+  #filter = "";
+  /** @type {string[]} */
+  #trail = [];
+
+  /** @param {Page} page */
+  constructor(page) {
+    this.#page = page;
+  }
+
+  /**
+   * The present page with its `trail`, or an earlier one if that has become empty.
+   * @param {string} filter Another one starts at the first page.
+   * @param {string} rows The answer's member that lists them.
+   * @param {(token?: string) => Promise<any>} read
+   * @returns {Promise<any>}
+   */
+  async load(filter, rows, read) {
+    if (filter !== this.#filter) this.#trail = [];
+    this.#filter = filter;
+    const trail = this.#trail;
+    const found = await read(trail.at(-1));
+    if (found[rows]?.length > 0 || trail.length === 0) return { ...found, trail };
+    this.#trail = trail.slice(0, -1);
+    return this.load(filter, rows, read);
+  }
+
+  /** @param {string[]} trail @param {string} [next] The next page's token. @param {string} [order] */
+  pager(trail, next, order) {
+    const turnTo = (/** @type {string[]} */ wanted) => () => {
+      this.#trail = wanted;
+      this.#page.reload();
+    };
+    return h(
+      "div.pager",
+      {},
+      h("span.muted", {}, `Page ${count(trail.length + 1)}${order ? `, ${order}` : ""}`),
+      (trail.length > 0 || next) && [
+        pagerStep("Previous", turnTo(trail.slice(0, -1)), trail.length > 0),
+        pagerStep("Next", turnTo([...trail, next ?? ""]), Boolean(next)),
+      ],
+    );
+  }
 }
 
 /** @param {Page} page @param {string} label */
@@ -79,7 +136,7 @@ export function pager({ total, offset }, turnTo) {
 }
 
 /** @param {string} label @param {() => void} turn @param {boolean} isPossible */
-export function pagerStep(label, turn, isPossible) {
+function pagerStep(label, turn, isPossible) {
   // A button that is really disabled would drop the focus.
   return button(label, () => isPossible && turn(), { "aria-disabled": !isPossible });
 }

@@ -5,6 +5,7 @@ import { path, withQuery } from "./api.js";
 
 /** @import { Query } from "./api.js" */
 /** @import { Child } from "./dom.js" */
+/** @import { Named } from "./types.js" */
 
 /**
  * @template [Data=any]
@@ -51,7 +52,23 @@ export function backgroundAddress(fn, tab) {
   return withQuery(fn ? path`#/background/${fn.namespace}/${fn.name}` : "#/background", { tab });
 }
 
+/** @param {Named} [fn] By default all. @param {string} [key] */
+export function keysAddress(fn, key) {
+  return addressIn("#/keys", fn, key);
+}
+
+/** @param {Named} [fn] By default all. @param {string} [id] */
+export function runsAddress(fn, id) {
+  return addressIn("#/workflows", fn, id);
+}
+
 /** The id keeps its slash. @param {{namespace: string, function: string, id: string}} call */
 export function storedCallAddress({ namespace, function: name, id }) {
   return `${backgroundAddress({ namespace, name })}/${id}`;
+}
+
+/** @param {string} section @param {Named} [fn] @param {string} [item] */
+function addressIn(section, fn, item) {
+  if (!fn) return section;
+  return section + path`/${fn.namespace}/${fn.name}` + (item ? path`/${item}` : "");
 }

@@ -4,10 +4,14 @@ import { actorsView } from "./actors.js";
 import { backgroundView } from "./background.js";
 import { functionView } from "./function.js";
 import { functionsView } from "./functions.js";
+import { keyView } from "./key.js";
+import { keysView, storedKeysView } from "./keys.js";
 import { nodesView } from "./nodes.js";
 import { overviewView } from "./overview.js";
 import { poolsView } from "./pools.js";
 import { routesView } from "./routes.js";
+import { runView } from "./run.js";
+import { runsView } from "./runs.js";
 import { storedCallView } from "./stored-call.js";
 import { triggersView } from "./triggers.js";
 
@@ -36,6 +40,18 @@ export const SECTIONS = [
     icon: "M2 9l2-6h8l2 6v4H2zM2 9h3.5l1 1.5h3l1-1.5H14",
   },
   {
+    path: "/keys",
+    label: "Keys",
+    view: keysView,
+    icon: "M8 11a3 3 0 1 1-6 0 3 3 0 0 1 6 0M7.2 8.8 13.5 2.5M11.5 4.5l2 2",
+  },
+  {
+    path: "/workflows",
+    label: "Workflows",
+    view: runsView,
+    icon: "M2 2.5h5v2.5H2zM5.5 6.75h5v2.5h-5zM9 11h5v2.5H9z",
+  },
+  {
     path: "/pools",
     label: "Pools",
     view: poolsView,
@@ -62,16 +78,22 @@ export function sectionOf(path) {
 
 /** @param {Page} page @param {string} path @returns {View} */
 export function viewOf(page, path) {
-  const [, namespace, name] = /^\/functions\/(\w[\w.-]*)\/(\w[\w.-]*)$/.exec(path) ?? [];
-  if (name) return functionView(page, namespace, name);
-  return storedCallsViewOf(page, path) ?? sectionOf(path).view(page);
+  const pattern = /^\/(\w+)\/(\w[\w.-]*)\/(\w[\w.-]*)(?:\/(.+))?$/;
+  const [, section, namespace, name, rest] = pattern.exec(path) ?? [];
+  const [fn, item] = [{ namespace, name }, rest && unescaped(rest)];
+  if (section === "functions" && !item) return functionView(page, namespace, name);
+  if (section === "background")
+    return item ? storedCallView(page, fn, item) : backgroundView(page, fn);
+  if (section === "keys") return item ? keyView(page, fn, item) : storedKeysView(page, fn);
+  if (section === "workflows") return item ? runView(page, fn, item) : runsView(page, fn);
+  return sectionOf(path).view(page);
 }
 
-/** @param {Page} page @param {string} path */
-function storedCallsViewOf(page, path) {
-  const pattern = /^\/background\/(\w[\w.-]*)\/(\w[\w.-]*)(?:\/(.+))?$/;
-  const [, namespace, name, id] = pattern.exec(path) ?? [];
-  if (!name) return undefined;
-  const fn = { namespace, name };
-  return id ? storedCallView(page, fn, id) : backgroundView(page, fn);
+/** A key that was typed into the address may hold a bare percent sign. @param {string} text */
+function unescaped(text) {
+  try {
+    return decodeURIComponent(text);
+  } catch {
+    return text;
+  }
 }

@@ -40,6 +40,10 @@ export const ACTIONS_OF_STATE = {
   running: ["cancel"],
 };
 
+// The triggers of the backlogs that hold keys' alarms and workflows' runs.
+export const ALARMS = "(alarms)";
+export const RUNS = "(runs)";
+
 /** Enough of an id to tell calls apart. @param {string} id */
 export function shortId(id) {
   return id.slice(-8);

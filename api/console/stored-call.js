@@ -4,8 +4,10 @@ import { limitFor, readBody } from "./answer-body.js";
 import { get } from "./api.js";
 import { h } from "./dom.js";
 import { bytes, capitalized, count } from "./format.js";
-import { backgroundAddress, currentPath } from "./page.js";
-import { actionsOnOne, shortId } from "./stored-actions.js";
+import { backgroundAddress, currentPath, keysAddress, runsAddress } from "./page.js";
+import { Reading } from "./reading.js";
+import { hiddenStateNotice } from "./state.js";
+import { ALARMS, RUNS, actionsOnOne, shortId } from "./stored-actions.js";
 import { badge, callout, card, code, emptyState, facts, functionLink } from "./widgets.js";
 import { pageHeader, statusBadge, timestamp } from "./widgets.js";
 
@@ -15,8 +17,7 @@ import { pageHeader, statusBadge, timestamp } from "./widgets.js";
 /** @import { StoredCall, StoredMessage } from "./types.js" */
 /** @import { Tone } from "./widgets.js" */
 /** @typedef {Omit<StoredMessage, "body"> & Body & {hex?: string, size: number, shown: number}} Excerpt */
-/** @typedef {{askedAt: number, keptUntil: number}} Age */
-/** @typedef {StoredCall & {envelope?: Excerpt, answer?: Excerpt} & Age} Data */
+/** @typedef {StoredCall & {envelope?: Excerpt, answer?: Excerpt}} Data */
 
 /** @type {Record<StoredCall["state"], Tone>} */
 const TONES = {
@@ -37,12 +38,17 @@ const REASONS = {
   chain_too_deep: "Its chain of calls is too deep",
 };
 const HEX_BYTES = 256;
-// The node sends the bodies whole, so a large call is read less often.
-const BYTES_PER_MS = 256;
 
 /** @param {StoredCall} call */
 export function reasonOf({ reason }) {
   return REASONS[reason] ?? capitalized(reason);
+}
+
+/** What made the call, unless a caller did. @param {StoredCall} call */
+export function originOf({ trigger, key }) {
+  if (trigger === ALARMS) return key ? `the alarm of the key ${key}` : "a key's alarm";
+  if (trigger === RUNS) return key ? `the run ${key}` : "a workflow's run";
+  return trigger ? `from the trigger ${trigger}` : key && `for the key ${key}`;
 }
 
 /**
@@ -51,25 +57,17 @@ export function reasonOf({ reason }) {
  */
 export function storedCallView(page, fn, id) {
   const ownPath = currentPath();
-  /** @type {Data | undefined} */
-  let known;
-  let changedAt = 0;
+  const reading = new Reading(
+    () => readCall(fn.namespace, id),
+    ({ envelope, answer }) => (envelope?.size ?? 0) + (answer?.size ?? 0),
+  );
   const onDone = (/** @type {string} */ action) => {
-    changedAt = performance.now();
+    reading.expire();
     if (action === "purge" && currentPath() === ownPath) location.replace(backgroundAddress(fn));
   };
   return {
     title: `Call ${shortId(id)}`,
-    async load() {
-      const askedAt = performance.now();
-      if (known && known.askedAt > changedAt && askedAt < known.keptUntil) return known;
-      const call = await get("/admin/stored-calls/show", { namespace: fn.namespace, id });
-      const [envelope, answer] = [call.envelope, call.answer].map((one) => one && excerptOf(one));
-      const rest = ((envelope?.size ?? 0) + (answer?.size ?? 0)) / BYTES_PER_MS;
-      const data = { ...call, envelope, answer, askedAt, keptUntil: askedAt + rest };
-      known = data;
-      return data;
-    },
+    load: () => reading.load(),
     render: (call) => [
       pageHeader(
         `Call ${shortId(id)}`,
@@ -82,9 +80,18 @@ export function storedCallView(page, fn, id) {
       ),
       diagnosis(call),
       card("Details", facts(details(call))),
-      h("div.columns.halves", {}, requestCard(call), answerCard(call)),
+      call.hidesState
+        ? hiddenStateNotice("the run's request and answer")
+        : h("div.columns.halves", {}, requestCard(call), answerCard(call)),
     ],
   };
+}
+
+/** @param {string} namespace @param {string} id @returns {Promise<Data>} */
+async function readCall(namespace, id) {
+  const call = await get("/admin/stored-calls/show", { namespace, id });
+  const [envelope, answer] = [call.envelope, call.answer].map((one) => one && excerptOf(one));
+  return { ...call, envelope, answer };
 }
 
 /** @param {Data} call */
@@ -97,11 +104,16 @@ function diagnosis(call) {
 
 /** @param {Data} call */
 function details(call) {
+  const { trigger, key } = call;
+  const fn = { namespace: call.namespace, name: call.function };
+  const isRun = trigger === RUNS;
+  const href = isRun ? runsAddress(fn, key) : keysAddress(fn, key);
   /** @type {[string, Child][]} */
   const entries = [
     ["Id", code(call.id)],
-    ["Function", functionLink({ namespace: call.namespace, name: call.function })],
-    ["Trigger", call.trigger],
+    ["Function", functionLink(fn)],
+    ["Trigger", trigger === ALARMS ? "the key's alarm" : !isRun && trigger],
+    [isRun ? "Run" : "Key", key && h("a", { href }, key)],
     ["Attempts", count(call.attempts)],
     ["Accepted", timestamp(call.enqueuedAt)],
     ["Due", call.dueAt && timestamp(call.dueAt)],

@@ -2,11 +2,11 @@
 
 import { get } from "./api.js";
 import { h } from "./dom.js";
-import { bytes, count } from "./format.js";
-import { PAGE_SIZE, pagerStep } from "./listing.js";
+import { bytes } from "./format.js";
+import { PAGE_SIZE, PageTrail } from "./listing.js";
 import { storedCallAddress } from "./page.js";
 import { ACTIONS_OF_STATE, actionOnAll, actionsOnOne, shortId } from "./stored-actions.js";
-import { reasonOf } from "./stored-call.js";
+import { originOf, reasonOf } from "./stored-call.js";
 import { card, code, detail, emptyState, excerpt, figure, objectName } from "./widgets.js";
 import { table, timestamp } from "./widgets.js";
 
@@ -14,7 +14,7 @@ import { table, timestamp } from "./widgets.js";
 /** @import { StoredCall } from "./types.js" */
 /** @import { Column } from "./widgets.js" */
 /** @typedef {keyof typeof LISTS} ListedState */
-/** @typedef {{state: ListedState, tokens: string[], messages: StoredCall[], nextToken: string}} Calls */
+/** @typedef {{state: ListedState, trail: string[], messages: StoredCall[], nextToken: string}} Calls */
 
 const LISTS = {
   dead: {
@@ -28,31 +28,21 @@ const LISTS = {
 export class CallList {
   #page;
   #fn;
-  #state = "";
-  /** The node pages only forwards, so each page's token is kept for the way back. @type {string[]} */
-  #tokens = [];
+  #pages;
 
   /** @param {Page} page @param {{namespace: string, name: string}} [fn] */
   constructor(page, fn) {
     this.#page = page;
     this.#fn = fn;
+    this.#pages = new PageTrail(page);
   }
 
   /** @param {ListedState} state @returns {Promise<Calls>} */
   async load(state) {
-    if (state !== this.#state) this.#tokens = [];
-    this.#state = state;
-    const tokens = this.#tokens;
-    const found = await get("/admin/stored-calls/list", {
-      namespace: this.#fn?.namespace,
-      function: this.#fn?.name,
-      state,
-      limit: PAGE_SIZE,
-      token: tokens.at(-1),
-    });
-    if (found.messages.length > 0 || tokens.length === 0) return { ...found, state, tokens };
-    this.#tokens = tokens.slice(0, -1);
-    return this.load(state);
+    const query = { namespace: this.#fn?.namespace, function: this.#fn?.name, state };
+    const read = (/** @type {string | undefined} */ token) =>
+      get("/admin/stored-calls/list", { ...query, limit: PAGE_SIZE, token });
+    return { ...(await this.#pages.load(state, "messages", read)), state };
   }
 
   /**
@@ -77,7 +67,9 @@ export class CallList {
     /** @type {Record<ListedState, Column<StoredCall>[]>} */
     const times = {
       dead: [{ title: "Died", cell: (row) => row.diedAt && timestamp(row.diedAt) }],
-      waiting: [{ title: "Due", cell: (row) => row.dueAt && timestamp(row.dueAt) }],
+      waiting: [
+        { title: "Due", cell: (row) => (row.dueAt ? timestamp(row.dueAt) : "at a signal") },
+      ],
       running: [],
     };
     return [
@@ -107,28 +99,12 @@ export class CallList {
   #name(call) {
     const owner = !this.#fn && [objectName({ ...call, name: call.function }), " "];
     const link = { href: storedCallAddress(call), title: call.id };
-    return [
-      h(owner ? "a.name" : "a", link, owner, code(shortId(call.id))),
-      detail(call.trigger && `from the trigger ${call.trigger}`),
-    ];
+    return [h(owner ? "a.name" : "a", link, owner, code(shortId(call.id))), detail(originOf(call))];
   }
 
   /** @param {Calls} calls */
-  #pager({ state, tokens, nextToken }) {
-    const turnTo = (/** @type {string[]} */ wanted) => () => {
-      this.#tokens = wanted;
-      this.#page.reload();
-    };
+  #pager({ state, trail, nextToken }) {
     const first = state === "waiting" ? "soonest" : "oldest";
-    const order = `${this.#fn ? "" : "by function, "}${first} first`;
-    return h(
-      "div.pager",
-      {},
-      h("span.muted", {}, `Page ${count(tokens.length + 1)}, ${order}`),
-      (tokens.length > 0 || nextToken) && [
-        pagerStep("Previous", turnTo(tokens.slice(0, -1)), tokens.length > 0),
-        pagerStep("Next", turnTo([...tokens, nextToken]), Boolean(nextToken)),
-      ],
-    );
+    return this.#pages.pager(trail, nextToken, `${this.#fn ? "" : "by function, "}${first} first`);
   }
 }

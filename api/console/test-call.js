@@ -4,7 +4,7 @@ import { messageOf } from "./api.js";
 import { METHODS, call, requestFor, takesBody } from "./call.js";
 import { h, withValue } from "./dom.js";
 import { bytes, milliseconds } from "./format.js";
-import { badge, button, callout, card, emptyState, facts, statusBadge } from "./widgets.js";
+import { badge, button, callout, card, emptyState, facts, field, statusBadge } from "./widgets.js";
 
 /** @import { Answer, Draft } from "./call.js" */
 /** @import { Child, Props } from "./dom.js" */
@@ -33,11 +33,16 @@ export class TestCall {
     this.#running?.abort();
   }
 
-  render() {
+  /** @param {boolean} needsKey */
+  render(needsKey) {
     const answer = this.#answer;
+    const advice = [
+      "A test call really runs the function, and needs no route.",
+      needsKey && " Name its key in the header X-Troupe-Key.",
+    ];
     const waiting = this.#running
       ? emptyState("Waiting for the answer")
-      : emptyState("No answer yet", "A test call really runs the function, and needs no route.");
+      : emptyState("No answer yet", advice);
     const response = card(
       "Response",
       [
@@ -79,14 +84,12 @@ export class TestCall {
 
   /** @param {string} label @param {keyof Draft} name @param {string} tag @param {Props} props @param {Child} [children] */
   #field(label, name, tag, props, children) {
-    const id = `call-${name}`;
     const oninput = withValue((value) => {
       this.#draft[name] = value;
       this.#page.redraw();
     });
-    const control = { ...props, id, value: this.#draft[name], oninput, spellcheck: "false" };
-    const parts = [h("label", { for: id }, label), h(tag, control, children)];
-    return h("div.field", { key: name, class: id }, parts);
+    const control = { ...props, value: this.#draft[name], oninput };
+    return field(`call-${name}`, label, tag, control, children);
   }
 
   async #send() {

@@ -1,5 +1,6 @@
 // The answers of the admin endpoint, as far as the console reads them.
 
+/** @typedef {{namespace: string, name: string}} Named */
 /** @typedef {{node: string, error: string}} Gap */
 /** @typedef {{total: number, gaps?: Gap[]}} Listing */
 /** @typedef {(number | null)[]} History One value per second or longer span, oldest first. */
@@ -33,6 +34,8 @@
  * @property {string} executor
  * @property {string} revision
  * @property {string} [version]
+ * @property {string} [keyFrom]
+ * @property {boolean} [isWorkflow]
  * @property {FunctionState} state
  * @property {string} reason
  * @property {string} message
@@ -184,7 +187,7 @@
  * @typedef {object} Backlog
  * @property {string} namespace
  * @property {string} function
- * @property {string} trigger Empty unless it is that of a topic's trigger.
+ * @property {string} trigger A topic's trigger, `(alarms)`, `(runs)`, or empty.
  * @property {number} waiting
  * @property {number} running
  * @property {number} deadLetters
@@ -211,6 +214,8 @@
  * @property {string} [dueAt]
  * @property {string} [endedAt]
  * @property {string} [diedAt]
+ * @property {string} [key] A key, or a run's id.
+ * @property {boolean} [hidesState]
  */
 
 /**
@@ -220,6 +225,72 @@
  * @property {[string, string][]} headers
  * @property {string} body In base64.
  */
+
+/**
+ * @typedef {object} StoredKey
+ * @property {string} key
+ * @property {string} version
+ * @property {number} fields
+ * @property {number} bytes
+ * @property {string} updatedAt
+ * @property {string} [alarmAt]
+ * @property {string} [expiresAt]
+ */
+
+/**
+ * @typedef {object} Turn
+ * @property {"reading" | "running"} phase
+ * @property {number} fields
+ * @property {number} bytes
+ * @property {Record<string, string>} [values] Each is JSON.
+ */
+
+/** @typedef {Actor & {state: Turn}} LiveKey */
+
+/**
+ * @typedef {object} Run
+ * @property {string} id
+ * @property {string} namespace
+ * @property {string} function
+ * @property {string} call
+ * @property {"waiting" | "running" | "succeeded" | "failed" | "cancelled"} state
+ * @property {string} cause
+ * @property {string} startedAt
+ * @property {string} [dueAt]
+ * @property {string} [endedAt]
+ */
+
+/**
+ * @typedef {object} RunExtras
+ * @property {string} version
+ * @property {boolean} isCancelling
+ * @property {{function: string, id: string}} [parent]
+ * @property {Step[]} steps
+ * @property {Signal[]} signals
+ * @property {string} [input]
+ * @property {string} [output]
+ * @property {boolean} hidesState
+ */
+
+/** @typedef {Run & RunExtras} RunDetail */
+
+/**
+ * @typedef {object} Step Its times are milliseconds since 1970.
+ * @property {number} number
+ * @property {"step" | "sleep" | "wait" | "child"} kind
+ * @property {string} name
+ * @property {Exclude<Run["state"], "running">} state
+ * @property {number} [attempts]
+ * @property {number} startedAt
+ * @property {number} [endedAt]
+ * @property {number} [until]
+ * @property {string} [result] In JSON.
+ * @property {string} [error]
+ * @property {boolean} [timedOut]
+ * @property {string} [child]
+ */
+
+/** @typedef {{name?: string, child?: string, at: number, value?: string}} Signal */
 
 /**
  * @typedef {object} Pool

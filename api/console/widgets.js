@@ -70,6 +70,16 @@ export function button(label, onclick, props = {}) {
   return h("button", { type: "button", onclick, ...props }, label);
 }
 
+/**
+ * A form's control with its label.
+ * @param {string} id @param {string} label @param {string} tag @param {Props} props
+ * @param {Child} [children]
+ */
+export function field(id, label, tag, props, children) {
+  const control = h(tag, { ...props, id, spellcheck: "false" }, children);
+  return h("div.field", { key: id, class: id }, h("label", { for: id }, label), control);
+}
+
 /** @param {Tone} tone @param {string} title @param {...Child} content */
 export function callout(tone, title, ...content) {
   return h("div.callout", { class: tone }, h("strong", {}, title), content);
@@ -147,8 +157,9 @@ export function excerpt(text, tone) {
   return text && h("div.detail.excerpt", { class: tone, title: text }, text);
 }
 
-/** @param {string} time */
-export function timestamp(time) {
+/** @param {string | number} moment A number is milliseconds since 1970. */
+export function timestamp(moment) {
+  const time = typeof moment === "string" ? moment : (new Date(moment).toJSON() ?? "");
   return h("time", { datetime: time, title: time }, clock(time));
 }
 
