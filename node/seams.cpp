@@ -129,7 +129,8 @@ void plan_cluster_actors(actors::node_plan& plan, const k8s::api_client& api,
   plan.open_positions = [during, ours = launcher.ours](term term_number) {
     return k8s::open_position_maps(during(role::triggers, term_number), ours);
   };
-  plan.suppliers.open_feed = std::bind_front(k8s::open_feed, api);
+  plan.suppliers.open_feed = std::bind_front(
+      k8s::open_feed, api.only_while([held] { return held->term_of(role::triggers) != 0; }));
   plan.spawn_ingress = [=](auto& system, const node_directory& others, term term_number) {
     return k8s::spawn_ingress(system, during(role::triggers, term_number), ingress, others);
   };

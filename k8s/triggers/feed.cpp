@@ -54,6 +54,7 @@ private:
     for (object_page page; position_ == 0;) {
       feed_update news{.is_page = true, .is_first_page = page.continue_token.empty()};
       page = list_page(api_, objects_, page.continue_token);
+      api_.require_role(); // Its position could not be stored, so a successor would repeat it.
       for (const auto& object : page.objects)
         news.changes.push_back(change_of({object_event::type::added, object}));
       if (page.continue_token.empty())
@@ -67,6 +68,7 @@ private:
     hand_over({}); // Clears any reported trouble.
     while (!stream.has_ended()) {
       const auto batch = stream.next(0s);
+      api_.require_role();
       feed_update news{.version = batch.version};
       for (const auto& event : batch.events)
         news.changes.push_back(change_of(event));

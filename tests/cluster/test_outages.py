@@ -11,6 +11,8 @@ from harness.waiting import eventually, settles
 
 pytestmark = pytest.mark.exclusive
 
+RESIGNED = "no longer holds the triggers role"
+
 
 @pytest.fixture(autouse=True)
 def recovers(cluster):
@@ -41,6 +43,7 @@ def test_warm_functions_outlast_the_api_server_and_changes_are_caught_up(
     space.route("exposed", "steady", relativeurl=space.path("/exposed"), createingress=True)
     eventually(space.ingresses, "an Ingress")
     version = space.functions.page()["metadata"]["resourceVersion"]
+    resignations = cluster.log().count(RESIGNED)
 
     # The nodes are kept away for longer, or nothing could change without their knowledge.
     with lab.unreachable_from(*(node.address for node in cluster.nodes)):
@@ -57,6 +60,8 @@ def test_warm_functions_outlast_the_api_server_and_changes_are_caught_up(
             lab.control("compact")
         eventually(lambda: history_is_gone(space.functions, version), "a 410")
         assert (deleted.call().status, space.get("/new").status) == (200, 404)
+        # A role that ran out just after the outage would repeat the events of its last moment.
+        eventually(lambda: cluster.log().count(RESIGNED) > resignations, "the role to run out")
 
     settles(lambda: (space.get("/new").status, space.get("/exposed").status), (200, 404))
     settles(lambda: deleted.call().status, 404)
