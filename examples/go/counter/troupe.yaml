@@ -1,0 +1,4 @@
+functions:
+  counter:
+    keyFrom: param:site
+    routes: [{ url: "/visits/{site}", methods: [POST] }]
