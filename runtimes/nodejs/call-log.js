@@ -12,9 +12,11 @@ const CALL_EVENTS = new Set(["request", "upgrade", "checkContinue", "checkExpect
 
 /**
  * @typedef {object} Call
- * @property {string} id
+ * @property {string} id empty if the call has no fit one
  * @property {import("node:http").IncomingHttpHeaders} headers
  * @property {import("node:stream").Writable} answer the response, or an upgraded socket
+ * @property {import("./module/turn/turn.js").Turn} [scope] in a keyed function
+ * @property {import("./module/turn/stored-fields.js").TurnHeader} [run] in a workflow
  */
 
 /** @type {AsyncLocalStorage<Call>} */
@@ -24,18 +26,25 @@ const currentCall = new AsyncLocalStorage();
 function tagLinesOfCalls(server) {
   tagStream(process.stdout);
   tagStream(process.stderr);
-  Object.defineProperty(globalThis, Symbol.for("troupe.headersOfCall"), {
-    value: () => currentCall.getStore()?.headers,
-  });
+  Object.defineProperty(globalThis, Symbol.for("troupe.callStorage"), { value: currentCall });
+  /** @type {typeof import("./turns.js") | undefined} */
+  let turns;
   const emit = server.emit.bind(server);
   server.emit = (event, ...values) => {
+    if (!CALL_EVENTS.has(String(event))) return emit(event, ...values);
     const [request, answer] = values;
-    const id = CALL_EVENTS.has(String(event)) && request.headers["x-fission-request-id"];
-    if (!id || !FIT_ID.test(id)) return emit(event, ...values);
-    const call = { id, headers: request.headers, answer };
+    const { headers } = request;
+    const given = headers["x-fission-request-id"];
+    const id = given && FIT_ID.test(given) ? given : "";
+    const isTurn = headers["x-troupe-turn"] !== undefined && event !== "upgrade";
+    if (!id && !isTurn && !headers["x-troupe-chain"]) return emit(event, ...values);
+    /** @type {Call} */
+    const call = { id, headers, answer, scope: undefined, run: undefined };
     emitWithin(call, request);
     emitWithin(call, answer);
-    return currentCall.run(call, emit, event, ...values);
+    if (!isTurn) return currentCall.run(call, emit, event, ...values);
+    const { takeTurn } = (turns ??= require("./turns.js"));
+    return currentCall.run(call, () => takeTurn(call, request, answer) || emit(event, ...values));
   };
 }
 
@@ -91,7 +100,7 @@ function tagStream(stream) {
     if (typeof chunk !== "string" && !(chunk instanceof Uint8Array))
       return write(chunk, encoding, done);
     const call = currentCall.getStore();
-    if (!call) {
+    if (!call?.id) {
       if (chunk.length > 0) isMidLine = chunk.at(-1) !== "\n" && chunk.at(-1) !== 0x0a;
       return write(chunk, encoding, done);
     }
@@ -129,4 +138,4 @@ function parseObject(line) {
   }
 }
 
-module.exports = { tagLinesOfCalls };
+module.exports = { currentCall, tagLinesOfCalls };

@@ -83,11 +83,19 @@ function describe(error) {
   try {
     if (typeof error === "string") return error.split("\n")[0];
     if (!(error instanceof Error)) return inspect(error, { breakLength: Infinity }).split("\n")[0];
-    const place = placeOfError(error, loaded.order, stagedPath());
+    const place = placeOf(error);
     return [place, String(error).split("\n")[0]].filter(Boolean).join(": ");
   } catch {
     return "an error that cannot be shown";
   }
 }
 
-module.exports = { noteError, noteLoggedErrors, setLoadedCode };
+/**
+ * @param {unknown} error
+ * @returns {string} `file:line` in the function's code, or nothing
+ */
+function placeOf(error) {
+  return error instanceof Error ? placeOfError(error, loaded.order, stagedPath()) : "";
+}
+
+module.exports = { noteError, noteLoggedErrors, placeOf, setLoadedCode };

@@ -8,7 +8,7 @@ npm=$(prefix_of "$node")/lib/node_modules/npm/bin/npm-cli.js
 npm=$(realpath "$npm")
 # The builder takes its TypeScript compiler and the `troupe` module from the runtime, and must follow
 # changes to them.
-shared=$(cat "$(dirname "${BASH_SOURCE[0]}")"/{typescript.js,syntax.js,package-lock.json,module/*} | sha256sum)
+shared=$(cat "$(dirname "${BASH_SOURCE[0]}")"/{typescript.js,syntax.js,package-lock.json,module/{,*/}*.*} | sha256sum)
 # shellcheck disable=SC2034 # runtimes/install reads it.
 toolchain="$node $("$node" --version) $npm $shared"
 
@@ -26,6 +26,8 @@ install_runtime() {
     npm ci --prefix "$folder" --loglevel error --ignore-scripts --no-audit --no-fund
   rm -rf "$folder/node_modules/troupe"
   cp -R nodejs/module "$folder/node_modules/troupe"
+  # The runtime imports the module's inner files by the path that they have in the sources.
+  ln -s node_modules/troupe "$folder/module"
   write_manifest "$folder" "$node" server.js
 }
 

@@ -13,7 +13,7 @@ const { LoadError } = require("./load-error.js");
 const { importFile, nameFile } = require("./loader.js");
 const { isTypeScript, needsStaging, stage } = require("./staging.js");
 
-const FORMATS = ["fission", "fetch", "node-http", "lambda"];
+const FORMATS = ["fission", "fetch", "node-http", "lambda", "workflow"];
 const LOOKS_LIKE_APP = /^(module\.exports\s*=|export default)\s*app\s*;?\s*$|^app\.listen\(/m;
 
 const apps = () => require("./apps/load-app.js");

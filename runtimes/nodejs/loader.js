@@ -12,6 +12,8 @@ const importedModules = new MessageChannel();
 let named;
 /** @type {string | undefined} */
 let mainFile;
+/** @type {Record<string, any>} */
+let lastExports = {};
 
 /** Extends Node's two module systems, once, before any function is loaded. */
 function prepareLoader() {
@@ -59,11 +61,19 @@ function makeMain(file) {
   process.mainModule = undefined;
 }
 
+/** @param {string} file */
+async function importFile(file) {
+  return (lastExports = await exportsOf(file));
+}
+
+/** A load imports nothing after the entry point's module. */
+const entryExports = () => lastExports;
+
 /**
  * @param {string} file
  * @returns {Promise<Record<string, any>>}
  */
-async function importFile(file) {
+async function exportsOf(file) {
   const source = fs.readFileSync(file, "latin1");
   // Source maps slow down every import and stack trace, so only compiled code gets them.
   if (source.includes("\n//# sourceMappingURL=")) process.setSourceMapsEnabled(true);
@@ -91,4 +101,4 @@ function takeImportedFiles() {
   return files;
 }
 
-module.exports = { importFile, makeMain, nameFile, prepareLoader, takeImportedFiles };
+module.exports = { entryExports, importFile, makeMain, nameFile, prepareLoader, takeImportedFiles };

@@ -49,6 +49,7 @@ async function loadApp(order, host) {
   const startup = new Startup(host, entry.file);
   try {
     if (handler === "lambda") return await loadLambda(entry, preferred, startup, host);
+    if (handler === "workflow") return await loadWorkflow(entry, preferred, startup, host);
     return await loadHttpApp(entry, preferred, handler, startup, host);
   } finally {
     startup.end();
@@ -70,6 +71,19 @@ async function loadLambda(entry, preferred, startup, host) {
   const format = formatOfFunction(value) ?? "lambda";
   if (format !== "lambda") throw wrongFormat(entry.file, format);
   return new App(host, lambdaListener(value));
+}
+
+/** @type {(entry: Entry, preferred: string, startup: Startup, host: Host) => Promise<App>} */
+async function loadWorkflow(entry, preferred, startup, host) {
+  const { workflowListener } = require("./workflow.js");
+  const exported = await startup.follow(importFile(entry.file));
+  const { value } = findExport(exported, entry.exportName, [preferred, "default", "main"]) ?? {};
+  if (!value) throw nothingToServe(entry, exported, "Export the workflow's function as default");
+  if (appKind(value) || value.length > 1) {
+    const cause = "a workflow is a function of one input, or of none. For this code, leave out";
+    throw new LoadError(entry.file, `${cause} --workflow`);
+  }
+  return new App(host, workflowListener(value));
 }
 
 /**
@@ -178,6 +192,7 @@ function findExport(exported, exportName, preferred, fits = isServable) {
   function onlyExport() {
     if (appKind(exported)) return exported;
     const values = new Set(exportNames(exported).map(valueOf).filter(Boolean));
+    if (values.size > 1) values.delete(valueOf("alarm"));
     return values.size === 1 ? [...values][0] : undefined;
   }
   const value = exportName

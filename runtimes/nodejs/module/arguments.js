@@ -10,6 +10,12 @@ const CONNECTION_HEADERS = new Set([
   ...["host", "connection", "keep-alive", "upgrade", "expect", "te", "trailer"],
   ...["content-length", "transfer-encoding"],
 ]);
+const MAX_KEY_BYTES = 512;
+const DAY_MS = 86_400_000;
+const CENTURY_MS = 36_500 * DAY_MS;
+/** @type {Record<string, number>} */
+const UNIT_MS = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: DAY_MS };
+const DURATION_PART = /(\d+(?:\.\d*)?|\.\d+)(ms|[smhd])/g;
 const UNFIT_IN_PATH = /%(?![0-9a-f]{2})|[^\w/%:@!$&'()*+,;=.~-]+/gi;
 
 /**
@@ -22,14 +28,34 @@ function refuseOptions(unknown) {
     throw new TypeError(`there is no option '${name}' here. Options are in camel case`);
 }
 
-/** @type {(name: string, path?: string, query?: import("./index.js").Query) => string} */
-function callTarget(name, path = "", query = {}) {
+/** @param {string} name */
+function checkFunctionName(name) {
   if (typeof name !== "string" || !/^[a-z0-9][\w.:-]*$/i.test(name)) {
     throw new TypeError(
       `${inspect(name)} is not the name of a function in this namespace. Give NAME, NAME:ALIAS or` +
         " NAME:VERSION, and any path as the option path",
     );
   }
+  return name;
+}
+
+/**
+ * @param {string} what
+ * @param {unknown} key or a run's id, which is one
+ * @returns {string}
+ */
+function checkKey(what, key) {
+  const isFit = typeof key === "string" && /^[^\p{Cc}\p{Surrogate}]+$/u.test(key);
+  if (isFit && Buffer.byteLength(key) <= MAX_KEY_BYTES) return key;
+  throw new TypeError(
+    `${what} must be text of 1 to ${MAX_KEY_BYTES} bytes without control characters, not` +
+      ` ${inspect(key, { maxStringLength: 40 })}`,
+  );
+}
+
+/** @type {(name: string, path?: string, query?: import("./index.js").Query) => string} */
+function callTarget(name, path = "", query = {}) {
+  checkFunctionName(name);
   if (path.includes("?"))
     throw new TypeError("path holds a '?'. Use the option query, or write the sign as %3F");
   // Whatever resolves these would reach another function than the one that was named.
@@ -114,13 +140,49 @@ function durationText(what, duration) {
   return `${Math.ceil(duration * 1000)}ms`;
 }
 
+/** @type {(what: string, duration: import("./index.js").Duration) => number} */
+function milliseconds(what, duration) {
+  const length = typeof duration === "number" ? duration * 1000 : parseDuration(duration);
+  // Rounded up, since a ttl of 0 means for ever.
+  if (length >= 0 && length <= CENTURY_MS) return Math.ceil(length);
+  throw new TypeError(
+    `${what} must be seconds from 0 up to a century, or text such as '90s', not ${inspect(duration)}`,
+  );
+}
+
+/** @param {unknown} text */
+function parseDuration(text) {
+  if (text === "0") return 0;
+  if (typeof text !== "string" || !text || text.replace(DURATION_PART, "")) return NaN;
+  const parts = [...text.matchAll(DURATION_PART)];
+  return parts.reduce((sum, [, count, unit]) => sum + Number(count) * UNIT_MS[unit], 0);
+}
+
+/** @type {(what: string, when: import("./index.js").Duration | Date, now: number) => number} */
+function timeOf(what, when, now) {
+  if (!types.isDate(when)) return now + milliseconds(what, when);
+  if (Number.isNaN(when.getTime())) throw new TypeError(`${what} is an invalid Date`);
+  return Math.max(0, when.getTime());
+}
+
+/** @type {(what: string, length: number) => number} */
+function withinAYear(what, length) {
+  if (length <= 366 * DAY_MS) return length;
+  throw new RangeError(`${what} is more than 366 days ahead. Lengths are in seconds`);
+}
+
 module.exports = {
   callTarget,
+  checkFunctionName,
+  checkKey,
   durationText,
   encode,
   headerFields,
   headerValue,
+  milliseconds,
   queryText,
   refuseOptions,
+  timeOf,
   withPayload,
+  withinAYear,
 };

@@ -1,22 +1,28 @@
-// Direct calls, stored calls and events.
+// Direct calls, stored calls, events and signals.
 "use strict";
 
 const { setTimeout: sleep } = require("node:timers/promises");
 const { inspect } = require("node:util");
 const {
   callTarget,
+  checkFunctionName,
+  checkKey,
   durationText,
   headerFields,
   headerValue,
+  milliseconds,
   queryText,
   refuseOptions,
   withPayload,
+  withinAYear,
 } = require("./arguments.js");
 const { ResponseError, TroupeError } = require("./errors.js");
+const { stringify } = require("./json.js");
 const {
   DEFAULT_TIMEOUT_SECONDS,
   FIRST_PAUSE_MS,
   LONGEST_PAUSE_MS,
+  currentCall,
   functionListener,
   perform,
 } = require("./listener.js");
@@ -24,30 +30,40 @@ const {
 const LOCATION = /^\/v1\/call\/[!-~]+[?&]troupe-call=[!-~]+-([0-9a-f]{32})$/;
 
 /** @type {typeof import("./index.js").call} */
-async function call(name, payload, { timeout = Infinity, ...options } = {}) {
+async function call(name, payload, { key, idempotencyKey, timeout = Infinity, ...options } = {}) {
   const request = requestTo(name, payload, options);
-  return perform(functionListener(), { ...request, action: `call to '${name}'` }, timeout);
+  addKeys(request.headers, key, idempotencyKey);
+  const repeats = {
+    isRepeatable: key !== undefined && idempotencyKey !== undefined,
+    passingRefusal: "turn_conflict",
+  };
+  const action = `call to '${name}'`;
+  return perform(functionListener(), { ...request, ...repeats, action }, timeout);
 }
 
 /** @type {typeof import("./index.js").send} */
-async function send(name, payload, { delay, idempotencyKey, timeout, ...options } = {}) {
+async function send(name, payload, { key, delay, idempotencyKey, timeout, ...options } = {}) {
   const request = { ...requestTo(name, payload, options), action: `send to '${name}'` };
   const { headers } = request;
+  addKeys(headers, key, idempotencyKey);
+  const scope = currentCall()?.scope;
+  if (scope) {
+    await scope.post("send", name, stagedSend(name, request, delay));
+    return STAGED_RECEIPT;
+  }
   headers["x-fission-invoke-mode"] = "async";
   if (delay !== undefined) headers["x-troupe-delay"] = durationText("delay", delay);
-  if (idempotencyKey !== undefined)
-    headers["idempotency-key"] = headerValue("idempotencyKey", idempotencyKey);
   headers["idempotency-key"] ??= require("node:crypto").randomUUID();
-  if (!headers["idempotency-key"].trim())
-    throw new TypeError("idempotencyKey is empty. Give a key, or leave the option out");
   const response = await perform(functionListener(), { ...request, isRepeatable: true }, timeout);
-  return new Receipt(String(response.headers.location));
+  const receipt = new Receipt(String(response.headers.location));
+  if (response.body.includes('"runId"')) receipt.runId = response.json().runId;
+  return receipt;
 }
 
 /**
  * @param {string} name
  * @param {unknown} payload
- * @param {Omit<import("./index.js").CallOptions, "timeout">} options
+ * @param {Pick<import("./index.js").CallOptions, "method" | "path" | "query" | "headers">} options
  */
 function requestTo(name, payload, { method = "POST", path, query, headers, ...unknown }) {
   refuseOptions(unknown);
@@ -57,16 +73,77 @@ function requestTo(name, payload, { method = "POST", path, query, headers, ...un
   return { method, target, ...content };
 }
 
+/** @type {(headers: Record<string, string>, key?: string, idempotencyKey?: string) => void} */
+function addKeys(headers, key, idempotencyKey) {
+  if (key !== undefined) headers["x-troupe-key"] = encodeURIComponent(checkKey("key", key));
+  if (idempotencyKey !== undefined)
+    headers["idempotency-key"] = headerValue("idempotencyKey", idempotencyKey);
+  if (headers["idempotency-key"]?.trim() === "")
+    throw new TypeError("idempotencyKey is empty. Give a key, or leave the option out");
+}
+
+/**
+ * A send as an entry of a turn's changes.
+ * @param {string} name
+ * @param {ReturnType<typeof requestTo>} request
+ * @param {import("./index.js").Duration} [delay]
+ */
+function stagedSend(name, { method, target, headers, body }, delay) {
+  const texts = Object.entries(headers).map(([header, bytes]) => [header, asText(bytes)]);
+  const {
+    "x-troupe-key": key,
+    "idempotency-key": idempotencyKey,
+    ...rest
+  } = Object.fromEntries(texts);
+  delete rest["x-troupe-authorization"]; // A stored call keeps no credentials.
+  return {
+    function: name,
+    key: key && decodeURIComponent(key),
+    method: method.toUpperCase(),
+    path: target.slice(`/v1/call/${name}`.length).replace(/^\/?/, "/"),
+    headers: rest,
+    body: base64Of(body),
+    delay: delay === undefined ? undefined : withinAYear("delay", milliseconds("delay", delay)),
+    idempotencyKey,
+  };
+}
+
+/** @param {string} bytes a header's value, with one character for each byte */
+const asText = (bytes) => Buffer.from(bytes, "latin1").toString();
+
+/** @param {Uint8Array} [body] */
+const base64Of = (body) => (body ? Buffer.from(body).toString("base64") : "");
+
 /** @type {typeof import("./index.js").publish} */
 async function publish(topic, payload, { contentType, timeout, ...unknown } = {}) {
   refuseOptions(unknown);
-  const request = {
-    action: `publish to '${topic}'`,
-    method: "POST",
-    target: `/v1/eventing/topic/publish${queryText({ topic })}`,
-    ...withPayload(headerFields({ "Content-Type": contentType }), payload),
-  };
+  /** @type {{headers: Record<string, string>, body?: Uint8Array}} */
+  const { headers, body } = withPayload(headerFields({ "Content-Type": contentType }), payload);
+  const scope = currentCall()?.scope;
+  if (scope) {
+    const event = { topic, contentType: headers["content-type"], body: base64Of(body) };
+    return void (await scope.post("publish", checkKey("the topic", topic), event));
+  }
+  const target = `/v1/eventing/topic/publish${queryText({ topic })}`;
+  const request = { action: `publish to '${topic}'`, method: "POST", target, headers, body };
   return (await perform(functionListener(), request, timeout)).json().receivers;
+}
+
+/** @type {typeof import("./index.js").signal} */
+async function signal(workflow, runId, name, value = null, { timeout, ...unknown } = {}) {
+  refuseOptions(unknown);
+  const run = { function: checkFunctionName(workflow), id: checkKey("a run's id", runId) };
+  const text = stringify(value, `signal '${checkKey("a signal's name", name)}'`);
+  const scope = currentCall()?.scope;
+  if (scope) return void (await scope.post("signal", name, { ...run, name, value: text }));
+  const request = {
+    action: `signal '${name}' to run '${runId}' of '${workflow}'`,
+    method: "POST",
+    target: `/v1/runs/signal${queryText({ ...run, signal: name })}`,
+    headers: { "content-type": "application/json" },
+    body: Buffer.from(text),
+  };
+  await perform(functionListener(), request, timeout);
 }
 
 class Receipt {
@@ -77,6 +154,8 @@ class Receipt {
       throw new TypeError(`${inspect(location)} is not the \`location\` of a receipt from send()`);
     this.id = `asyncinv/${parts[1]}`;
     this.location = location;
+    /** @type {string | undefined} */
+    this.runId = undefined;
   }
 
   async done() {
@@ -124,6 +203,27 @@ class Receipt {
   }
 }
 
+/** @returns {never} */
+function refuseInTurn() {
+  throw new TroupeError(
+    "a send in a turn or a workflow is stored only with its commit, and so has no receipt." +
+      " For an answer, use call(), or workflow.child()",
+    "in_turn",
+  );
+}
+
+/** @type {Receipt} */
+const STAGED_RECEIPT = Object.create(Receipt.prototype, {
+  id: { get: refuseInTurn },
+  location: { get: refuseInTurn },
+  runId: { get: refuseInTurn },
+  done: { value: async () => refuseInTurn() },
+  result: { value: async () => refuseInTurn() },
+  cancel: { value: async () => refuseInTurn() },
+  // A step may return what its last send gave.
+  toJSON: { value: () => null },
+});
+
 /**
  * The status cannot tell, since the function's own answer may be a 202 too.
  * @param {import("./values.js").Response} response
@@ -132,4 +232,4 @@ function hasEnded({ headers }) {
   return ["succeeded", "dead", "failed"].includes(String(headers["x-troupe-call-state"]));
 }
 
-module.exports = { Receipt, call, publish, send };
+module.exports = { Receipt, call, publish, send, signal };

@@ -38,8 +38,64 @@ class ResponseError extends TroupeError {
 
 class VersionConflictError extends ResponseError {}
 
-for (const kind of [TroupeError, ResponseError, VersionConflictError])
-  kind.prototype.name = kind.name;
+class StepError extends TroupeError {
+  /**
+   * @param {string} step
+   * @param {number} attempts
+   * @param {string} error
+   */
+  constructor(step, attempts, error) {
+    const count = `${attempts} attempt${attempts === 1 ? "" : "s"}`;
+    super(`step '${step}' failed after ${count}: ${error}`, "step_failed");
+    this.step = step;
+    this.attempts = attempts;
+    this.error = error;
+  }
+}
+
+class ChildError extends TroupeError {
+  /**
+   * @param {string} workflow
+   * @param {string} runId
+   * @param {string | undefined} error nothing if the child was cancelled
+   */
+  constructor(workflow, runId, error) {
+    const end = error === undefined ? "was cancelled" : `failed: ${error}`;
+    const code = error === undefined ? "child_cancelled" : "child_failed";
+    super(`child '${workflow}' (run '${runId}') ${end}`, code);
+    this.workflow = workflow;
+    this.runId = runId;
+    this.error = error;
+  }
+}
+
+class PermanentError extends Error {}
+
+class Cancelled extends Error {}
+
+const KINDS = {
+  Cancelled,
+  ChildError,
+  PermanentError,
+  ResponseError,
+  StepError,
+  TroupeError,
+  VersionConflictError,
+};
+
+// The runtime's copy of this module runs the turns of a function that bundles a copy of its own, so
+// `instanceof` has to hold between copies.
+for (const [name, kind] of Object.entries(KINDS)) {
+  const brand = Symbol.for(`troupe.${name}`);
+  kind.prototype.name = name;
+  Object.defineProperty(kind.prototype, brand, { value: true });
+  Object.defineProperty(kind, Symbol.hasInstance, {
+    value(/** @type {any} */ value) {
+      if (this === kind) return value?.[brand] === true;
+      return Function.prototype[Symbol.hasInstance].call(this, value);
+    },
+  });
+}
 
 /**
  * @param {string} action
@@ -70,4 +126,13 @@ function fieldsOf(response) {
   }
 }
 
-module.exports = { ResponseError, TroupeError, VersionConflictError, errorFor };
+module.exports = {
+  Cancelled,
+  ChildError,
+  PermanentError,
+  ResponseError,
+  StepError,
+  TroupeError,
+  VersionConflictError,
+  errorFor,
+};

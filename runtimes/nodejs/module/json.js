@@ -7,16 +7,27 @@ const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
 // While JSON's own functions work, a big integer is a string that begins with such a mark.
 const newMark = () => require("node:crypto").randomUUID();
 
-/** @param {unknown} value */
-function stringify(value) {
+/**
+ * @param {unknown} value
+ * @param {string} [owner] what errors call a value that is stored, and so cannot be bytes instead
+ */
+function stringify(value, owner) {
+  if (Number.isFinite(value) || typeof value === "string") return JSON.stringify(value);
   let mark = "";
-  const text = JSON.stringify(value, function (key, item) {
-    if (typeof item === "bigint") return `${(mark ||= newMark())}${item}`;
-    // An invalid Date has become null by now.
-    if (item === null ? this[key] instanceof Date : !hasJsonForm(item)) refuse(key, this[key]);
-    return item;
-  });
-  if (text === undefined) refuse("", value);
+  let text;
+  try {
+    text = JSON.stringify(value, function (key, item) {
+      if (typeof item === "bigint") return `${(mark ||= newMark())}${item}`;
+      // An invalid Date has become null by now.
+      if (item === null ? this[key] instanceof Date : !hasJsonForm(item))
+        refuse(key, this[key], owner);
+      return item;
+    });
+    if (text === undefined) refuse("", value, owner);
+  } catch (error) {
+    // JSON's own errors, such as that for a circular value, need the owner too.
+    throw owner && error instanceof Error ? new TypeError(`${owner}: ${error.message}`) : error;
+  }
   return mark ? text.replace(new RegExp(`"${mark}(-?\\d+)"`, "g"), "$1") : text;
 }
 
@@ -29,12 +40,13 @@ function hasJsonForm(value) {
   return !hidesContent && !(value instanceof Error) && Object.keys(value).length > 0;
 }
 
-/** @type {(key: string, value: any) => never} */
-function refuse(key, value) {
+/** @type {(key: string, value: any, owner?: string) => never} */
+function refuse(key, value, owner) {
   const kind = value instanceof Object ? value.constructor.name : String(value);
+  const advice = `Give plain objects, arrays and finite numbers${owner ? "" : ", or bytes"}`;
   throw new TypeError(
     `the ${kind}${key ? ` at "${key}"` : ""} has no JSON form. ` +
-      (kind === "Promise" ? "Await it" : "Give plain objects, arrays and finite numbers, or bytes"),
+      (kind === "Promise" ? "Await it" : advice),
   );
 }
 

@@ -4,7 +4,7 @@
 const { inspect } = require("node:util");
 const { durationText, encode, queryText, refuseOptions } = require("./arguments.js");
 const { ResponseError, TroupeError } = require("./errors.js");
-const { functionListener, perform, readOrEmpty } = require("./listener.js");
+const { currentCall, functionListener, perform, readOrEmpty } = require("./listener.js");
 const { Entry } = require("./values.js");
 
 const KEYS_PER_PAGE = 1000;
@@ -73,6 +73,8 @@ const versionOf = ({ headers }) => Number(headers["x-fission-state-version"]);
 
 /** @param {import("./listener.js").Request} request */
 function performInScope(request) {
+  if (currentCall()?.standIn)
+    throw new TroupeError("the stand-in has no key-value store", "not_configured");
   const { FISSION_STATE_URL: url, FISSION_STATE_TOKEN_PATH: scopePath = "" } = process.env;
   const scope = readOrEmpty(scopePath);
   if (!url || !scope) {

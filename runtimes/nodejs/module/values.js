@@ -49,4 +49,4 @@ class Entry extends Content {
   }
 }
 
-module.exports = { Entry, Response };
+module.exports = { Content, Entry, Response };
