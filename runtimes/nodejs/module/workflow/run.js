@@ -245,7 +245,8 @@ class Run {
     if (this.#journal.commits > 0 && (mayStart || this.#running > 0)) return this.#save();
     if (mayStart) for (const operation of this.#startable.splice(0)) this.#attempt(operation);
 
-    if (this.#running > 0) this.#awaitSteps(now);
+    // A step that throws at once has ended already, and has asked for another tick.
+    if (mayStart || this.#running > 0) this.#awaitSteps(now);
     else if (hasWork) this.#suspend(now);
     else if (outcome) this.#conclude(outcome);
     else if (this.#open.size > 0) this.#suspend(Math.min(this.#due.nextRank, this.#nextTimeout));
