@@ -10,10 +10,10 @@ install_python_runtime() {
 }
 
 # Usage: install_module FOLDER
-# Installs the `troupe` module that functions import.
+# Installs the `troupe` module that functions import. Users can give FOLDER to pip.
 install_module() {
   mkdir "$1"
-  cp -R python/troupe "$1"
+  cp -R python/troupe python/pyproject.toml "$1"
   find "$1" -name __pycache__ -prune -exec rm -r {} +
   precompile "$1"
 }

@@ -7,7 +7,7 @@ from troupe_python.worker import Worker, prepare_python_process
 from troupe_runtime.process import open_listener
 
 # `flask-request` needs Flask, which only the Python runtime has.
-FORMATS = ("wsgi", "asgi", "lambda")
+FORMATS = ("wsgi", "asgi", "lambda", "workflow")
 
 
 def main() -> NoReturn:

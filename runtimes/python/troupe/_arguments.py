@@ -4,12 +4,29 @@ import json
 import math
 import re
 from collections.abc import Iterable, Mapping
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 from urllib.parse import quote, unquote, urlencode
 
 Duration = float | timedelta | str
 Query = Mapping[str, Any] | Iterable[tuple[str, Any]]
+
+MAX_KEY_BYTES = 512
+MAX_DELAY_DAYS = 366
+DAY_MILLISECONDS = 86_400_000
+
+_MILLISECONDS = {
+    "ns": 1e-6,
+    "us": 1e-3,
+    "µs": 1e-3,
+    "ms": 1,
+    "s": 1000,
+    "m": 60_000,
+    "h": 3_600_000,
+    "d": DAY_MILLISECONDS,
+}
+_LENGTH_PART = rf"([0-9]+(?:\.[0-9]*)?|\.[0-9]+)({'|'.join(_MILLISECONDS)})"
+_to_json = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False, allow_nan=False).encode
 
 # These describe the caller's own connection, as when it passes on all the headers that it got.
 _CONNECTION_HEADERS = {
@@ -22,12 +39,29 @@ _has_control_character = re.compile(r"[\0-\x08\n-\x1f\x7f]").search
 _STRAY_PERCENT = re.compile(r"%(?![0-9A-Fa-f]{2})")
 
 
-def call_target(name: str, path: str, query: Query | None) -> str:
+def function_name(name: str) -> str:
     if not isinstance(name, str) or not _is_function_name(name):
         raise ValueError(
             f"{name!r} is not the name of a function in this namespace. Give NAME, NAME:ALIAS or"
             " NAME:VERSION, and any path as path="
         )
+    return name
+
+
+def key_text(what: str, key: str | int) -> str:
+    """For a key, or for a run's id, which is one."""
+    if not isinstance(key, str | int) or isinstance(key, bool):
+        raise TypeError(f"{what} must be text, not {type(key).__name__}")
+    text = str(key)
+    has_forbidden = re.search(r"[\0-\x1f\x7f\ud800-\udfff]", text)
+    if has_forbidden or not 0 < len(text.encode()) <= MAX_KEY_BYTES:
+        raise ValueError(
+            f"{what} must be 1 to {MAX_KEY_BYTES} bytes of UTF-8, without control characters"
+        )
+    return text
+
+
+def path_and_query(path: str, query: Query | None) -> str:
     if "?" in path:
         raise ValueError("path holds a '?'. Give the query as query=, or write the sign as %3F")
     # Whatever resolves these would reach another function than the one that was named.
@@ -36,7 +70,7 @@ def call_target(name: str, path: str, query: Query | None) -> str:
     if path and not path.startswith("/"):
         path = f"/{path}"
     path = quote(_STRAY_PERCENT.sub("%25", path), "/%:@!$&'()*+,;=", errors="surrogateescape")
-    return f"/v1/call/{name}{path}{query_text(query or ())}"
+    return path + query_text(query or ())
 
 
 def query_text(query: Query) -> str:
@@ -89,22 +123,48 @@ def encode(value: object) -> tuple[str, bytes]:
     """Gives the content type too."""
     if isinstance(value, bytes | bytearray | memoryview):
         return "application/octet-stream", bytes(value)
+    return "application/json", json_text("the value", value, ", or else bytes").encode()
+
+
+def json_text(what: str, value: object, alternative: str = "") -> str:
     try:
-        text = json.dumps(value, separators=(",", ":"), ensure_ascii=False, allow_nan=False)
-    except (TypeError, ValueError) as error:
-        advice = "Give dicts, lists, text, finite numbers, booleans and None, or else bytes"
-        raise type(error)(f"the value has no JSON form: {error}. {advice}") from None
+        text = _to_json(value)
+    except (TypeError, ValueError, RecursionError) as error:
+        advice = f"Give dicts, lists, text, finite numbers, booleans and None{alternative}"
+        kind = TypeError if isinstance(error, TypeError) else ValueError
+        raise kind(f"{what} has no JSON form: {error}. {advice}") from None
     # For a lone surrogate, this handler writes JSON's own escape.
-    return "application/json", text.encode(errors="backslashreplace")
+    return text if text.isascii() else text.encode(errors="backslashreplace").decode()
 
 
 def duration_text(what: str, duration: Duration) -> str:
     if isinstance(duration, str):
         return header_value(what, duration)
+    return f"{milliseconds(what, duration)}ms"
+
+
+def milliseconds(what: str, duration: Duration) -> int:
+    if isinstance(duration, str) and re.fullmatch(f"0|(?:{_LENGTH_PART})+", duration):
+        parts = re.findall(_LENGTH_PART, duration)
+        return math.ceil(sum(float(count) * _MILLISECONDS[unit] for count, unit in parts))
     seconds = duration.total_seconds() if isinstance(duration, timedelta) else duration
     if not isinstance(seconds, int | float) or not 0 <= seconds < math.inf:
         raise ValueError(
             f"{what} must be seconds from 0, a timedelta, or text such as '90s', not {duration!r}"
         )
     # Rounded up, since a ttl of 0 means for ever.
-    return f"{math.ceil(seconds * 1000)}ms"
+    return math.ceil(round(seconds * 1000, 6)) or int(seconds > 0)
+
+
+def delay_milliseconds(what: str, duration: Duration) -> int:
+    length = milliseconds(what, duration)
+    if length > MAX_DELAY_DAYS * DAY_MILLISECONDS:
+        raise ValueError(f"{what} must be at most {MAX_DELAY_DAYS} days. A number means seconds")
+    return length
+
+
+def time_after(what: str, when: Duration | datetime, now: int) -> int:
+    """Both times are in milliseconds since 1970. One that has passed becomes `now`."""
+    if isinstance(when, datetime):
+        when = timedelta(milliseconds=max(0, round(when.timestamp() * 1000) - now))
+    return now + delay_milliseconds(what, when)

@@ -8,7 +8,7 @@ _MAX_QUOTED_CHARACTERS = 200
 
 
 class TroupeError(Exception):
-    """`code` is `not_configured`, `not_sent`, `answer_lost` or `timeout`, or a ResponseError's."""
+    """`code` names the kind of failure, such as `not_configured` or `timeout`."""
 
     def __init__(self, message: str, code: str) -> None:
         super().__init__(message)
@@ -32,6 +32,41 @@ class ResponseError(TroupeError):
 
 class VersionConflictError(ResponseError):
     """A key's version is not the one that `if_version` named."""
+
+
+class StepError(TroupeError):
+    """A workflow's step has failed for good. `error` is its last exception, as `Type: message`."""
+
+    def __init__(self, step: str, attempts: int, error: str) -> None:
+        count = f" after {attempts} attempts" if attempts > 1 else ""
+        super().__init__(f"step '{step}' failed{count}: {error}", "step_failed")
+        self.step, self.attempts, self.error = step, attempts, error
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.step, self.attempts, self.error)
+
+
+class ChildError(TroupeError):
+    """A child workflow gave no output. `code` is `child_failed` or `child_cancelled`."""
+
+    def __init__(self, workflow: str, run_id: str, error: str, code: str) -> None:
+        ending = "was cancelled" if code == "child_cancelled" else f"failed: {error}"
+        super().__init__(f"child '{workflow}' (run '{run_id}') {ending}", code)
+        self.workflow, self.run_id, self.error = workflow, run_id, error
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.workflow, self.run_id, self.error, self.code)
+
+
+class PermanentError(Exception):
+    """Raise this in a step that another attempt would not help."""
+
+
+class Cancelled(BaseException):
+    """The run is being cancelled. Clean up, with steps if need be, and raise this again.
+
+    As with asyncio's CancelledError, `except Exception` does not catch it.
+    """
 
 
 def error_for(action: str, response: Response) -> ResponseError:

@@ -11,12 +11,16 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from troupe._connection import Address, AnswerLostError, DeadlineError, NotSentError, exchange
+from troupe._context import current_headers, current_stand_in
 from troupe._errors import TroupeError, error_for
 from troupe._steps import Steps
 from troupe._values import Response
 
 # What a request takes over from the call that the function is serving.
-CHAIN_HEADERS = ("x-fission-request-id", "traceparent", "tracestate", "x-fission-invocation-depth")
+CHAIN_HEADERS = (
+    *("x-fission-request-id", "traceparent", "tracestate"),
+    *("x-fission-invocation-depth", "x-troupe-chain"),
+)
 DEFAULT_TIMEOUT_SECONDS = 30
 RETRY_SECONDS = 10
 FIRST_PAUSE_SECONDS = 0.02
@@ -40,6 +44,8 @@ class Listener(NamedTuple):
 
 
 def function_listener() -> Listener:
+    if current_stand_in.get():
+        return Listener("", "")
     url, token_path = os.environ.get("TROUPE_URL"), os.environ.get("TROUPE_TOKEN_PATH")
     if not url or not token_path:
         raise TroupeError(
@@ -66,6 +72,10 @@ def perform(listener: Listener, request: Request, timeout: float | None) -> Step
     """Raises for a status of 400 or more."""
     if timeout is not None and not timeout > 0:
         raise ValueError(f"timeout must be a number of seconds above 0, not {timeout!r}")
+    if stand_in := current_stand_in.get():
+        if (response := stand_in.exchange(request)).status >= 400:
+            raise error_for(request.action, response) from getattr(response, "cause", None)
+        return response
     address, message = _address(listener.url), _message(listener, request)
     start = time.monotonic()
     deadline = None if timeout is None else start + timeout
@@ -88,8 +98,9 @@ def perform(listener: Listener, request: Request, timeout: float | None) -> Step
                 return response
             # A stored call's result may be a 503 of the function's own.
             is_passing = response.status == 503 and "x-troupe-call-state" not in response.headers
-            may_repeat = is_passing and request.is_repeatable
             error = error_for(request.action, response)
+            # A turn that lost to another owner of its key has committed nothing.
+            may_repeat = is_passing and (request.is_repeatable or error.code == "turn_conflict")
             if (asked := response.headers.get("retry-after", "")).isdecimal():
                 wait += int(asked)
         if not may_repeat or time.monotonic() + wait >= give_up_at:
@@ -148,7 +159,7 @@ def _message(listener: Listener, request: Request) -> bytes:
 def _chain() -> dict[str, str]:
     # A `server` command, and a program that a function starts, have no runtime to ask.
     runtime = sys.modules.get("troupe_runtime.call_log")
-    if runtime is None:
+    header_of = current_headers.get() or (runtime.header_of_call if runtime else None)
+    if header_of is None:
         return {}
-    values = {name: runtime.header_of_call(name) for name in CHAIN_HEADERS}
-    return {name: text for name, text in values.items() if _is_plain(text)}
+    return {name: text for name in CHAIN_HEADERS if (text := header_of(name)) and _is_plain(text)}

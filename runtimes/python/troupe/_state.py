@@ -5,6 +5,7 @@ import os
 from urllib.parse import quote
 
 from troupe._arguments import Duration, duration_text, encode, query_text
+from troupe._context import check_request, current_stand_in
 from troupe._errors import ResponseError, TroupeError
 from troupe._listener import DEFAULT_TIMEOUT_SECONDS, Listener, Request, function_listener, perform
 from troupe._steps import Steps
@@ -75,6 +76,10 @@ def _version(response: Response) -> int:
 
 
 def _perform(request: Request) -> Steps[Response]:
+    check_request(request.action)
+    if current_stand_in.get():
+        message = "troupe.testing has no key-value store. Replace troupe.state with a mock"
+        raise TroupeError(message, "not_configured")
     try:
         url = os.environ["FISSION_STATE_URL"]
         with open(os.environ["FISSION_STATE_TOKEN_PATH"], "rb", buffering=0) as file:

@@ -38,15 +38,23 @@ def cause_headers(given: BaseException | None = None) -> list[tuple[str, str]]:
     return []
 
 
-def _describe(error: BaseException) -> str:
+def place_of(error: BaseException) -> str:
+    """The innermost line of the function's own that `error` came through, or nothing."""
     places = places_of(traceback.walk_tb(error.__traceback__))
     while isinstance(error, BaseExceptionGroup):  # Task groups wrap what a view raised.
         error = error.exceptions[0]
         places += places_of(traceback.walk_tb(error.__traceback__))
+    code = loaded_code()
+    place = code.innermost(places)
+    return code.show(place) if place else ""
+
+
+def _describe(error: BaseException) -> str:
+    place = place_of(error)
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
     try:
         message = str(error).strip().partition("\n")[0].rstrip()
     except Exception:
         message = ""
-    code = loaded_code()
-    place = code.innermost(places)
-    return ": ".join(filter(None, [place and code.show(place), type(error).__name__, message]))
+    return ": ".join(filter(None, [place, type(error).__name__, message]))

@@ -53,6 +53,7 @@ class FunctionApp(Flask):
         # `root_path` stays the working folder, since `send_file` looks there for what a call wrote.
         if (folder / "templates").is_dir():
             self.template_folder = folder / "templates"
+        worker.around_alarm = self.app_context
         plain = function if accepts(function, 0) else _upgrade_required
         self.view_functions["function"] = lambda **_: worker.resolve(plain())
         self.view_functions["websocket"] = lambda **_: _upgrade(function)

@@ -24,6 +24,7 @@ class Loaded(NamedTuple):
     name: str
     file: str  # As messages name it.
     folders: list[str]  # The package's, with the user's code first.
+    module: ModuleType
 
 
 def load_function(request: LoadRequest, formats: Collection[str]) -> Loaded:
@@ -54,7 +55,7 @@ def load_function(request: LoadRequest, formats: Collection[str]) -> Loaded:
         raise _not_found(request, formats, file, f"no function named '{entry.function}'")
     if not is_folder:
         folders = [str(code.parent), *folders]
-    return Loaded(function, entry.function, file, folders)
+    return Loaded(function, entry.function, file, folders, module)
 
 
 def package_folders(root: Path, import_folder: Path) -> list[str]:

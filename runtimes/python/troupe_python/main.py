@@ -13,7 +13,7 @@ from troupe_python.search_path import DEPENDENCIES_VARIABLE
 from troupe_python.worker import Worker, prepare_python_process
 from troupe_runtime.process import open_listener
 
-FORMATS = ("wsgi", "asgi", "flask-request", "lambda")
+FORMATS = ("wsgi", "asgi", "flask-request", "lambda", "workflow")
 # Python adapts a function's bytecode to its data only after eight calls.
 WARM_UP_CALLS = 10
 

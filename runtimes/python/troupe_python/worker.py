@@ -1,5 +1,6 @@
 """A worker's process: its server and its main thread, and the choice of how to load the code."""
 
+import functools
 import gc
 import os
 import site
@@ -7,12 +8,12 @@ import socket
 import sys
 import threading
 from _thread import start_new_thread
-from collections.abc import Callable, Collection
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Collection, Iterable
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from types import CoroutineType
+from types import CoroutineType, ModuleType
 from typing import TYPE_CHECKING, Any, NoReturn, Protocol
-from wsgiref.types import WSGIApplication
+from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from troupe_python.causes import cause_headers, note_logged_errors
 from troupe_python.detection import shows_an_app
@@ -60,6 +61,9 @@ class Worker:
         self.main_thread = MainThread()
         self.server = HttpServer(Runtime(self._load, formats))
         self.server.explain_failure = cause_headers
+        # A keyed function's `alarm` is looked for in this module, and runs in these surroundings.
+        self.entry_module: ModuleType | None = None
+        self.around_alarm: Callable[[], AbstractContextManager[object]] = nullcontext
         self._form = form
         self._formats = formats
         self._undo_preload: Callable[[], None] = lambda: None
@@ -100,14 +104,34 @@ class Worker:
     def _load(self, request: LoadRequest) -> WSGIApplication:
         is_named = request.file_name and not os.path.isdir(request.path)
         set_loaded_code(request.file_name if is_named else request.path)
+        if request.handler == "workflow":
+            from troupe_python.turns import serve_workflow
+
+            return serve_workflow(self._import(request, ()), self)
+        return self._with_turns(self._load_handler(request))
+
+    def _with_turns(self, app: WSGIApplication) -> WSGIApplication:
+        """A load does not say whether the function is keyed, so its first turn does."""
+
+        @functools.cache
+        def keyed() -> WSGIApplication:
+            from troupe_python.turns import wsgi_turns
+
+            return wsgi_turns(app, self)
+
+        def call(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+            return (keyed() if "HTTP_X_TROUPE_TURN" in environ else app)(environ, start_response)
+
+        return call
+
+    def _load_handler(self, request: LoadRequest) -> WSGIApplication:
         if request.handler or shows_an_app(request):
             from troupe_python.apps.load import load_app
 
             return load_app(request, self)
 
-        self._undo_preload()
-        with self._form.importing():
-            loaded = load_function(request, self._formats)
+        loaded = self._import(request, self._formats)
+        self.entry_module = loaded.module
         actual = format_of(loaded.function)
         if actual in APP_FORMATS:
             from troupe_python.apps.load import adopt_app
@@ -115,6 +139,11 @@ class Worker:
             return adopt_app(loaded, actual, request, self)
         self._check_form(loaded, actual)
         return self._form.adapt(loaded.function, Path(loaded.folders[0]), self)
+
+    def _import(self, request: LoadRequest, formats: Collection[str]) -> Loaded:
+        self._undo_preload()
+        with self._form.importing():
+            return load_function(request, formats)
 
     def _check_form(self, loaded: Loaded, actual: str | None) -> None:
         counts = self._form.argument_counts

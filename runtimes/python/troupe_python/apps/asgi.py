@@ -6,6 +6,7 @@ the connection that carried the load also carries the first call.
 
 import asyncio
 import errno
+import functools
 import logging
 import socket
 from collections.abc import Callable
@@ -89,8 +90,11 @@ class _Connection(HttpToolsProtocol):
 
 
 class _Server:
-    def __init__(self, app: App, adapt_scope: Callable[[Scope, Headers], None]) -> None:
+    def __init__(
+        self, app: App, keyed: Callable[[], App], adapt_scope: Callable[[Scope, Headers], None]
+    ) -> None:
         self._app = app
+        self._keyed = keyed
         self._adapt_scope = adapt_scope
         self._lifespan_error: BaseException | None = None
         self._loop = _loop_of_import() or uvloop.new_event_loop()
@@ -160,7 +164,8 @@ class _Server:
                 return
             self._adapt_scope(scope, headers)
         try:
-            await self._app(scope, receive, send)
+            app = self._keyed() if b"x-troupe-turn" in headers else self._app
+            await app(scope, receive, send)
         except BaseException as error:
             if kind == "lifespan":
                 self._lifespan_error = error
@@ -187,7 +192,14 @@ def serve_asgi(app: App, worker: "Worker", *, is_app: bool = True) -> WSGIApplic
     # The app's logging set-up may have disabled the loggers that it found.
     _log.disabled = False
     _log.setLevel(logging.WARNING)
-    server = _Server(app, ScopeAdapter().adapt if is_app else note_client)
+
+    @functools.cache
+    def keyed() -> App:
+        from troupe_python.turns import asgi_turns
+
+        return asgi_turns(app, worker, is_app=is_app)
+
+    server = _Server(app, keyed, ScopeAdapter().adapt if is_app else note_client)
     server.start()
     if is_app:
         on_termination(server.end)

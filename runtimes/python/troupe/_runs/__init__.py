@@ -1,0 +1,1 @@
+"""Runs workflows. Each attempt replays the code from the top, against the run's history."""
