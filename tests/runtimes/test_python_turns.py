@@ -316,6 +316,7 @@ def test_copying_a_large_state_takes_few_requests(run, listener):
         ("actor.state['big'] = 'é' * 2**19", "ValueError", "the field 'big' is 1048578 bytes"),
         ("actor.state[7] = 1", "TypeError", "a field's name must be text"),
         ("actor.state[''] = 1", "ValueError", "must be 1 to 1024 bytes"),
+        ("actor.state['a\\tb'] = 1", "ValueError", "without control characters"),
         ("actor.set_alarm('367d')", "ValueError", "at most 366 days"),
         ("actor.set_alarm('soon')", "ValueError", "text such as '90s', not 'soon'"),
         ("troupe.send('f', key='a\\n')", "ValueError", "without control characters"),

@@ -48,13 +48,17 @@ def function_name(name: str) -> str:
     return name
 
 
+def is_fit_name(text: str, most_bytes: int) -> bool:
+    if not text.isprintable() and re.search(r"[\0-\x1f\x7f\ud800-\udfff]", text):
+        return False
+    return 0 < len(text.encode()) <= most_bytes
+
+
 def key_text(what: str, key: str | int) -> str:
     """For a key, or for a run's id, which is one."""
     if not isinstance(key, str | int) or isinstance(key, bool):
         raise TypeError(f"{what} must be text, not {type(key).__name__}")
-    text = str(key)
-    has_forbidden = re.search(r"[\0-\x1f\x7f\ud800-\udfff]", text)
-    if has_forbidden or not 0 < len(text.encode()) <= MAX_KEY_BYTES:
+    if not is_fit_name(text := str(key), MAX_KEY_BYTES):
         raise ValueError(
             f"{what} must be 1 to {MAX_KEY_BYTES} bytes of UTF-8, without control characters"
         )

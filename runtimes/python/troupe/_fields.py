@@ -3,7 +3,7 @@
 from collections.abc import Iterator, MutableMapping
 from typing import Any
 
-from troupe._arguments import json_text
+from troupe._arguments import is_fit_name, json_text
 from troupe._changes import Changes, parse_json, value_text
 from troupe._errors import TroupeError
 from troupe._steps import Steps, blocking
@@ -102,8 +102,11 @@ class Fields(MutableMapping[str, Any]):
         self._check_open()
         if not isinstance(name, str):
             raise TypeError(f"a field's name must be text, not {type(name).__name__}")
-        if not 0 < len(name.encode()) <= MAX_NAME_BYTES:
-            raise ValueError(f"a field's name must be 1 to {MAX_NAME_BYTES} bytes: {name[:40]!r}")
+        if not is_fit_name(name, MAX_NAME_BYTES):
+            raise ValueError(
+                f"a field's name must be 1 to {MAX_NAME_BYTES} bytes of UTF-8, without control"
+                f" characters, which {name[:40]!r} is not"
+            )
 
     def _check_open(self) -> None:
         if self._is_sealed:

@@ -24,7 +24,7 @@ class Loaded(NamedTuple):
     name: str
     file: str  # As messages name it.
     folders: list[str]  # The package's, with the user's code first.
-    module: ModuleType
+    module: str  # Its name in sys.modules.
 
 
 def load_function(request: LoadRequest, formats: Collection[str]) -> Loaded:
@@ -55,7 +55,9 @@ def load_function(request: LoadRequest, formats: Collection[str]) -> Loaded:
         raise _not_found(request, formats, file, f"no function named '{entry.function}'")
     if not is_folder:
         folders = [str(code.parent), *folders]
-    return Loaded(function, entry.function, file, folders, module)
+    return Loaded(
+        function, entry.function, file, folders, entry.module if is_folder else SINGLE_FILE_MODULE
+    )
 
 
 def package_folders(root: Path, import_folder: Path) -> list[str]:

@@ -2,6 +2,7 @@
 
 import importlib
 import inspect
+import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 from wsgiref.types import WSGIApplication
@@ -58,7 +59,7 @@ def serve_workflow(loaded: Loaded, worker: "Worker") -> WSGIApplication:
 
 
 def _alarm_of(worker: "Worker") -> Callable[[], Any] | None:
-    alarm = getattr(worker.entry_module, "alarm", None)
+    alarm = getattr(sys.modules.get(worker.entry_module), "alarm", None)
     return alarm if callable(alarm) else None
 
 

@@ -11,7 +11,7 @@ from _thread import start_new_thread
 from collections.abc import Callable, Collection, Iterable
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from types import CoroutineType, ModuleType
+from types import CoroutineType
 from typing import TYPE_CHECKING, Any, NoReturn, Protocol
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
@@ -62,7 +62,7 @@ class Worker:
         self.server = HttpServer(Runtime(self._load, formats))
         self.server.explain_failure = cause_headers
         # A keyed function's `alarm` is looked for in this module, and runs in these surroundings.
-        self.entry_module: ModuleType | None = None
+        self.entry_module = ""
         self.around_alarm: Callable[[], AbstractContextManager[object]] = nullcontext
         self._form = form
         self._formats = formats

@@ -22,8 +22,8 @@ MAX_ID_PREFIX_BYTES = 400
 # A long row of waits that end at once would otherwise outgrow one commit.
 MAX_UNSTORED_RECORDS = 200
 
-# With these the node says that it has stored nothing, because of what the checkpoint holds.
-_REFUSALS = ("turn_failed", "backlog_full", "bad_request", "not_found", "too_large", "key_reused")
+# These statuses say that the node has stored nothing, because of what the checkpoint holds.
+_REFUSALS = (400, 404, 413, 422, 429)
 _TOO_LARGE = (
     f"the run's history would exceed {MAX_HISTORY_BYTES // MIB} MiB. Store large results elsewhere"
     " and return their addresses, or give parts of the work to child workflows"
@@ -228,7 +228,7 @@ class Progress:
 
     def _start_steps(self, launch: Callable[[StepAttempt], None]) -> None:
         time = now()
-        if time > self._last_start and self._has_started_step:
+        if time >= self._last_start and self._has_started_step:
             return
         due = [
             one
@@ -288,7 +288,7 @@ class Progress:
         except ValueError as error:
             return error
         except ResponseError as error:
-            if error.code not in _REFUSALS:
+            if error.response.status not in _REFUSALS and error.code != "turn_failed":
                 raise
             return error
         return None

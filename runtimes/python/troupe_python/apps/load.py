@@ -117,14 +117,14 @@ def _load_folder(
             if source is None:
                 raise explain(request, f"no module named '{entry.module}'")
             app, handler = create_app(source, entry, request, _check_format)
-            worker.entry_module = sys.modules.get(source.file.stem)
+            worker.entry_module = source.file.stem
             return _serve(app, handler, worker)
         if request.handler == "lambda":
             from troupe_python.apps.lambda_handler import prepare_for_lambda
 
             prepare_for_lambda(entry, folders[0], request.function_name)
         app, file = _import(entry, request)
-        worker.entry_module = sys.modules.get(entry.module)
+        worker.entry_module = entry.module
         return _serve(app, _check_format(app, entry, request, file), worker)
 
 
