@@ -223,6 +223,19 @@ def test_the_fastapi_runtime_runs_a_workflow_of_a_folder(start, listener):
     assert runtime.call("POST", "/", b"ignored", turn({}, type="run")).json == ["a", "b"]
 
 
+@pytest.mark.extended
+def test_branches_run_after_gevents_patches(start, listener):
+    code = """
+from gevent import monkey
+monkey.patch_all()
+from troupe import workflow
+main = lambda: workflow.parallel(*[lambda: workflow.step("one", lambda: 1)] * 2)
+"""
+    runtime = start("python", **listener.variables).load(code, handler="workflow")
+    listener.expect(STORED, STORED)
+    assert runtime.call("POST", "/", b"", turn({}, type="run")).json == [1, 1]
+
+
 UNFIT = {
     "async def main(): pass": "flow.py: main is async, and a workflow is a plain def",
     "def main(event, context): pass": "flow.py: main(event, context) is no workflow",

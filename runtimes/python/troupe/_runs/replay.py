@@ -37,6 +37,13 @@ class Suspended(NamedTuple):
 Stop = Suspended | Exception
 
 
+def _start_thread(function: Callable[..., object], *arguments: object) -> None:
+    """A greenlet, as gevent's patches would start, could not run while `main` waits."""
+    monkey = sys.modules.get("gevent.monkey")
+    start = monkey.get_original("_thread", "start_new_thread") if monkey else start_new_thread
+    start(function, arguments)
+
+
 class Branch:
     """`main`, or a function that was given to `parallel`."""
 
@@ -236,7 +243,7 @@ class Replay:
             self._end(branch)
         else:
             try:
-                start_new_thread(branch.context.run, (self._run_to_end, branch))
+                _start_thread(branch.context.run, self._run_to_end, branch)
             except RuntimeError as error:
                 self.stop = error
                 self._end(branch)
