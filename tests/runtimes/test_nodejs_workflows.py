@@ -28,8 +28,8 @@ def listener(tmp_path):
 
 @pytest.fixture
 def workflow(start, listener):
-    def load(code, **variables):
-        runtime = start("nodejs", **listener.variables, **variables)
+    def load(code):
+        runtime = start("nodejs", **listener.variables)
         return runtime.load(IMPORT + code, handler="workflow", fileName="order.mjs")
 
     return load
@@ -192,15 +192,15 @@ def test_code_that_is_no_workflow_fails_to_load(start):
 
 def test_a_paused_run_leaves_nothing_behind(workflow, listener):
     runtime = workflow(
-        """const held = [];
+        """(await import("node:v8")).setFlagsFromString("--expose-gc");
+        const [gc, held] = [(await import("node:vm")).runInNewContext("gc"), []];
         export default async (isCheck) => {
           if (isCheck) return gc(), held.filter((one) => one.deref()).length;
           const local = {};
           held.push(new WeakRef(local));
           await Promise.all([workflow.sleep(60), workflow.step("a", () => local)]);
           return local;
-        };""",
-        NODE_OPTIONS="--expose-gc",
+        };"""
     )
     listener.expect(*[COMMITTED] * 6)
     connection = runtime.connect()

@@ -52,9 +52,9 @@ const tooMany = (limit) =>
   `a run may have ${limit} steps, sleeps, waits and children. Do more in each step, or hand the` +
   " rest to a child or a new run";
 
-/** @param {Pick<StepRecord, "kind" | "name">} order */
-const tooLate = (order) =>
-  `troupe: ${titleOf(order)} began after the run had paused, and is ignored. Outside its steps, a` +
+/** @param {Pick<StepRecord, "kind" | "name">} task */
+const tooLate = (task) =>
+  `troupe: ${titleOf(task)} began after the run had paused, and is ignored. Outside its steps, a` +
   " workflow may await only its own operations: put timers, I/O and import() into steps";
 
 /** @type {(refusal: Error, record?: StepRecord) => string} */

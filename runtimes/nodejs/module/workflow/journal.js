@@ -3,9 +3,8 @@
 
 const { ResponseError } = require("../errors.js");
 const { currentCall, functionListener, perform } = require("../listener.js");
+const { Changes } = require("../turn/changes.js");
 const { SILENCE_SECONDS, exchangeBriefly } = require("./brief-exchange.js");
-
-/** @typedef {import("../turn/changes.js").Changes} Changes */
 
 /** @type {import("../listener.js").Listener | undefined} kept, since the token is in a file */
 let node;
@@ -28,6 +27,13 @@ class Journal {
   /** @param {Changes} changes are committed all or none */
   add(changes) {
     if (!this.#unsaved.at(-1)?.absorb(changes)) this.#unsaved.push(changes);
+  }
+
+  /** @type {(list: "children" | "cancelChildren", entry: object) => void} */
+  addEntry(list, entry) {
+    const changes = new Changes();
+    changes.add(list, entry, "a child");
+    this.add(changes);
   }
 
   take() {

@@ -11,6 +11,8 @@ const {
 } = require("../arguments.js");
 const { Cancelled, ChildError, StepError } = require("../errors.js");
 const { stringify } = require("../json.js");
+const { Changes } = require("../turn/changes.js");
+const { fieldOfRecord } = require("./history.js");
 
 const LONGEST_PAUSE_MS = 3_600_000;
 const MAX_INPUT_BYTES = 1024 * 1024;
@@ -18,7 +20,7 @@ const MAX_INPUT_BYTES = 1024 * 1024;
 /** @typedef {import("./history.js").StepRecord} StepRecord */
 /** @typedef {import("../index.js").Duration} Duration */
 /**
- * @typedef {object} Order what the code asks for
+ * @typedef {object} Task what the code asks for
  * @property {StepRecord["kind"]} kind
  * @property {string} name
  * @property {number} [until] of a sleep, or of a wait with a timeout
@@ -50,20 +52,31 @@ class Operation {
 
   /**
    * @param {number} number
-   * @param {Order} order
+   * @param {Task} task
    * @param {StepRecord} record
    */
-  constructor(number, order, record) {
+  constructor(number, task, record) {
     this.number = number;
-    this.order = order;
+    this.task = task;
     this.record = record;
   }
 
   /** How long a step waits after its latest attempt. */
   get pause() {
-    const { backoff = 0 } = this.order;
+    const { backoff = 0 } = this.task;
     const doubled = backoff * 2 ** Math.min(this.record.attempts - 1, 32);
     return Math.min(doubled, Math.max(backoff, LONGEST_PAUSE_MS));
+  }
+
+  /**
+   * @param {Changes} changes gets the record
+   * @param {string} [result] as JSON
+   */
+  write(changes = new Changes(), result) {
+    const json = JSON.stringify(this.record);
+    const text = result === undefined ? json : `${json.slice(0, -1)},"result":${result}}`;
+    changes.set(fieldOfRecord(this.number), text, "its result");
+    return changes;
   }
 
   /**
@@ -73,7 +86,7 @@ class Operation {
   settle(history) {
     const { state, signal, timedOut, result } = this.record;
     if (state === "succeeded") {
-      if (timedOut) this.#resolve(this.order.fallback);
+      if (timedOut) this.#resolve(this.task.fallback);
       else this.#resolve(signal ? history.valueOfSignal(signal) : result);
       return;
     }
@@ -91,8 +104,8 @@ function errorOf({ name, state, attempts, error = "", child, byCancel }) {
   return new ChildError(name, child, state === "failed" ? error : undefined);
 }
 
-/** @type {(name: string, work: () => unknown, options?: import("../index.js").StepOptions) => Order} */
-function stepOrder(name, work, { retries = 3, backoff = 1, ...unknown } = {}) {
+/** @type {(name: string, work: () => unknown, options?: import("../index.js").StepOptions) => Task} */
+function stepTask(name, work, { retries = 3, backoff = 1, ...unknown } = {}) {
   checkKey("a step's name", name);
   refuseOptions(unknown);
   if (typeof work !== "function") {
@@ -105,13 +118,13 @@ function stepOrder(name, work, { retries = 3, backoff = 1, ...unknown } = {}) {
   return { kind: "step", name, work, retries, backoff: milliseconds("backoff", backoff) };
 }
 
-/** @type {(length: Duration | Date, now: number) => Order} */
-function sleepOrder(length, now) {
+/** @type {(length: Duration | Date, now: number) => Task} */
+function sleepTask(length, now) {
   return { kind: "sleep", name: "sleep", until: timeOf("a sleep's length", length, now) };
 }
 
-/** @type {(name: string, options: import("../index.js").WaitOptions<unknown> | undefined, now: number) => Order} */
-function waitOrder(name, options = {}, now) {
+/** @type {(name: string, options: import("../index.js").WaitOptions<unknown> | undefined, now: number) => Task} */
+function waitTask(name, options = {}, now) {
   checkKey("a signal's name", name);
   if (typeof options !== "object")
     throw new TypeError("waitFor takes an object of options, such as { timeout: 60 }");
@@ -121,8 +134,8 @@ function waitOrder(name, options = {}, now) {
   return { kind: "wait", name, until, fallback };
 }
 
-/** @type {(name: string, input: unknown) => Order} */
-function childOrder(name, value) {
+/** @type {(name: string, input: unknown) => Task} */
+function childTask(name, value) {
   const owner = `the input of child '${checkFunctionName(name)}'`;
   const input = stringify(value ?? null, owner);
   if (Buffer.byteLength(input) > MAX_INPUT_BYTES)
@@ -130,4 +143,4 @@ function childOrder(name, value) {
   return { kind: "child", name, input };
 }
 
-module.exports = { Operation, childOrder, sleepOrder, stepOrder, waitOrder };
+module.exports = { Operation, childTask, sleepTask, stepTask, waitTask };

@@ -10,18 +10,17 @@ const { parse, stringify } = require("../json.js");
 const { callStorage, currentCall } = require("../listener.js");
 const { Changes } = require("../turn/changes.js");
 const failures = require("./failures.js");
-const { FAILURE, fieldOfRecord } = require("./history.js");
+const { FAILURE } = require("./history.js");
+const { childId } = require("./ids.js");
 const { Journal, isRefusedForGood } = require("./journal.js");
-const { Operation, childOrder, sleepOrder, stepOrder, waitOrder } = require("./operations.js");
+const { Operation, childTask, sleepTask, stepTask, waitTask } = require("./operations.js");
 const { Queue } = require("./queue.js");
-const { Step, digest } = require("./step.js");
+const { Step } = require("./step.js");
 
 const MAX_OPERATIONS = 10_000;
 const LONGEST_BUDGET_MS = 5000;
 // A signal's value is copied into its wait's record only for people to see.
 const MAX_COPIED_CHARACTERS = 64 * 1024;
-// With its number and digest, a child's id has to fit into a key.
-const MAX_ID_STEM_BYTES = 480;
 const SETTLED = Promise.resolve();
 
 /** @typedef {import("./history.js").StepRecord} StepRecord */
@@ -113,22 +112,22 @@ class Run {
 
   /** @type {(name: string, work: () => unknown, options?: import("../index.js").StepOptions) => Promise<any>} */
   step(name, work, options) {
-    return this.#begin(stepOrder(name, work, options));
+    return this.#begin(stepTask(name, work, options));
   }
 
   /** @param {Duration | Date} length */
   sleep(length) {
-    return this.#begin(sleepOrder(length, this.#host.now()));
+    return this.#begin(sleepTask(length, this.#host.now()));
   }
 
   /** @type {(name: string, options?: import("../index.js").WaitOptions<unknown>) => Promise<any>} */
   waitFor(name, options) {
-    return this.#begin(waitOrder(name, options, this.#host.now()));
+    return this.#begin(waitTask(name, options, this.#host.now()));
   }
 
   /** @type {(name: string, input: unknown) => Promise<any>} */
   child(name, input) {
-    return this.#begin(childOrder(name, input));
+    return this.#begin(childTask(name, input));
   }
 
   /**
@@ -164,11 +163,11 @@ class Run {
     this.#outcome = { state: "broken", cause };
   }
 
-  /** @param {import("./operations.js").Order} order */
-  #begin(order) {
-    if (this.#isOver && !this.#outcome) this.#host.log(failures.tooLate(order));
+  /** @param {import("./operations.js").Task} task */
+  #begin(task) {
+    if (this.#isOver && !this.#outcome) this.#host.log(failures.tooLate(task));
     if (this.#isOver || this.#outcome) return new Promise(() => {});
-    const { kind, name, until } = order;
+    const { kind, name, until } = task;
     const number = ++this.#count;
     /** @type {StepRecord} */
     const begun = {
@@ -181,9 +180,9 @@ class Run {
       after: this.#lastSeenOrder,
     };
     const record = this.#history.recordFor(number, begun) ?? begun;
-    const operation = new Operation(number, order, record);
+    const operation = new Operation(number, task, record);
     if (record.kind !== kind || record.name !== name)
-      this.#break(failures.divergence(number, record, `is now ${failures.titleOf(order)}`));
+      this.#break(failures.divergence(number, record, `is now ${failures.titleOf(task)}`));
     else if (number > MAX_OPERATIONS) this.#break(failures.tooMany(MAX_OPERATIONS));
     else if (record.state !== "waiting") this.#queueEnd(operation);
     else {
@@ -277,7 +276,8 @@ class Run {
       const { name, child } = operation.record;
       operation.record.byCancel = true;
       this.#end(operation, "cancelled", changes);
-      if (child !== undefined) this.#addEntry("cancelChildren", { function: name, id: child });
+      if (child !== undefined)
+        this.#journal.addEntry("cancelChildren", { function: name, id: child });
     }
     // Last, since a replay that finds these records cancels nothing more.
     this.#journal.add(changes);
@@ -297,8 +297,8 @@ class Run {
       return;
     }
     const isNew = !this.#history.records.has(number);
-    if (kind === "child") record.child ??= this.#childId(operation);
-    if (isNew) this.#journal.add(this.#write(operation, new Changes()));
+    if (kind === "child") record.child ??= childId(this.#turn, operation, this.#history);
+    if (isNew) this.#journal.add(operation.write());
     if (kind === "wait") operation.signal = this.#history.takeSignal(name, until);
     if (kind === "child") operation.signal = this.#history.reportOf(String(record.child));
 
@@ -310,29 +310,15 @@ class Run {
   }
 
   /**
-   * The same after a retry, so that a failed child resumes, unless the child is to get other input.
-   * @param {Operation} operation
-   */
-  #childId({ number, order }) {
-    const { key, call, version } = this.#turn;
-    const stem = Buffer.byteLength(key) <= MAX_ID_STEM_BYTES ? key : digest(key);
-    const renewal = this.#history.renewed.has(number) ? version : "";
-    return `${stem}.${number}.${digest(call, order.input, renewal).slice(0, 8)}`;
-  }
-
-  /**
    * Each turn asks again for a child that has not reported, which is harmless.
    * @param {Operation} operation
    */
-  #startChild({ record, order }) {
-    this.#addEntry("children", { function: record.name, id: record.child, input: order.input });
-  }
-
-  /** @type {(list: import("../turn/changes.js").List, entry: object) => void} */
-  #addEntry(list, entry) {
-    const changes = new Changes();
-    changes.add(list, entry, "a child");
-    this.#journal.add(changes);
+  #startChild({ record, task }) {
+    this.#journal.addEntry("children", {
+      function: record.name,
+      id: record.child,
+      input: task.input,
+    });
   }
 
   /**
@@ -358,7 +344,7 @@ class Run {
 
   /** @param {Operation} operation */
   async #attempt(operation) {
-    const { record, number, order } = operation;
+    const { record, number, task } = operation;
     const step = new Step(this.#turn, number, record.name);
     this.#hasStartedStep = true;
     this.#running++;
@@ -366,7 +352,7 @@ class Run {
     record.until = undefined;
     let hasReturned = false;
     try {
-      const work = /** @type {() => unknown} */ (order.work);
+      const work = /** @type {() => unknown} */ (task.work);
       const value = await callStorage().run({ ...this.#call, scope: step }, work);
       hasReturned = true;
       if (!this.#isOver) this.#succeed(operation, step, value);
@@ -390,16 +376,16 @@ class Run {
 
   /** @type {(operation: Operation, error: unknown, isFinal: boolean) => void} */
   #failAttempt(operation, error, isFinal) {
-    const { record, order } = operation;
+    const { record, task } = operation;
     this.#host.log(`step '${record.name}' failed in attempt ${record.attempts}:`, error);
     record.error = failures.describeError(error);
     record.place = this.#host.placeOf(error) || undefined;
-    if (isFinal || record.attempts > Number(order.retries)) {
+    if (isFinal || record.attempts > Number(task.retries)) {
       this.#journal.add(this.#end(operation, "failed", new Changes()));
       this.#hasUnsavedStep = true;
     } else {
       record.until = this.#host.now() + operation.pause;
-      this.#journal.add(this.#write(operation, new Changes()));
+      this.#journal.add(operation.write());
       this.#due.push(record.until, operation);
     }
   }
@@ -410,7 +396,7 @@ class Run {
     record.state = state;
     record.endedAt = this.#host.now();
     record.order = ++this.#history.lastOrder;
-    this.#write(operation, changes, result);
+    operation.write(changes, result);
     this.#open.delete(operation);
     this.#queueEnd(operation);
     return changes;
@@ -421,14 +407,6 @@ class Run {
     const { state, order, byCancel } = operation.record;
     this.#ended.push(Number(order), operation);
     if (state !== "succeeded" && !byCancel) this.#failed.push(operation);
-  }
-
-  /** @type {(operation: Operation, changes: Changes, result?: string) => Changes} */
-  #write({ number, record }, changes, result) {
-    const json = JSON.stringify(record);
-    const text = result === undefined ? json : `${json.slice(0, -1)},"result":${result}}`;
-    changes.set(fieldOfRecord(number), text, "its result");
-    return changes;
   }
 
   #save() {

@@ -3,11 +3,7 @@
 
 const { TroupeError } = require("../errors.js");
 const { Changes } = require("../turn/changes.js");
-
-/** @type {(...parts: unknown[]) => string} */
-function digest(...parts) {
-  return require("node:crypto").createHash("sha256").update(JSON.stringify(parts)).digest("hex");
-}
+const { stepKey } = require("./ids.js");
 
 class Step {
   /** @readonly */
@@ -15,7 +11,7 @@ class Step {
   /** What it has sent, which is committed with its result. */
   changes = new Changes();
   hasEnded = false;
-  #call;
+  #turn;
   #number;
 
   /**
@@ -23,15 +19,15 @@ class Step {
    * @param {number} number
    * @param {string} name
    */
-  constructor({ key, call }, number, name) {
-    this.id = key;
+  constructor(turn, number, name) {
+    this.id = turn.key;
     this.name = name;
-    this.#call = call;
+    this.#turn = turn;
     this.#number = number;
   }
 
   get key() {
-    return digest(this.id, this.#call, this.#number, this.name).slice(0, 32);
+    return stepKey(this.#turn, this.#number, this.name);
   }
 
   /** @type {(list: import("../turn/changes.js").List, name: string, entry: object) => void} */
@@ -44,4 +40,4 @@ class Step {
   }
 }
 
-module.exports = { Step, digest };
+module.exports = { Step };
