@@ -1,5 +1,5 @@
 add_folder_library(api)
-target_link_libraries(api PUBLIC ledger messages net PRIVATE PkgConfig::re2 spdlog::spdlog)
+target_link_libraries(api PUBLIC ledger messages net turns PRIVATE PkgConfig::re2 spdlog::spdlog)
 
 file(GLOB console_files CONFIGURE_DEPENDS console/*.html console/*.css console/*.js console/*.svg)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${console_files})

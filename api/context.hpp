@@ -17,6 +17,10 @@ namespace troupe::ledger {
 class service;
 } // namespace troupe::ledger
 
+namespace troupe::turns {
+class runner;
+} // namespace troupe::turns
+
 namespace troupe::api {
 
 class history;
@@ -53,6 +57,7 @@ struct api_config {
   std::filesystem::path history_file = {};
   call_service own_router = {};
   ledger::service* ledger = nullptr; ///< Null if there is none.
+  const turns::runner* turns = nullptr;
 };
 
 /// What every handler has.

@@ -77,6 +77,13 @@ std::string request::parameter(std::string_view name) const {
   return found == parameters_.end() ? "" : found->second;
 }
 
+std::string request::required(std::string_view name) const {
+  auto value = parameter(name);
+  if (value.empty())
+    throw error{errc::bad_request, "the parameter " + std::string{name} + " is required"};
+  return value;
+}
+
 bool request::flag(std::string_view name) const {
   return equal_ignoring_case(parameter(name), "true") || parameter(name) == "1";
 }

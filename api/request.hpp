@@ -55,6 +55,9 @@ public:
 
   [[nodiscard]] net::http_stream& stream() { return stream_; }
 
+  /// Throws if the parameter is absent or empty.
+  [[nodiscard]] std::string required(std::string_view name) const;
+
   /// Null for an empty body.
   [[nodiscard]] json::value read_json();
 

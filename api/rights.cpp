@@ -48,7 +48,7 @@ reach reach_of(const request& call) {
     return {call.parameter("namespace")};
   if (path[0] != "admin")
     return {};
-  if (is_any_of(path[1], {"backlogs", "stored-calls", "dlq", "ledger"}))
+  if (is_any_of(path[1], {"backlogs", "stored-calls", "dlq", "ledger", "keys", "runs"}))
     return {call.parameter("namespace")};
   if (path.size() > 3 && is_any_of(path[1], {"functions", "logs", "builds"}))
     return {path[2]};
@@ -113,6 +113,11 @@ void check_rights(const context& api, const request& call, kind what,
     check_route(api, call, static_cast<const http_trigger&>(written).spec);
   if (what == kind::queue_trigger)
     check_queue(call, std::get<queue_spec>(static_cast<const event_trigger&>(written).spec.source));
+}
+
+void check_right_to_state(const request& call) {
+  if (!call.who().may_read_state)
+    refuse(call, "may not read state; 'troupe console --state' makes a link that may");
 }
 
 bool must_end(const context& api, const request& call) {

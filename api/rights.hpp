@@ -18,4 +18,7 @@ void check_rights(const context& api, const request& call, kind what, const reso
 void log_change(const request& call);
 void log_change(const net::api_caller& who, std::string_view what, std::string_view result);
 
+/// Throws unless the caller may read the values in keys' state.
+void check_right_to_state(const request& call);
+
 } // namespace troupe::api

@@ -3,6 +3,7 @@
 #include "base/failure.hpp"
 #include "base/text.hpp"
 
+#include <boost/json/parse.hpp>
 #include <boost/json/parser.hpp>
 
 #include <algorithm>
@@ -119,6 +120,14 @@ json::value parse_json_parts(std::string_view text, std::initializer_list<json_p
       *place = parse_json_cut_at(simdjson::minify(part), max_json_depth);
   }
   return parts;
+}
+
+bool is_json(std::string_view text) {
+  json::error_code problem;
+  json::parse_options options;
+  options.max_depth = max_json_depth;
+  (void)json::parse(text, problem, {}, options);
+  return !problem;
 }
 
 json::value json_or_null(std::string_view text) {

@@ -32,6 +32,9 @@ inline constexpr std::size_t max_json_depth = 100;
 [[nodiscard]] json::value parse_json_parts(std::string_view text,
                                            std::initializer_list<json_path> paths);
 
+/// By the standard, so without comments, and at most `max_json_depth` deep.
+[[nodiscard]] bool is_json(std::string_view text);
+
 /// Null if the text is not JSON.
 [[nodiscard]] json::value json_or_null(std::string_view text);
 
@@ -71,6 +74,14 @@ template <class Json>
   static const json::object none;
   const auto* members = value_at(root, path).if_object();
   return members != nullptr ? *members : none;
+}
+
+/// From a map of strings.
+[[nodiscard]] json::object object_of_texts(const auto& texts) {
+  json::object object;
+  for (const auto& [name, text] : texts)
+    object[name] = text;
+  return object;
 }
 
 // Unlike `json::serialize`, these write `1.5` and not `1.5E0`.

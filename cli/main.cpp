@@ -32,6 +32,8 @@ troupe::cli::command all_commands() {
                             queue_command(),
                             topic_command(),
                             call_command(),
+                            key_command(),
+                            workflow_command(),
                             canary_command(),
                             token_command(),
                             api_key_command(),

@@ -101,6 +101,18 @@ std::string listed(const json::array& texts) {
   return join(words, ",");
 }
 
+std::string one_line(std::string_view bytes, std::size_t max_bytes) {
+  auto text = valid_utf8(bytes.substr(0, max_bytes));
+  std::ranges::replace_if(text, is_control, ' ');
+  return text + (bytes.size() > max_bytes ? "..." : "");
+}
+
+void print_fields(const json::value& object, const columns& fields) {
+  for (const auto& [title, cell] : fields)
+    if (const auto text = cell(object); !text.empty())
+      say(fmt::format("{:<10}{}", title + ':', text));
+}
+
 std::string counted(std::int64_t count, const std::string& noun) {
   return std::to_string(count) + ' ' + noun + (count == 1 ? "" : "s");
 }

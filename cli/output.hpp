@@ -32,11 +32,16 @@ bool print_document(const arguments& args, const json::value& value);
 [[nodiscard]] std::vector<std::string> lines_of_table(const json::array& rows,
                                                       const columns& layout);
 void print_table(const json::array& rows, const columns& layout);
+/// A line for each field that is not empty.
+void print_fields(const json::value& object, const columns& fields);
 
 /// Such as `function` or `HTTPTrigger`, as Fission's messages have them.
 [[nodiscard]] std::string noun_of(kind what);
 /// The texts of a list, between commas.
 [[nodiscard]] std::string listed(const json::array& texts);
+/// For a table's cell: without control characters, and cut with `...` after that many bytes.
+[[nodiscard]] std::string one_line(std::string_view bytes, std::size_t max_bytes);
+
 /// Such as `1 worker` or `2 workers`.
 [[nodiscard]] std::string counted(std::int64_t count, const std::string& noun);
 /// To three digits, such as `1.25ms` or `12.5s`.

@@ -79,7 +79,8 @@ private:
 };
 
 slot_board::slot_board(function_ptr function)
-    : uid_{function->meta().uid}, function_{std::move(function)} {}
+    : uid_{function->meta().uid}, takes_turns_{function->source->spec.takes_turns()},
+      function_{std::move(function)} {}
 
 function_ptr slot_board::function() const {
   const std::scoped_lock lock{mutex_};
@@ -122,6 +123,8 @@ void slot_board::set_owner(alert owner) {
 void slot_board::set_function(function_ptr function) {
   edit change{*this};
   function_.swap(function);
+  if (function_)
+    takes_turns_ = function_->source->spec.takes_turns();
   leases_.keep_only(function_ ? function_->revision : "");
   if (!function || !function_ || function->revision != function_->revision)
     attachment_.reset();

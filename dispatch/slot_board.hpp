@@ -5,6 +5,7 @@
 #include "messages/changes.hpp"
 #include "messages/leases.hpp"
 
+#include <atomic>
 #include <functional>
 #include <list>
 #include <memory>
@@ -86,6 +87,9 @@ public:
   /// Null once the function is deleted.
   [[nodiscard]] function_ptr function() const;
 
+  /// Whether the function is keyed or a workflow. It takes no lock, since every call asks.
+  [[nodiscard]] bool takes_turns() const { return takes_turns_; }
+
   [[nodiscard]] function_meter& meter() { return meter_; }
 
   // For I/O threads.
@@ -160,6 +164,7 @@ private:
   [[nodiscard]] std::list<waiter>::iterator next_in_line();
 
   const std::string uid_;
+  std::atomic<bool> takes_turns_;
   function_meter meter_; ///< Has a lock of its own.
   mutable std::mutex mutex_;
   function_ptr function_;

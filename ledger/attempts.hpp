@@ -21,6 +21,7 @@ inline constexpr ending refused{"http_4xx", "Http4xx"};
 inline constexpr ending answer_too_large{"answer_too_large", "AnswerTooLarge"};
 inline constexpr ending exhausted{"retries exhausted", "RetriesExhausted"};
 inline constexpr ending expired{"expired", "EventAgeExceeded"};
+inline constexpr ending run_failed{"run_failed", "RunFailed"};
 } // namespace endings
 
 struct try_again {

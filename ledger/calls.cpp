@@ -2,6 +2,8 @@
 
 #include "base/digest.hpp"
 #include "base/text.hpp"
+#include "ledger/alarms.hpp"
+#include "ledger/runs.hpp"
 
 #include <fmt/core.h>
 
@@ -10,6 +12,7 @@ namespace troupe::ledger {
 namespace {
 
 constexpr duration finished_lifetime = 24h;
+constexpr duration run_lifetime = 7 * 24h;
 constexpr duration dead_lifetime = 30 * 24h;
 
 /// A small backlog must not make results and idempotency keys expire at once.
@@ -17,6 +20,8 @@ constexpr tally least_finished{100'000, 32U << 20U};
 
 constexpr std::array finished_states{call_state::succeeded, call_state::cancelled,
                                      call_state::failed};
+
+constexpr std::size_t max_idempotency_bytes = 255;
 
 /// Marks a key that ends with its call.
 constexpr char while_open_mark = '+';
@@ -43,21 +48,8 @@ backlog_key backlog_for(const new_call& fresh) {
   return {{fresh.target.ns, split_qualified(fresh.target.name).first}, fresh.trigger};
 }
 
-std::string stored_key_of(const new_call& fresh) {
-  if (fresh.key.is == repeat_key::type::none)
-    return {};
-  return std::string(fresh.key.is == repeat_key::type::while_open ? 1 : 0, while_open_mark) +
-         sha256{}.add(fresh.key.text).hex().substr(0, 32);
-}
-
-std::string fingerprint_of(const new_call& fresh) {
-  if (fresh.key.is != repeat_key::type::idempotency)
-    return {};
-  const auto& request = fresh.request;
-  return sha256{}
-      .add_parts({fresh.reader, request.method, request.mount, request.path, request.body})
-      .hex()
-      .substr(0, 32);
+std::string digest_of(std::initializer_list<std::string_view> parts) {
+  return sha256{}.add_parts(parts).hex().substr(0, 32);
 }
 
 /// It begins with the time, so that the index of ids grows only at its end.
@@ -66,7 +58,79 @@ std::string new_id(const transaction& ledger) {
                      ledger.random() & 0xffffU, ledger.random());
 }
 
+/// Finds the call's key, and makes it a run if its function is a workflow.
+void address(transaction& ledger, new_call& fresh) {
+  const auto& [keyed, is_workflow] = ledger.catalog.turns_of(backlog_for(fresh).function);
+  if (is_workflow)
+    fresh.trigger = runs_backlog;
+  if (fresh.actor.empty() && (keyed || is_workflow)) {
+    auto key = key_of(keyed ? &*keyed : nullptr, unpack_headers(fresh.request.headers),
+                      fresh.request.path);
+    if (const auto* why = std::get_if<failure>(&key))
+      throw refusal{*why};
+    fresh.actor = std::get<std::string>(std::move(key));
+  }
+  if (fresh.trigger != runs_backlog)
+    return;
+  const auto is_named_by_key = fresh.actor.empty() && fresh.key.is == repeat_key::type::idempotency;
+  if (fresh.actor.empty())
+    fresh.actor = is_named_by_key ? digest_of({fresh.key.text}) : new_id(ledger);
+  fresh.key = key_of_run(fresh.actor);
+  if (is_named_by_key)
+    fresh.key.is = repeat_key::type::idempotency;
+}
+
+/// A key's calls run in their order, so each is not due before the one ahead has ended. That also
+/// keeps a hot key's calls out of the way of other keys'.
+void line_up(transaction& ledger, const backlog_record& backlog, call_record& call) {
+  if (call.actor.empty() || !backlog.key.trigger.empty())
+    return;
+  const auto first = first_call_of(ledger, backlog, call.actor);
+  call.due = first && first->starts <= call.starts ? indefinitely : call.starts;
+}
+
+/// For a call with a key or a run, once it has been opened, ended or removed.
+void tell_actor(transaction& ledger, const backlog_record& backlog, const call_record& call) {
+  if (backlog.key.trigger == alarms_backlog)
+    return note_alarm(ledger, {backlog.key.function, call.actor});
+  if (backlog.key.trigger == runs_backlog)
+    return note_run(ledger, backlog.key.function, call);
+  if (const auto next = first_call_of(ledger, backlog, call.actor);
+      next && next->due == indefinitely) {
+    auto freed = *next;
+    freed.due = freed.starts;
+    save(ledger, *next, freed);
+  }
+}
+
+answer_record record_of(const call_result& answer) {
+  auto headers = answer.headers;
+  take_header(headers, "set-cookie");
+  return {0, pack_headers(headers), answer.body};
+}
+
 } // namespace
+
+repeat_key idempotency_key(std::string_view identity, std::string_view text) {
+  if (text.empty())
+    return {};
+  if (text.size() > max_idempotency_bytes)
+    throw error{errc::bad_request,
+                fmt::format("an idempotency key may have at most {} bytes", max_idempotency_bytes)};
+  return {repeat_key::type::idempotency, fmt::format("{}\n{}", identity, text)};
+}
+
+repeat_mark mark_of(const new_call& fresh) {
+  if (fresh.key.is == repeat_key::type::none)
+    return {};
+  repeat_mark mark{digest_of({fresh.key.text})};
+  if (fresh.key.is == repeat_key::type::while_open)
+    mark.key.insert(mark.key.begin(), while_open_mark);
+  if (const auto& request = fresh.request; fresh.key.is == repeat_key::type::idempotency)
+    mark.fingerprint = digest_of(
+        {fresh.reader, fresh.actor, request.method, request.mount, request.path, request.body});
+  return mark;
+}
 
 std::optional<call_record> find_by_key(transaction& ledger, const backlog_record& backlog,
                                        const std::string& key) {
@@ -74,19 +138,37 @@ std::optional<call_record> find_by_key(transaction& ledger, const backlog_record
                                   {key, backlog.serial});
 }
 
-std::string accept(transaction& ledger, new_call fresh) {
-  if (const auto key = stored_key_of(fresh); !key.empty()) {
-    if (auto first = find_by_key(ledger, ledger.backlog(backlog_for(fresh)), key)) {
-      if (first->fingerprint != fingerprint_of(fresh))
-        throw refusal{errc::already_exists, "this Idempotency-Key was used for another request; "
-                                            "give each request a key of its own"};
-      return std::move(first->id);
-    }
-  }
+std::optional<call_record> first_call_of(transaction& ledger, const backlog_record& backlog,
+                                         const std::string& actor) {
+  return ledger.find<call_record>("WHERE actor = ?1 AND backlog = ?2 AND ended = 0 AND actor <> '' "
+                                  "ORDER BY starts, serial LIMIT 1",
+                                  {actor, backlog.serial});
+}
+
+std::optional<call_record> find_first(transaction& ledger, const backlog_key& backlog,
+                                      const repeat_mark& mark) {
+  const auto* known = mark.key.empty() ? nullptr : ledger.find_backlog(backlog);
+  auto first = known != nullptr ? find_by_key(ledger, *known, mark.key) : std::nullopt;
+  if (first && !mark.fingerprint.empty() && first->fingerprint != mark.fingerprint)
+    throw refusal{errc::already_exists, "this Idempotency-Key was used for another request; "
+                                        "give each request a key of its own"};
+  return first;
+}
+
+std::optional<call_record> vet(transaction& ledger, new_call& fresh) {
+  address(ledger, fresh);
+  if (auto first = find_first(ledger, backlog_for(fresh), mark_of(fresh)))
+    return first;
   ledger.need_room(fresh.request.size());
   if (const auto obstacle = obstacle_to(ledger, fresh); !obstacle.empty())
     throw refusal{errc::at_capacity, obstacle};
-  return add(ledger, std::move(fresh)).id;
+  return std::nullopt;
+}
+
+accepted_call accept(transaction& ledger, new_call fresh) {
+  const auto first = vet(ledger, fresh);
+  auto run = fresh.trigger == runs_backlog ? fresh.actor : "";
+  return {first ? first->id : add(ledger, std::move(fresh)).id, std::move(run), first.has_value()};
 }
 
 std::string obstacle_to(transaction& ledger, const new_call& fresh) {
@@ -104,20 +186,38 @@ std::string obstacle_to(transaction& ledger, const new_call& fresh) {
 }
 
 call_record add(transaction& ledger, new_call fresh) {
+  auto& backlog = ledger.backlog(backlog_for(fresh));
+  auto [key, fingerprint] = mark_of(fresh);
+  if (auto first = key.empty() ? std::nullopt : find_by_key(ledger, backlog, key))
+    return std::move(*first);
   const auto starts = after(ledger.now, fresh.delay);
   call_record call{.id = new_id(ledger),
                    .accepted = ledger.now,
                    .reader = fresh.reader,
-                   .fingerprint = fingerprint_of(fresh),
+                   .fingerprint = std::move(fingerprint),
                    .qualifier = split_qualified(fresh.target.name).second,
+                   .actor = fresh.actor,
                    .due = fresh.keeps_order ? wall_time{} : starts,
                    .starts = starts,
                    .depth = fresh.depth,
-                   .repeat_key = stored_key_of(fresh)};
-  auto& backlog = ledger.backlog(backlog_for(fresh));
+                   .repeat_key = std::move(key)};
   ++backlog.accepted;
   insert(ledger, backlog, call, std::move(fresh.request), {});
   return call;
+}
+
+void add_answered(transaction& ledger, const backlog_key& backlog, const repeat_mark& mark,
+                  call_record call, const call_result& answer) {
+  call.id = new_id(ledger);
+  call.repeat_key = mark.key;
+  call.fingerprint = mark.fingerprint;
+  call.state = call_state::succeeded;
+  call.accepted = call.starts = call.ended = ledger.now;
+  call.due = after(ledger.now, finished_lifetime);
+  call.attempts = 1;
+  call.status = static_cast<std::uint32_t>(answer.status);
+  insert(ledger, ledger.backlog(backlog), call, {}, record_of(answer));
+  trim_finished(ledger, ledger.backlog(backlog));
 }
 
 void insert(transaction& ledger, backlog_record& backlog, call_record& call,
@@ -133,13 +233,18 @@ void insert(transaction& ledger, backlog_record& backlog, call_record& call,
   };
   call.request_bytes = attach(request);
   call.answer_bytes = attach(answer);
+  if (call.is_open())
+    line_up(ledger, backlog, call);
   ledger.insert(call);
   count_in(backlog, call);
   if (call.state == call_state::waiting)
     ledger.note_due(backlog.key, call.due);
 }
 
-void save(transaction& ledger, const call_record& before, const call_record& call) {
+void save(transaction& ledger, const call_record& before, call_record& call) {
+  auto& backlog = ledger.backlog_of(call);
+  if (call.is_open() && !before.is_open())
+    line_up(ledger, backlog, call);
   ledger.run("UPDATE troupe_calls SET qualifier = ?2, state = ?3, due = ?4, attempts = ?5, "
              "failures = ?6, deaths = ?7, owner = ?8, request_bytes = ?9, answer_bytes = ?10, "
              "status = ?11, reason = ?12, cause = ?13 WHERE serial = ?1",
@@ -147,24 +252,23 @@ void save(transaction& ledger, const call_record& before, const call_record& cal
               call.deaths, call.owner, call.request_bytes, call.answer_bytes, call.status,
               call.reason, call.cause});
   // Apart from the rest, since SQLite rewrites the index of each column that is named.
-  if (call.is_open() != before.is_open())
+  if (call.is_open() != before.is_open() || call.starts != before.starts)
     ledger.run("UPDATE troupe_calls SET starts = ?2, ended = ?3, depth = ?4, repeat_key = ?5 "
                "WHERE serial = ?1",
                {call.serial, call.starts, call.ended, call.depth, call.repeat_key});
-  auto& backlog = ledger.backlog_of(call);
   count_out(backlog, before);
   count_in(backlog, call);
   if (call.state == call_state::waiting)
     ledger.note_due(backlog.key, std::max(call.due, backlog.paused_until));
+  if (!call.actor.empty() && call.is_open() != before.is_open())
+    tell_actor(ledger, backlog, call);
 }
 
 void keep_answer(transaction& ledger, call_record& call, const call_result& answer) {
   if (call.status != 0)
     ledger.run("DELETE FROM troupe_answers WHERE serial = ?1", {call.serial});
-  auto headers = answer.headers;
-  std::erase_if(headers,
-                [](const auto& one) { return equal_ignoring_case(one.first, "set-cookie"); });
-  const answer_record kept{call.serial, pack_headers(headers), answer.body};
+  auto kept = record_of(answer);
+  kept.serial = call.serial;
   ledger.insert(kept);
   call.status = static_cast<std::uint32_t>(answer.status);
   call.answer_bytes = kept.size();
@@ -173,13 +277,14 @@ void keep_answer(transaction& ledger, call_record& call, const call_result& answ
 void end(transaction& ledger, call_record& call, call_state how) {
   call.state = how;
   call.ended = ledger.now;
-  call.due = after(ledger.now, how == call_state::dead ? dead_lifetime : finished_lifetime);
+  auto& backlog = ledger.backlog_of(call);
+  const auto lifetime = backlog.key.trigger == runs_backlog ? run_lifetime : finished_lifetime;
+  call.due = after(ledger.now, how == call_state::dead ? dead_lifetime : lifetime);
   if (call.repeat_key.starts_with(while_open_mark))
     call.repeat_key.clear();
-  auto& backlog = ledger.backlog_of(call);
   backlog.succeeded += how == call_state::succeeded ? 1 : 0;
   backlog.died += how == call_state::dead ? 1 : 0;
-  if (how == call_state::dead)
+  if (how == call_state::dead || backlog.key.trigger == runs_backlog)
     return;
   ledger.run("DELETE FROM troupe_requests WHERE serial = ?1", {call.serial});
   call.request_bytes = 0;
@@ -188,7 +293,10 @@ void end(transaction& ledger, call_record& call, call_state how) {
 void remove(transaction& ledger, const call_record& call) {
   for (const auto table : {call_record::table, request_record::table, answer_record::table})
     ledger.run(fmt::format("DELETE FROM {} WHERE serial = ?1", table), {call.serial});
-  count_out(ledger.backlog_of(call), call);
+  auto& backlog = ledger.backlog_of(call);
+  count_out(backlog, call);
+  if (backlog.key.trigger == runs_backlog)
+    erase_actor(ledger, read_actor(ledger, {backlog.key.function, call.actor}));
 }
 
 std::vector<call_record> first_calls(transaction& ledger, const backlog_record& backlog,

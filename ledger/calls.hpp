@@ -23,6 +23,7 @@ struct repeat_key {
   enum class type : std::uint8_t {
     none,
     idempotency, ///< It lasts as long as its call's record, and a repeat must be the same request.
+    run_id,      ///< It lasts as long, and a repeat's request is discarded.
     while_open,  ///< It ends with its call, and a repeat's request is discarded.
   };
 
@@ -39,12 +40,38 @@ struct new_call {
   repeat_key key = {};
   std::string trigger = {};
   bool keeps_order = false;
+  std::string actor = {};
 };
 
-/// Stores the call, unless it is a repeat. Returns its id, or that of the first. Refuses with
-/// `errc::at_capacity` if the backlog is full, and `errc::already_exists` if the key was used for
+/// The key of a caller's `Idempotency-Key`. Throws `errc::bad_request` if that is too long.
+[[nodiscard]] repeat_key idempotency_key(std::string_view identity, std::string_view text);
+
+/// What a call's record has of its `repeat_key`, and of the request that a repeat must match.
+struct repeat_mark {
+  std::string key = {};
+  std::string fingerprint = {};
+};
+
+[[nodiscard]] repeat_mark mark_of(const new_call& fresh);
+
+/// The call that this one would repeat. Refuses with `errc::already_exists` if its key was used for
 /// another request.
-[[nodiscard]] std::string accept(transaction& ledger, new_call fresh);
+[[nodiscard]] std::optional<call_record> find_first(transaction& ledger, const backlog_key& backlog,
+                                                    const repeat_mark& mark);
+
+/// Readies a call to a keyed function or a workflow, and refuses all that `accept` does. Returns
+/// the call that it repeats, if any.
+std::optional<call_record> vet(transaction& ledger, new_call& fresh);
+
+struct accepted_call {
+  std::string id;
+  std::string run = {}; ///< Its id, if the call is one.
+  bool is_repeat = false;
+};
+
+/// Stores the call, unless it is a repeat. Refuses with `errc::at_capacity` if the backlog is full,
+/// and `errc::bad_request` if it lacks a key that its function needs.
+accepted_call accept(transaction& ledger, new_call fresh);
 
 /// `key` is as in `call_record::repeat_key`.
 [[nodiscard]] std::optional<call_record>
@@ -53,22 +80,32 @@ find_by_key(transaction& ledger, const backlog_record& backlog, const std::strin
 /// Empty if the call's backlog can take it, and otherwise what to tell the user.
 [[nodiscard]] std::string obstacle_to(transaction& ledger, const new_call& fresh);
 
-/// Stores the call without any check.
+/// Stores the call without any check. If it is a repeat, returns the first instead.
 call_record add(transaction& ledger, new_call fresh);
+
+/// Stores only the answer of a call that has just been made, for its repeats.
+void add_answered(transaction& ledger, const backlog_key& backlog, const repeat_mark& mark,
+                  call_record call, const call_result& answer);
+
+/// The key's first open call in that backlog.
+[[nodiscard]] std::optional<call_record>
+first_call_of(transaction& ledger, const backlog_record& backlog, const std::string& actor);
 
 /// Stores a call whose record is complete but for its serial and its backlog.
 void insert(transaction& ledger, backlog_record& backlog, call_record& call,
             std::optional<request_record> request, std::optional<answer_record> answer);
 
 /// Writes the changes from `before`, which must be what is stored.
-void save(transaction& ledger, const call_record& before, const call_record& call);
+void save(transaction& ledger, const call_record& before, call_record& call);
 
 /// Replaces the call's last answer.
 void keep_answer(transaction& ledger, call_record& call, const call_result& answer);
 
-/// Gives the call its last state and its time to expire. Its request is kept only in a dead letter.
+/// Gives the call its last state and its time to expire. Its request is kept only in a dead letter
+/// or a run.
 void end(transaction& ledger, call_record& call, call_state how);
 
+/// A run's history goes with it.
 void remove(transaction& ledger, const call_record& call);
 
 /// The first calls of the backlog in that state.

@@ -1,5 +1,6 @@
 #include "ledger/delivery.hpp"
 
+#include "ledger/actors.hpp"
 #include "ledger/outcomes.hpp"
 #include "ledger/state.hpp"
 #include "ledger/topics.hpp"
@@ -35,28 +36,10 @@ call_result within_room(transaction& ledger, call_result result) {
   return result;
 }
 
-void settle(transaction& ledger, const call_record& before, const call_result& result) {
-  auto call = before;
-  auto& backlog = ledger.backlog_of(call);
-  const auto rules = rules_of(ledger.catalog, backlog.key);
-  const auto next =
-      judge(call, result, rules.retry, time_left(ledger, call, rules), ledger.random());
-  backlog.attempts += call.attempts == before.attempts ? 1 : 0;
-  if (result.disposition == call_disposition::answered)
-    keep_answer(ledger, call, result);
-  const auto* how = std::get_if<ending>(&next);
-  if (call.reason == cancelled_reason && (how == nullptr || *how != endings::success)) {
-    end(ledger, call, call_state::cancelled);
-  } else if (how != nullptr) {
-    conclude(ledger, call, *how, rules);
-  } else {
-    call.state = call_state::waiting;
-    const auto keeps_order = call.due == wall_time{};
-    (keeps_order ? backlog.paused_until : call.due) =
-        after(ledger.now, std::get<try_again>(next).pause);
-  }
-  save(ledger, before, call);
-  trim_finished(ledger, backlog);
+call_kind kind_of(const backlog_key& backlog) {
+  if (backlog.trigger == alarms_backlog)
+    return call_kind::alarm;
+  return backlog.trigger == runs_backlog ? call_kind::run : call_kind::plain;
 }
 
 /// The starts that a function's rate allows now.
@@ -184,12 +167,13 @@ private:
           .body = std::move(request.body),
           .wants_answer = true,
           .attempt = {public_id(call.id), call.attempts, call.depth, request.is_forwarded,
-                      std::move(request.host), std::move(request.mount)}}});
+                      std::move(request.host), std::move(request.mount), kind_of(key)},
+          .turn = {call.actor}}});
   }
 
   void report(const backlog_record& backlog, wall_time not_before = {}, bool is_blocked = false) {
     const auto first = first_calls(ledger_, backlog, call_state::waiting, 1);
-    if (!first.empty())
+    if (!first.empty() && first[0].due < indefinitely)
       reply.backlogs.push_back(
           {backlog.key, std::max({first[0].due, backlog.paused_until, not_before}), is_blocked});
   }
@@ -199,6 +183,30 @@ private:
 };
 
 } // namespace
+
+void settle(transaction& ledger, const call_record& before, const call_result& result) {
+  auto call = before;
+  auto& backlog = ledger.backlog_of(call);
+  const auto rules = rules_of(ledger.catalog, backlog.key);
+  const auto next =
+      judge(call, result, rules.retry, time_left(ledger, call, rules), ledger.random());
+  backlog.attempts += call.attempts == before.attempts ? 1 : 0;
+  if (result.disposition == call_disposition::answered)
+    keep_answer(ledger, call, result);
+  const auto* how = std::get_if<ending>(&next);
+  if (call.reason == cancelled_reason && (how == nullptr || *how != endings::success)) {
+    end(ledger, call, call_state::cancelled);
+  } else if (how != nullptr) {
+    conclude(ledger, call, *how, rules);
+  } else {
+    call.state = call_state::waiting;
+    const auto keeps_order = call.due == wall_time{};
+    (keeps_order ? backlog.paused_until : call.due) =
+        after(ledger.now, std::get<try_again>(next).pause);
+  }
+  save(ledger, before, call);
+  trim_finished(ledger, backlog);
+}
 
 round_reply run_round(transaction& ledger, const delivery_round& round,
                       const process_identity& self) {
@@ -217,7 +225,7 @@ round_reply run_round(transaction& ledger, const delivery_round& round,
   if (round.sweeps)
     run.reply.has_more_to_sweep =
         std::max({sweep_calls(ledger, most_swept), sweep_events(ledger, most_swept),
-                  sweep_keys(ledger, most_swept)}) == most_swept;
+                  sweep_keys(ledger, most_swept), sweep_actors(ledger, most_swept)}) == most_swept;
   return std::move(run.reply);
 }
 

@@ -16,6 +16,9 @@ struct process_identity {
 [[nodiscard]] round_reply run_round(transaction& ledger, const delivery_round& round,
                                     const process_identity& self);
 
+/// Ends a running call, or has it wait for another attempt, as its result calls for.
+void settle(transaction& ledger, const call_record& before, const call_result& result);
+
 /// Refuses as `accept` does if the backlog or the ledger is full.
 call_serial add_dead_letter(transaction& ledger, dead_letter letter);
 

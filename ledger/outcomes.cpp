@@ -11,14 +11,12 @@ namespace troupe::ledger {
 
 namespace {
 
+constexpr duration no_max_age = std::chrono::years{100};
 constexpr duration max_event_age = 7 * 24h;
 constexpr duration event_retry_pause = 500ms;
 
 std::string content_type_in(const std::string& lines) {
-  for (auto& [name, value] : unpack_headers(lines))
-    if (equal_ignoring_case(name, "content-type"))
-      return std::move(value);
-  return {};
+  return std::string{find_header(unpack_headers(lines), "content-type")};
 }
 
 /// Fission's record of how a call has ended.
@@ -103,6 +101,10 @@ std::size_t tell(transaction& ledger, call_record& call, ending how, const backl
 
 backlog_rules rules_of(const delivery_catalog& catalog, const backlog_key& key) {
   const auto& policy = catalog.policy_of(key.function);
+  if (key.trigger == alarms_backlog)
+    return {policy.retry, no_max_age, policy.concurrency};
+  if (key.trigger == runs_backlog)
+    return {policy.retry, no_max_age, policy.concurrency, policy.on_success, policy.on_failure};
   if (key.trigger.empty())
     return {policy.retry, policy.max_age, policy.concurrency, policy.on_success, policy.on_failure};
   backlog_rules rules{

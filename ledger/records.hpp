@@ -1,5 +1,6 @@
 #pragma once
 
+#include "messages/keys.hpp"
 #include "messages/stored_calls.hpp"
 
 #include <algorithm>
@@ -30,6 +31,9 @@ inline constexpr auto state_names =
 [[nodiscard]] constexpr std::string_view name_of(call_state state) {
   return std::ranges::find(state_names, state, [](auto one) { return one.first; })->second;
 }
+
+/// When a call is due that waits for something else than the time: in the year 9000.
+inline constexpr wall_time indefinitely{std::chrono::years{7030}};
 
 /// The one row that describes the ledger.
 struct header_record {
@@ -83,7 +87,8 @@ struct backlog_record {
 struct call_record {
   static constexpr std::string_view table = "troupe_calls";
   static constexpr std::string_view columns =
-      "serial, backlog, id, accepted, reader, fingerprint, qualifier, state, due, starts, ended, "
+      "serial, backlog, id, accepted, reader, fingerprint, qualifier, actor, state, due, starts, "
+      "ended, "
       "attempts, failures, deaths, owner, depth, request_bytes, answer_bytes, repeat_key, status, "
       "reason, cause";
 
@@ -94,6 +99,7 @@ struct call_record {
   std::string reader = {};      ///< Who may see its result, besides administrators.
   std::string fingerprint = {}; ///< Of the request, if a repeat must be the same.
   std::string qualifier = {};   ///< The alias or version that it names.
+  std::string actor = {};       ///< The key that it is for, or the id of the run that it is.
   call_state state = call_state::waiting;
   /// Its place in line; zero if it keeps its order of arrival. Once it has ended, when it expires.
   wall_time due = {};
@@ -113,9 +119,9 @@ struct call_record {
 
   static auto fields(auto& x) {
     return std::tie(x.serial, x.backlog, x.id, x.accepted, x.reader, x.fingerprint, x.qualifier,
-                    x.state, x.due, x.starts, x.ended, x.attempts, x.failures, x.deaths, x.owner,
-                    x.depth, x.request_bytes, x.answer_bytes, x.repeat_key, x.status, x.reason,
-                    x.cause);
+                    x.actor, x.state, x.due, x.starts, x.ended, x.attempts, x.failures, x.deaths,
+                    x.owner, x.depth, x.request_bytes, x.answer_bytes, x.repeat_key, x.status,
+                    x.reason, x.cause);
   }
   [[nodiscard]] std::uint64_t bytes() const { return request_bytes + answer_bytes; }
   [[nodiscard]] bool is_open() const { return state <= call_state::running; }
@@ -197,6 +203,35 @@ struct key_record {
 
   static auto fields(auto& x) {
     return std::tie(x.keyspace.ns, x.keyspace.name, x.name, x.version, x.expires, x.value);
+  }
+};
+
+/// A keyed function's key, or a workflow's run. It exists while it has a field or an alarm.
+struct actor_record {
+  static constexpr std::string_view table = "troupe_actors";
+  static constexpr std::string_view columns =
+      "serial, namespace, function_name, name, version, field_count, bytes, updated, alarm, "
+      "lifetime, expires, news, is_pinned, code";
+  static constexpr std::uint64_t for_ever = std::numeric_limits<std::int64_t>::max();
+
+  std::uint64_t serial = 0; ///< Zero until it is stored.
+  actor_id id;
+  /// No two states ever have the same, even of a key that was deleted between. Zero is no state.
+  std::uint64_t version = 0;
+  std::uint64_t field_count = 0;
+  std::uint64_t bytes = 0;
+  wall_time updated = {};
+  wall_time alarm = {};       ///< As in its stored call. Zero is none.
+  std::uint64_t lifetime = 0; ///< In milliseconds, if it has one of its own.
+  wall_time expires = {};     ///< Zero is never.
+  std::uint64_t news = 0;     ///< How many fields have come to a run from outside.
+  bool is_pinned = false;     ///< The run still needs that version.
+  std::string code = {};      ///< The version of its workflow that a run is on.
+
+  static auto fields(auto& x) {
+    return std::tie(x.serial, x.id.function.ns, x.id.function.name, x.id.key, x.version,
+                    x.field_count, x.bytes, x.updated, x.alarm, x.lifetime, x.expires, x.news,
+                    x.is_pinned, x.code);
   }
 };
 

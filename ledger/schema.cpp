@@ -24,12 +24,14 @@ CREATE TABLE troupe_backlogs (
   UNIQUE (namespace, function_name, trigger_name));
 CREATE TABLE troupe_calls (
   serial {1} PRIMARY KEY, backlog BIGINT, id {0} UNIQUE, accepted BIGINT,
-  reader {0}, fingerprint {0}, qualifier {0},
+  reader {0}, fingerprint {0}, qualifier {0}, actor {0},
   state BIGINT, due BIGINT, starts BIGINT, ended BIGINT,
   attempts BIGINT, failures BIGINT, deaths BIGINT, owner BIGINT, depth BIGINT,
   request_bytes BIGINT, answer_bytes BIGINT, repeat_key {0}, status BIGINT, reason {0}, cause {0});
 CREATE INDEX troupe_calls_in_line ON troupe_calls (backlog, state, due, serial);
 CREATE INDEX troupe_calls_by_age ON troupe_calls (backlog, starts) WHERE ended = 0;
+CREATE INDEX troupe_calls_by_actor ON troupe_calls (actor, backlog, starts, serial)
+  WHERE ended = 0 AND actor <> '';
 CREATE UNIQUE INDEX troupe_calls_by_key ON troupe_calls (repeat_key, backlog)
   WHERE repeat_key <> '';
 CREATE TABLE troupe_requests (
@@ -46,7 +48,16 @@ CREATE TABLE troupe_keyspaces (
 CREATE TABLE troupe_keys (
   namespace {0}, keyspace {0}, name {0}, version BIGINT, expires BIGINT, value {0},
   PRIMARY KEY (namespace, keyspace, name));
-CREATE INDEX troupe_keys_by_expiry ON troupe_keys (expires) WHERE expires > 0
+CREATE INDEX troupe_keys_by_expiry ON troupe_keys (expires) WHERE expires > 0;
+CREATE TABLE troupe_actors (
+  serial {1} PRIMARY KEY, namespace {0}, function_name {0}, name {0}, version BIGINT,
+  field_count BIGINT, bytes BIGINT, updated BIGINT, alarm BIGINT, lifetime BIGINT, expires BIGINT,
+  news BIGINT, is_pinned BIGINT, code {0},
+  UNIQUE (namespace, function_name, name));
+CREATE INDEX troupe_actors_by_expiry ON troupe_actors (expires) WHERE expires > 0;
+CREATE INDEX troupe_actors_by_pin ON troupe_actors (code, namespace) WHERE is_pinned = 1;
+CREATE TABLE troupe_fields (
+  actor BIGINT, name {0}, bytes BIGINT, value {0}, PRIMARY KEY (actor, name))
 )";
 
 constexpr std::array all_migrations{first_format};

@@ -2,6 +2,7 @@
 
 #include "base/back_off.hpp"
 #include "base/text.hpp"
+#include "ledger/runs.hpp"
 #include "ledger/schema.hpp"
 
 #include <pthread.h>
@@ -129,6 +130,13 @@ ledger_service service::for_actors() {
                 [letter = std::move(letter)](transaction& ledger) mutable {
                   return add_dead_letter(ledger, std::move(letter));
                 },
+                std::move(then));
+          },
+          [this](object_key function, std::string version, auto then) {
+            submit(
+                access::read, 0,
+                [function = std::move(function), version = std::move(version)](
+                    transaction& ledger) { return has_runs(ledger, function, version); },
                 std::move(then));
           },
           [this](ledger_service::listener hear) {

@@ -38,6 +38,12 @@ public:
          }});
   }
 
+  /// The same for work without a result. Work is done in the order in which it was submitted.
+  void submit_work(access mode, std::size_t bytes, std::function<void(transaction&)> work,
+                   std::function<void(std::optional<failure>)> then) {
+    enqueue({mode, bytes, std::move(work), std::move(then)});
+  }
+
   /// For a thread that may block. The work may outlast `max_wait`, so it must own what it uses.
   template <class Work>
   auto run(access mode, Work work, duration max_wait = 40s) {

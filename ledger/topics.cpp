@@ -56,11 +56,19 @@ header_list context_in(const header_list& headers) {
   return context;
 }
 
-std::size_t publish(transaction& ledger, const object_key& topic, const event& published) {
-  const auto receivers = ledger.catalog.receivers_of(topic);
-  for (const auto& trigger : receivers)
+void vet(transaction& ledger, const object_key& topic, const event& published) {
+  for (const auto& trigger : ledger.catalog.receivers_of(topic))
     if (const auto obstacle = obstacle_to(ledger, call_for(*trigger, published)); !obstacle.empty())
       throw refusal{errc::at_capacity, obstacle};
+}
+
+std::size_t publish(transaction& ledger, const object_key& topic, const event& published) {
+  vet(ledger, topic, published);
+  return add(ledger, topic, published);
+}
+
+std::size_t add(transaction& ledger, const object_key& topic, const event& published) {
+  const auto receivers = ledger.catalog.receivers_of(topic);
   for (const auto& trigger : receivers)
     add(ledger, call_for(*trigger, published));
   keep_excerpt(ledger, topic, published);

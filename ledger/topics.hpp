@@ -17,6 +17,9 @@ struct event {
 
 /// Returns the number of receivers. Refuses with `errc::at_capacity` unless all can take it.
 std::size_t publish(transaction& ledger, const object_key& topic, const event& published);
+/// The two halves of `publish`.
+void vet(transaction& ledger, const object_key& topic, const event& published);
+std::size_t add(transaction& ledger, const object_key& topic, const event& published);
 
 /// The newest events, oldest first.
 [[nodiscard]] std::vector<event_record> peek(transaction& ledger, const object_key& topic,

@@ -60,15 +60,21 @@ backlog_record& transaction::keep(backlog_record found) {
   return backlogs_.try_emplace(key, cached<backlog_record>{std::move(found)}).first->second.current;
 }
 
-backlog_record& transaction::backlog(const backlog_key& key) {
+backlog_record* transaction::find_backlog(const backlog_key& key) {
   if (const auto known = backlogs_.find(key); known != backlogs_.end())
-    return known->second.current;
+    return &known->second.current;
   auto found =
       find<backlog_record>("WHERE namespace = ?1 AND function_name = ?2 AND trigger_name = ?3",
                            {key.function.ns, key.function.name, key.trigger});
-  if (!found)
-    insert(found.emplace(backlog_record{++header().last_serial, key}));
-  return keep(std::move(*found));
+  return found ? &keep(std::move(*found)) : nullptr;
+}
+
+backlog_record& transaction::backlog(const backlog_key& key) {
+  if (auto* found = find_backlog(key))
+    return *found;
+  const backlog_record fresh{++header().last_serial, key};
+  insert(fresh);
+  return keep(fresh);
 }
 
 backlog_record& transaction::backlog_of(const call_record& call) {
@@ -98,6 +104,8 @@ void transaction::remove(const backlog_record& empty) {
 }
 
 void transaction::note_due(const backlog_key& key, wall_time due) {
+  if (due >= indefinitely)
+    return;
   auto& earliest = due_.try_emplace(key, due).first->second;
   earliest = std::min(earliest, due);
 }

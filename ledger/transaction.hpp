@@ -88,6 +88,8 @@ public:
 
   /// Makes the backlog if it is missing. References last as long as the transaction.
   [[nodiscard]] backlog_record& backlog(const backlog_key& key);
+  /// Null if it is missing.
+  [[nodiscard]] backlog_record* find_backlog(const backlog_key& key);
   [[nodiscard]] backlog_record& backlog_of(const call_record& call);
   /// In the order of their keys. An empty namespace or name stands for all.
   [[nodiscard]] std::vector<backlog_record*> backlogs(const object_key& function);

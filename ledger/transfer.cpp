@@ -1,6 +1,7 @@
 #include "ledger/transfer.hpp"
 
 #include "base/text.hpp"
+#include "ledger/alarms.hpp"
 #include "ledger/calls.hpp"
 #include "ledger/schema.hpp"
 #include "ledger/state.hpp"
@@ -74,31 +75,74 @@ bool import_call(transaction& ledger, const json::value& line, const std::string
   const backlog_key key{
       {ns.empty() ? text_at(line, {"namespace"}) : ns, text_at(line, {"function"})},
       text_at(line, {"trigger"})};
+  const auto is_run = key.trigger == runs_backlog;
+  const auto is_for_actor = is_run || key.trigger == alarms_backlog;
   auto request = from_json<request_record>(line, "request");
   auto answer = from_json<answer_record>(line, "answer");
   check(is_dns_label(key.function.ns) && is_dns_label(key.function.name) &&
-        (key.trigger.empty() || is_dns_subdomain(key.trigger)) && call.id.size() == 32 &&
-        call.repeat_key.size() <= 33 && call.state <= call_state::cancelled &&
-        (call.state > call_state::dead || request) &&
+        (key.trigger.empty() || is_dns_subdomain(key.trigger) || is_for_actor) &&
+        (call.actor.empty() ? !is_for_actor : error_in_key(call.actor).empty()) &&
+        call.id.size() == 32 && call.repeat_key.size() <= 33 &&
+        call.state <= call_state::cancelled && (call.state > call_state::dead || request) &&
         (answer ? call.status >= 200 && call.status < 1000 : call.status == 0) &&
         (!request || fits_request_line(*request)));
-  if (ledger.find<call_record>("WHERE id = ?1", {call.id}))
+  // An alarm comes with its key.
+  if ((key.trigger == alarms_backlog && call.is_open()) ||
+      ledger.find<call_record>("WHERE id = ?1", {call.id}))
     return false;
   ledger.need_room(call.bytes());
-  if (find_by_key(ledger, ledger.backlog(key), call.repeat_key))
+  if (find_by_key(ledger, ledger.backlog(key), call.repeat_key)) {
+    if (is_run) // Its id is taken.
+      return false;
     call.repeat_key.clear();
+  }
   if (call.state == call_state::running)
     call.state = call_state::waiting;
   // The time that it spent in the dump must not make it expire unsent.
   if (call.is_open())
     call.starts = std::max(call.starts, ledger.now);
+  // Its history was read later, and may have a signal that it waits for.
+  if (is_run && call.is_open() && call.attempts > 0)
+    call.due = call.starts = ledger.now;
   insert(ledger, ledger.backlog(key), call, std::move(request), std::move(answer));
+  return true;
+}
+
+/// A key's fields are on its line, so that they are of one moment.
+json::object line_of(transaction& ledger, const actor_record& actor) {
+  json::object fields;
+  for (const auto& [name, value] : read_all_fields(ledger, actor))
+    fields[name] = base64_encode(value);
+  return {{"actor", to_json(actor)}, {"fields", std::move(fields)}};
+}
+
+bool import_actor(transaction& ledger, const json::value& line, actor_record actor) {
+  check(is_dns_label(actor.id.function.ns) && is_dns_label(actor.id.function.name) &&
+        error_in_key(actor.id.key).empty() &&
+        actor.alarm <= after(ledger.now, 2 * max_stored_wait));
+  if (read_actor(ledger, actor.id).serial != 0)
+    return false;
+  field_changes changes;
+  actor.serial = actor.bytes = 0;
+  for (const auto& field : members_at(line, {"fields"})) {
+    const auto& value = changes.set[field.key()] =
+        base64_decode(text_at(field.value(), {})).value_or("");
+    check(!value.empty());
+    actor.bytes += field.key().size() + value.size();
+  }
+  ledger.need_room(actor.bytes);
+  actor.field_count = changes.set.size();
+  actor.version = ++ledger.header().last_serial;
+  actor.alarm = set_alarm(ledger, actor.id, actor.alarm); // It may have changed during the dump.
+  save(ledger, actor, changes);
   return true;
 }
 
 } // namespace
 
 std::string exporter::next_page(transaction& ledger) {
+  if (stage_ == stage::actors)
+    return next_actors(ledger);
   if (stage_ == stage::calls)
     return next_calls(ledger);
   if (stage_ == stage::keys)
@@ -108,6 +152,22 @@ std::string exporter::next_page(transaction& ledger) {
     if (covers(keyspace.key.ns))
       lines += as_line({{"keyspace", to_json(keyspace)}});
   stage_ = stage::done;
+  return lines;
+}
+
+std::string exporter::next_actors(transaction& ledger) {
+  const auto actors = ledger.select<actor_record>("WHERE serial > ?1 ORDER BY serial LIMIT ?2",
+                                                  {last_actor_, page_rows});
+  std::string lines;
+  for (const auto& actor : actors) {
+    if (lines.size() >= page_bytes)
+      return lines;
+    last_actor_ = actor.serial;
+    if (covers(actor.id.function.ns))
+      lines += as_line(line_of(ledger, actor));
+  }
+  if (actors.size() < page_rows)
+    stage_ = stage::keys;
   return lines;
 }
 
@@ -134,7 +194,7 @@ std::string exporter::next_calls(transaction& ledger) {
   }
   // Up to the very last, or a call might be dumped as ended without the one that it led to.
   if (calls.size() < page_rows)
-    stage_ = stage::keys;
+    stage_ = stage::actors;
   return lines;
 }
 
@@ -164,6 +224,10 @@ bool import_line(transaction& ledger, const json::value& line, const std::string
                                          ", which this release does not read; upgrade troupe"};
   if (auto call = from_json<call_record>(line, "call"))
     return import_call(ledger, line, ns, std::move(*call));
+  if (auto actor = from_json<actor_record>(line, "actor")) {
+    actor->id.function.ns = ns.empty() ? actor->id.function.ns : ns;
+    return import_actor(ledger, line, std::move(*actor));
+  }
   const auto place = [&](object_key& keyspace) {
     keyspace.ns = ns.empty() ? keyspace.ns : ns;
     check(is_dns_label(keyspace.ns) && is_dns_subdomain(keyspace.name));

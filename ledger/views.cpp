@@ -1,6 +1,7 @@
 #include "ledger/views.hpp"
 
 #include "ledger/outcomes.hpp"
+#include "ledger/runs.hpp"
 
 namespace troupe::ledger {
 
@@ -17,9 +18,11 @@ std::optional<call_view> find_call(transaction& ledger, const std::string& ns,
 
 std::vector<call_view> list_calls(transaction& ledger, const object_key& function,
                                   std::optional<call_state> state, const list_position& from,
-                                  std::uint64_t count) {
+                                  std::uint64_t count, const std::optional<std::string>& trigger) {
   std::vector<call_view> views;
   for (const auto* backlog : ledger.backlogs(function)) {
+    if (trigger && *trigger != backlog->key.trigger)
+      continue;
     for (const auto& [one, name] : state_names) {
       const auto order = std::tie(backlog->key, one) <=> std::tie(from.backlog, from.state);
       if (std::is_lt(order) || state.value_or(one) != one || views.size() == count)
@@ -54,11 +57,17 @@ std::vector<backlog_view> list_backlogs(transaction& ledger, const object_key& f
 }
 
 bool cancel(transaction& ledger, call_record& call) {
+  return call.is_open() && (ask_to_cancel(ledger, call) || cancel_at_once(ledger, call));
+}
+
+bool cancel_at_once(transaction& ledger, call_record& call) {
   if (!call.is_open())
     return false;
   const auto before = call;
   auto& backlog = ledger.backlog_of(call);
   call.reason = cancelled_reason;
+  if (backlog.key.trigger == runs_backlog)
+    end_checkpoints(ledger, {backlog.key.function, call.actor});
   if (call.state == call_state::waiting)
     end(ledger, call, call_state::cancelled);
   save(ledger, before, call);

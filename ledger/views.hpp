@@ -28,7 +28,8 @@ struct list_position {
 /// `function` stands for all.
 [[nodiscard]] std::vector<call_view> list_calls(transaction& ledger, const object_key& function,
                                                 std::optional<call_state> state,
-                                                const list_position& from, std::uint64_t count);
+                                                const list_position& from, std::uint64_t count,
+                                                const std::optional<std::string>& trigger = {});
 
 struct backlog_view {
   backlog_record backlog;
@@ -41,8 +42,10 @@ struct backlog_view {
 
 // Each returns false for a call in a state that it does not apply to.
 
-/// A running attempt goes on, and no other follows it.
+/// As `cancel_at_once`, but a run that has begun is asked to end itself, so that it can clean up.
 bool cancel(transaction& ledger, call_record& call);
+/// A running attempt goes on, and no other follows it.
+bool cancel_at_once(transaction& ledger, call_record& call);
 /// Has a dead letter wait again, with its attempts and its age begun anew.
 bool redrive(transaction& ledger, call_record& call);
 bool purge(transaction& ledger, call_record& call);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/text.hpp"
 #include "messages/leases.hpp"
 #include "resources/kinds.hpp"
 
@@ -22,6 +23,9 @@ inline constexpr std::uint32_t max_exempt_deaths = 3;
 /// How many calls may lead to another, before the chain is taken to feed itself.
 inline constexpr std::uint32_t max_call_depth = 32;
 
+/// A call that is sent this far ahead is part of a schedule, and not of such a chain.
+inline constexpr duration new_chain_delay = 1min;
+
 [[nodiscard]] inline std::string chain_too_deep() {
   return std::to_string(max_call_depth) +
          " calls have led to this one, so the chain seems to feed "
@@ -35,6 +39,8 @@ struct call_target {
   [[nodiscard]] std::string text() const { return function.text(); }
 };
 
+enum class call_kind : std::uint8_t { plain, alarm, run };
+
 /// What the router must know about one attempt at a stored call.
 struct call_attempt {
   std::string call = {};    ///< The stored call's id.
@@ -44,6 +50,18 @@ struct call_attempt {
   bool is_forwarded = false;
   std::string host = {};
   std::string mount = {};
+  call_kind kind = call_kind::plain;
+};
+
+/// What a call to a keyed function or a workflow has besides.
+struct turn_request {
+  std::string key = {};        ///< Empty until it has been read from the call.
+  std::string identity = {};   ///< Who the client is. Empty if the call is not a client's.
+  std::string reader = {};     ///< The same, with the route that it took.
+  std::string pattern = {};    ///< That route's path.
+  bool is_public = false;      ///< The client is not told causes.
+  bool is_placed = false;      ///< It has reached its key's router, and goes no further.
+  std::string head_lines = {}; ///< For the worker, once the turn has begun. Crosses no link.
 };
 
 struct function_call {
@@ -54,10 +72,14 @@ struct function_call {
   header_list headers = {}; ///< Those that HTTP cannot carry are left out.
   std::string body = {};
   bool wants_answer = false;
-  call_attempt attempt = {}; ///< Crosses nodes only in a `stored_function_call`.
+  // These cross nodes only in a `routed_call`.
+  call_attempt attempt = {};
+  turn_request turn = {};
+
+  [[nodiscard]] bool needs_routed_call() const { return attempt.number > 0 || !turn.key.empty(); }
 };
 
-struct stored_function_call {
+struct routed_call {
   function_call call;
 };
 
@@ -93,6 +115,22 @@ struct call_service {
   std::function<void(call_id)> withdraw;
 };
 
+/// The value of the first header of that name, in any case. Empty if there is none.
+[[nodiscard]] inline std::string_view find_header(const header_list& headers,
+                                                  std::string_view name) {
+  for (const auto& [given, value] : headers)
+    if (equal_ignoring_case(given, name))
+      return value;
+  return {};
+}
+
+/// Removes the headers of that name, and returns the value of the first.
+inline std::string take_header(header_list& headers, std::string_view name) {
+  std::string value{find_header(headers, name)};
+  std::erase_if(headers, [&](const auto& one) { return equal_ignoring_case(one.first, name); });
+  return value;
+}
+
 /// Fission's address of a function on the admin listener.
 [[nodiscard]] inline std::string internal_path(const object_key& function) {
   return "/fission-function/" + (function.ns == "default" ? "" : function.ns + '/') + function.name;
@@ -100,8 +138,9 @@ struct call_service {
 
 TROUPE_INSPECT(function_call, x.id, x.target.function.ns, x.target.function.name, x.method, x.path,
                x.headers, x.body, x.wants_answer)
-TROUPE_INSPECT(call_attempt, x.call, x.number, x.depth, x.is_forwarded, x.host, x.mount)
-TROUPE_INSPECT(stored_function_call, x.call, x.call.attempt)
+TROUPE_INSPECT(call_attempt, x.call, x.number, x.depth, x.is_forwarded, x.host, x.mount, x.kind)
+TROUPE_INSPECT(turn_request, x.key, x.identity, x.reader, x.pattern, x.is_public, x.is_placed)
+TROUPE_INSPECT(routed_call, x.call, x.call.attempt, x.call.turn)
 TROUPE_INSPECT(call_result, x.id, x.disposition, x.cause, x.status, x.headers, x.body)
 TROUPE_INSPECT(call_withdrawn, x.id)
 

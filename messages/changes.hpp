@@ -96,6 +96,7 @@ struct release {
 
   std::optional<release_record> to_store; ///< For a version that `declared` still lacks.
   std::vector<std::pair<kind, object_meta>> to_remove; ///< In this order.
+  std::vector<version_ptr> held_for_runs; ///< They have expired, but a run may still need them.
 
   [[nodiscard]] bool needs(const version_ptr& version) const {
     return version == live || version == last_good || in_use.contains(version->meta.key.name);

@@ -55,6 +55,7 @@ void delivery_catalog::update(const object_key& function, const release* history
     const auto& declared = *history->declared;
     const auto& live = history->live ? history->live->spec.snapshot : declared.spec;
     entry.policy = policy_in(declared.blocker() == nullptr ? declared.spec : live);
+    entry.turns = {live.keyed ? std::optional{*live.keyed} : std::nullopt, live.is_workflow()};
     if (declared.spec.state)
       entry.states.push_back(*declared.spec.state);
     if (live.state &&
@@ -70,9 +71,19 @@ void delivery_catalog::update(const object_key& function, const release* history
     functions_.emplace(function, std::move(entry));
 }
 
-const invocation_policy& delivery_catalog::policy_of(const object_key& function) const {
+const delivery_catalog::function_entry&
+delivery_catalog::entry_of(const object_key& function) const {
   const auto found = functions_.find(function);
-  return (found == functions_.end() ? usual_ : found->second).policy;
+  return found == functions_.end() ? usual_ : found->second;
+}
+
+const invocation_policy& delivery_catalog::policy_of(const object_key& function) const {
+  return entry_of(function).policy;
+}
+
+const delivery_catalog::turn_settings&
+delivery_catalog::turns_of(const object_key& function) const {
+  return entry_of(function).turns;
 }
 
 delivery_catalog::trigger_ptr delivery_catalog::find_trigger(const object_key& trigger) const {
@@ -107,9 +118,18 @@ std::optional<state_spec> delivery_catalog::limits_of(const object_key& keyspace
 }
 
 bool delivery_catalog::claims(const object_key& function, std::string_view keyspace) const {
-  const auto found = functions_.find(function);
-  return found != functions_.end() &&
-         std::ranges::count(found->second.states, keyspace, &state_spec::keyspace) > 0;
+  return std::ranges::count(entry_of(function).states, keyspace, &state_spec::keyspace) > 0;
+}
+
+std::optional<object_key> delivery_catalog::keyspace_held_by(const object_key& function) const {
+  const auto& entry = entry_of(function);
+  if (entry.states.empty() || entry.retains_state)
+    return std::nullopt;
+  const auto& keyspace = entry.states.front().keyspace;
+  for (auto [next, end] = in_namespace(functions_, function.ns); next != end; ++next)
+    if (next->first != function && claims(next->first, keyspace))
+      return std::nullopt;
+  return object_key{function.ns, keyspace};
 }
 
 } // namespace troupe

@@ -23,6 +23,16 @@ public:
   /// Its `concurrency` is never zero. A function that does not exist has the defaults.
   [[nodiscard]] const invocation_policy& policy_of(const object_key& function) const;
 
+  struct turn_settings {
+    std::optional<keyed_spec> keyed = {};
+    bool is_workflow = false;
+
+    bool operator==(const turn_settings&) const = default;
+  };
+
+  /// Those of the live version.
+  [[nodiscard]] const turn_settings& turns_of(const object_key& function) const;
+
   /// Null unless it is the trigger of a built-in topic.
   [[nodiscard]] trigger_ptr find_trigger(const object_key& trigger) const;
   [[nodiscard]] std::vector<trigger_ptr> receivers_of(const object_key& topic) const;
@@ -30,6 +40,8 @@ public:
   /// The smallest quotas and lifetime among its functions. Nothing if it has no function.
   [[nodiscard]] std::optional<state_spec> limits_of(const object_key& keyspace) const;
   [[nodiscard]] bool claims(const object_key& function, std::string_view keyspace) const;
+  /// The keyspace that would be erased if the function were deleted.
+  [[nodiscard]] std::optional<object_key> keyspace_held_by(const object_key& function) const;
 
 private:
   struct function_entry {
@@ -37,11 +49,13 @@ private:
     std::vector<state_spec>
         states; ///< As declared, and then that of the live version if it differs.
     bool retains_state = false;
+    turn_settings turns = {};
 
     bool operator==(const function_entry&) const = default;
   };
 
   [[nodiscard]] invocation_policy policy_in(const function_spec& spec) const;
+  [[nodiscard]] const function_entry& entry_of(const object_key& function) const;
   void update(const object_key& function, const release* history, difference& result);
 
   std::size_t max_workers_;

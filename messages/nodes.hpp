@@ -64,7 +64,7 @@ inline constexpr protocol_range link_protocol{2, 3};
 
 /// The first protocol version in which nodes send each other a `node_query`.
 inline constexpr std::uint32_t protocol_with_queries = 3;
-/// Likewise for a `stored_function_call`.
+/// Likewise for a `routed_call`.
 inline constexpr std::uint32_t protocol_with_stored_calls = 3;
 
 struct node_identity {

@@ -11,14 +11,18 @@ namespace troupe {
 /// Names a stored call within one ledger. A later call has a higher one.
 using call_serial = std::uint64_t;
 
-/// A function has one backlog for its asynchronous calls, and one for each built-in topic's
-/// trigger.
+/// A function has a backlog for its asynchronous calls, one for each built-in topic's trigger, one
+/// for its keys' alarms, and one for its runs.
 struct backlog_key {
   object_key function;
   std::string trigger = {};
 
   auto operator<=>(const backlog_key&) const = default;
 };
+
+// In the place of a trigger's name, which has no brackets.
+inline constexpr const char* alarms_backlog = "(alarms)";
+inline constexpr const char* runs_backlog = "(runs)";
 
 struct taken_call {
   call_serial serial = 0;
@@ -70,6 +74,8 @@ struct ledger_service {
   /// A round that fails may still have been committed.
   std::function<void(delivery_round, std::function<void(outcome<round_reply>)>)> run_round;
   std::function<void(dead_letter, std::function<void(outcome<call_serial>)>)> add_dead_letter;
+  /// Whether a run of that workflow needs that version.
+  std::function<void(object_key, std::string, std::function<void(outcome<bool>)>)> has_runs;
   /// Tells of calls that begin to wait, for as long as the result lives.
   std::function<std::shared_ptr<void>(listener)> listen;
 };

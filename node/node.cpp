@@ -137,6 +137,7 @@ public:
 
     parts_.api.own_router = actors.own_router();
     parts_.api.ledger = actors.own_ledger();
+    parts_.api.turns = &actors.own_turns();
     api::service api{parts_.api, node};
     const auto shared = actors.share(api);
     if (settings_.links && settings_.roles.has(role::router) && !await_pool_manager(node, signals_))
@@ -147,7 +148,7 @@ public:
       if (!await_objects(node))
         return throw_if_dead();
     }
-    net::server server{server_config_for(api), listeners_.for_server()};
+    net::server server{server_config_for(api, actors), listeners_.for_server()};
     const auto called = actors.share(server);
     begin_serving(actors);
 
@@ -199,7 +200,8 @@ private:
       api.certificate_problems = [&acme = *acme_] { return acme.problems(); };
   }
 
-  [[nodiscard]] net::server_config server_config_for(api::service& api) const {
+  [[nodiscard]] net::server_config server_config_for(api::service& api,
+                                                     const running_actors& actors) const {
     return {
         .router = settings_.router,
         .clients = within_descriptor_limit(settings_.clients),
@@ -220,8 +222,10 @@ private:
         .mcp = settings_.mcp,
         .redirect = {listeners_.address_of(net::listener_kind::routes).value_or(endpoint{}).port,
                      acme_ ? acme_->challenges_root() : ""},
-        .ledger = api::handler_for(parts_.api.ledger),
-        .function_key = parts_.plan.scope.revision_key};
+        .ledger = api::handler_for(parts_.api.ledger, actors.function_finder()),
+        .function_key = parts_.plan.scope.revision_key,
+        .turns = actors.own_router(),
+        .count_turns = [&actors] { return actors.own_turns().open_turns(); }};
   }
 
   /// Returns false if a signal came first.

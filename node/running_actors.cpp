@@ -1,5 +1,6 @@
 #include "node/running_actors.hpp"
 
+#include "actors/peers/through_peers.hpp"
 #include "net/brokers/driver.hpp"
 #include "net/io/sockets.hpp"
 
@@ -42,6 +43,7 @@ running_actors::running_actors(const node_settings& settings, actors::node_plan 
                 *backend, [known = plan_.scope.deliveries] { return known->load(); },
                 plan_.own_duty)
             .for_actors();
+  turns_.emplace(surroundings(settings.links.has_value()));
   plan_.suppliers.subscribe = std::bind_front(net::subscribe, std::ref(subscriptions_));
   supervisor_ = actors::spawn_supervisor(system_, plan_);
   supervisor_->attach_functor([on_death = std::move(on_death)](const caf::error& why) {
@@ -53,6 +55,7 @@ running_actors::running_actors(const node_settings& settings, actors::node_plan 
 running_actors::~running_actors() {
   caf::anon_send_exit(supervisor_, caf::exit_reason::user_shutdown);
   system_.await_all_actors_done();
+  turns_->stop();
   // Slot boards hold actor handles, which must not outlive the actor system.
   plan_.routes->store({});
 }
@@ -76,6 +79,23 @@ link_services running_actors::services() {
     if (!api_.use([&](api::service& api) { api.answer(query, then); }))
       then(failure{errc::unavailable, not_serving});
   };
+  return {dial,
+          answer,
+          {[this](function_call wanted, call_service::listener then) {
+             turns_->call(std::move(wanted), std::move(then));
+           },
+           [this](call_id id) { turns_->withdraw(id); }}};
+}
+
+turns::function_finder running_actors::function_finder() const {
+  return [routes = plan_.routes](const object_key& function) {
+    const auto table = routes->load();
+    const auto& board = table->pick_board({function});
+    return board ? board->function() : nullptr;
+  };
+}
+
+turns::surroundings running_actors::surroundings(bool has_links) {
   const auto call = [this](function_call wanted, const call_service::listener& then) {
     const auto id = wanted.id;
     if (!server_.use([&](net::server& server) { server.place_call(std::move(wanted), then); }))
@@ -84,7 +104,13 @@ link_services running_actors::services() {
   const auto withdraw = [this](call_id id) {
     server_.use([id](net::server& server) { server.withdraw(id); });
   };
-  return {dial, answer, {call, withdraw}};
+  turns::surroundings around{
+      .find = function_finder(), .workers = {call, withdraw}, .own_duty = plan_.own_duty};
+  if (has_links)
+    around.owners = actors::through_peers(plan_.directory);
+  if (ledger_)
+    around.submit = std::bind_front(&ledger::service::submit_work, &*ledger_);
+  return around;
 }
 
 } // namespace troupe::node

@@ -7,6 +7,7 @@
 #include "net/proxy/server.hpp"
 #include "node/late_bound.hpp"
 #include "node/settings.hpp"
+#include "turns/runner.hpp"
 
 #include <caf/actor_system_config.hpp>
 
@@ -30,6 +31,9 @@ public:
 
   [[nodiscard]] const call_service& own_router() const { return plan_.links.own_router; }
 
+  [[nodiscard]] const turns::runner& own_turns() const { return *turns_; }
+  [[nodiscard]] turns::function_finder function_finder() const;
+
   /// Null without a ledger.
   [[nodiscard]] ledger::service* own_ledger() { return ledger_ ? &*ledger_ : nullptr; }
 
@@ -41,14 +45,16 @@ public:
 
 private:
   [[nodiscard]] link_services services();
+  [[nodiscard]] turns::surroundings surroundings(bool has_links);
 
   caf::actor_system_config config_;
   caf::actor_system system_;
   actors::node_plan plan_;
-  std::optional<ledger::service> ledger_; ///< Its work holds actors' handles.
-  std::optional<net::links> links_;
   late_bound<api::service> api_;
   late_bound<net::server> server_;
+  std::optional<turns::runner> turns_;
+  std::optional<ledger::service> ledger_; ///< Its work holds actors' handles, and uses the above.
+  std::optional<net::links> links_;
   task_group subscriptions_;
   supervised_actor supervisor_;
 };

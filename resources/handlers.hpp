@@ -32,6 +32,7 @@ inline constexpr std::array handler_formats{
     handler_format{"node-http", served_by::runtime, 100},
     handler_format{"flask-request", served_by::runtime, 16},
     handler_format{"lambda", served_by::runtime, 1}, // Lambda code may rely on running alone.
+    handler_format{"workflow", served_by::runtime, 32},
     handler_format{"server", served_by::command, 100},
     handler_format{"static", served_by::node, 1},
 };

@@ -2,6 +2,7 @@
 
 #include "base/time.hpp"
 
+#include <array>
 #include <cstdint>
 #include <string>
 
@@ -54,6 +55,21 @@ struct state_spec {
   std::uint64_t max_keys = 10'000;
 
   bool operator==(const state_spec&) const = default;
+};
+
+/// Makes each of a function's keys an actor.
+struct keyed_spec {
+  enum class source : std::uint8_t { param, header, query };
+
+  source from = source::param;
+  std::string name;
+  duration lifetime{}; ///< After a key's last change. Zero is for ever.
+
+  [[nodiscard]] std::string text() const {
+    constexpr std::array prefixes{"param:", "header:", "query:"};
+    return prefixes.at(static_cast<std::size_t>(from)) + name;
+  }
+  bool operator==(const keyed_spec&) const = default;
 };
 
 /// With the value `true`, a function's keyspace outlasts it.

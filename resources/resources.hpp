@@ -178,10 +178,13 @@ struct function_spec {
   std::shared_ptr<const tool_spec> tool;               ///< Null unless it is one.
   std::shared_ptr<const invocation_policy> invocation; ///< Null for the defaults.
   std::shared_ptr<const state_spec> state;             ///< Null unless it uses the state API.
+  std::shared_ptr<const keyed_spec> keyed;             ///< Null unless its calls name a key.
   std::string digest; ///< Of all that a version records, but for the code.
 
   [[nodiscard]] bool is_static() const { return handler->server == served_by::node; }
   [[nodiscard]] bool is_server() const { return handler->server == served_by::command; }
+  [[nodiscard]] bool is_workflow() const { return handler->name == "workflow"; }
+  [[nodiscard]] bool takes_turns() const { return keyed || is_workflow(); }
 };
 
 struct weighted_function {

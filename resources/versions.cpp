@@ -54,7 +54,8 @@ release_record release_record::from_text(std::string_view text) {
                             std::clamp<std::int64_t>(number_at(fields, {"weight"}), 0, 100)),
                         .rollback_of = text_at(fields, {"rollbackOf"}),
                         .is_published = value_at(fields, {"published"}) == true,
-                        .is_wanted_back = value_at(fields, {"wantedBack"}) == true};
+                        .is_wanted_back = value_at(fields, {"wantedBack"}) == true,
+                        .has_no_runs = value_at(fields, {"noRuns"}) == true};
   for (const auto& [state, name] : state_names)
     if (text_at(fields, {"state"}) == name)
       record.state = state;
@@ -84,6 +85,7 @@ void release_record::store_in(json::object& stored) const {
   set("rollbackOf", json::string{rollback_of});
   set("published", is_published);
   set("wantedBack", is_wanted_back);
+  set("noRuns", has_no_runs);
   object_at(stored, {"metadata", "annotations"})[annotation] = json::serialize(fields);
 }
 

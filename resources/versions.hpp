@@ -57,6 +57,7 @@ struct release_record {
   std::string rollback_of = {};
   bool is_published = false;
   bool is_wanted_back = false; ///< A rollback to this version has been asked for.
+  bool has_no_runs = false;    ///< It is a workflow's that has expired, and no run needs it.
 
   [[nodiscard]] bool may_be_live() const {
     return state == version_state::untried || state == version_state::loaded;

@@ -1,7 +1,7 @@
 #include "actors/dispatcher/round_planner.hpp"
 
-#include "actors/call_ids.hpp"
 #include "base/back_off.hpp"
+#include "messages/call_ids.hpp"
 
 #include <utility>
 

@@ -1,6 +1,8 @@
 #include "actors/peers/call_relay.hpp"
 
-#include "actors/call_ids.hpp"
+#include "messages/call_ids.hpp"
+#include "messages/keys.hpp"
+#include "resources/versions.hpp"
 
 #include <utility>
 
@@ -8,14 +10,18 @@ namespace troupe::actors {
 
 std::string choose_router(const std::map<std::string, mesh::peer>& peers,
                           const function_call& call) {
-  // Rendezvous hashing: a router that comes or goes moves no function between the others.
-  const auto function = '/' + call.target.text();
+  // Rendezvous hashing: a router that comes or goes moves nothing between the others.
+  const auto& [ns, callee] = call.target.function;
+  const auto subject =
+      '/' + (call.turn.key.empty()
+                 ? call.target.text()
+                 : actor_id{{ns, split_qualified(callee).first}, call.turn.key}.text());
   std::pair<std::size_t, std::string> best;
   for (const auto& [name, other] : peers)
     if (other.link != 0 && other.listed && other.listed->is_ready &&
         other.identity.roles.has(role::router) &&
-        (call.attempt.number == 0 || other.identity.speaks.newest >= protocol_with_stored_calls))
-      best = std::max(best, {std::hash<std::string>{}(name + function), name});
+        (!call.needs_routed_call() || other.identity.speaks.newest >= protocol_with_stored_calls))
+      best = std::max(best, {std::hash<std::string>{}(name + subject), name});
   return best.second;
 }
 

@@ -6,7 +6,7 @@
 namespace troupe::actors {
 
 /// The router node for that call, or empty if none can take it. A function's calls keep to one
-/// router, so that its workers need not be shared.
+/// router, so that its workers need not be shared, and a key's so that they keep their order.
 [[nodiscard]] std::string choose_router(const std::map<std::string, mesh::peer>& peers,
                                         const function_call& call);
 

@@ -182,9 +182,7 @@ private:
                               }));
   }
 
-  void receive(const std::string& from, stored_function_call& stored) {
-    receive(from, stored.call);
-  }
+  void receive(const std::string& from, routed_call& routed) { receive(from, routed.call); }
 
   void receive(const std::string& from, call_withdrawn& request) {
     if (const auto own_id = calls_.own_id_of({from, request.id}))
@@ -200,8 +198,8 @@ private:
     if (router.empty())
       return services_.own_router.call(std::move(request.call), std::move(request.then));
     calls_.placed(request.call.id, router, std::move(request.then));
-    if (request.call.attempt.number > 0)
-      post(router, stored_function_call{std::move(request.call)});
+    if (request.call.needs_routed_call())
+      post(router, routed_call{std::move(request.call)});
     else
       post(router, std::move(request.call));
   }

@@ -1,6 +1,7 @@
 #include "actors/releaser/releaser.hpp"
 
 #include "actors/releaser/release_writes.hpp"
+#include "messages/protocols/background.hpp"
 #include "messages/protocols/hosting.hpp"
 
 #include <spdlog/spdlog.h>
@@ -19,6 +20,9 @@ constexpr duration retry_pause = 1s;
 
 constexpr duration standby_pause = 20ms;
 
+/// How often the ledger is asked whether the last run of an expired version has ended.
+constexpr duration runs_interval = 1min;
+
 json::object object_of(const stored_object& stored) {
   return parse_json_cut_at(stored.json, max_json_depth + 2).as_object();
 }
@@ -29,12 +33,13 @@ object_key key_of(const json::object& object) {
 
 class releaser_state {
 public:
-  using handle = releaser_actor::extend<caf::reacts_to<wake_up>>;
+  using handle = releaser_actor::extend<caf::reacts_to<continuation>, caf::reacts_to<wake_up>>;
   static constexpr const char* name = "releaser";
 
   releaser_state(handle::pointer self, store_actor store, const watcher_actor& watcher,
-                 std::shared_ptr<const duty> own_duty)
-      : self_{self}, store_{std::move(store)}, duty_{std::move(own_duty)} {
+                 ledger_service ledger, std::shared_ptr<const duty> own_duty)
+      : self_{self}, store_{std::move(store)}, ledger_{std::move(ledger)},
+        duty_{std::move(own_duty)} {
     self_->send(watcher, subscribe{handle{self_}});
   }
 
@@ -50,8 +55,11 @@ public:
             else
               releases_.erase(key);
             enqueue(key, !batch.complete);
+            if (history && !history->held_for_runs.empty())
+              look_for_runs_at_ = {};
           }
           first_batch_.open();
+          look_for_runs();
           start_jobs();
         },
         [this](flush) { return first_batch_.pass(self_); },
@@ -60,8 +68,10 @@ public:
           enqueue(load.function->key(), true);
           start_jobs();
         },
+        [](continuation& work) { work.run(); },
         [this](wake_up) {
           timer_.fired(self_->clock().now());
+          look_for_runs();
           for (const auto& key : std::exchange(failed_, {}))
             enqueue(key, false);
           start_jobs();
@@ -81,6 +91,36 @@ private:
   void enqueue(const object_key& key, bool is_urgent) {
     if (queued_.insert(key).second || is_urgent)
       is_urgent ? due_.push_front(key) : due_.push_back(key);
+  }
+
+  /// Apart from the jobs, so that a ledger that is down holds up no release.
+  void look_for_runs() {
+    if (const auto now = self_->clock().now(); now >= look_for_runs_at_) {
+      look_for_runs_at_ = never;
+      for (const auto& [key, history] : releases_) {
+        for (const auto& version : history->held_for_runs) {
+          look_for_runs_at_ = now + runs_interval;
+          look_for_runs_of(key, version);
+        }
+      }
+    }
+    timer_.set(self_, look_for_runs_at_);
+  }
+
+  void look_for_runs_of(const object_key& function, const version_ptr& version) {
+    const auto then = [this, function, uid = version->meta.uid,
+                       on_actor = executor_of(handle{self_})](const outcome<bool>& has_runs) {
+      if (has_runs == outcome<bool>{false})
+        on_actor([this, function, uid] {
+          without_runs_.insert(uid);
+          enqueue(function, false);
+          start_jobs();
+        });
+    };
+    if (ledger_.has_runs)
+      ledger_.has_runs(function, version->meta.key.name, then);
+    else
+      then(false);
   }
 
   void start_jobs() {
@@ -144,6 +184,14 @@ private:
       edit(work, action::replace, place_of(*version), [work](json::object& stored) {
         object_at(stored, {"metadata", "labels"})[function_uid_label] =
             work.history->declared->meta.uid;
+      });
+      return true;
+    }
+    if (without_runs_.erase(version->meta.uid) > 0 && !record.has_no_runs) {
+      edit(work, action::replace, place_of(*version), [](json::object& stored) {
+        auto marked = release_record::in(stored);
+        marked.has_no_runs = true;
+        marked.store_in(stored);
       });
       return true;
     }
@@ -270,6 +318,7 @@ private:
 
   handle::pointer self_;
   store_actor store_;
+  ledger_service ledger_;
   std::shared_ptr<const duty> duty_;
   std::map<object_key, std::shared_ptr<const release>> releases_;
   /// By function and version uid, until the version's record says the same.
@@ -278,6 +327,8 @@ private:
   std::set<object_key> queued_;
   std::set<object_key> running_;
   std::set<object_key> failed_;
+  std::set<std::string> without_runs_; ///< The uids of versions that are yet to be marked so.
+  time_point look_for_runs_at_ = never;
   std::string last_error_text_;
   first_batch_gate first_batch_;
   wake_up_timer timer_;
@@ -286,9 +337,9 @@ private:
 } // namespace
 
 releaser_actor spawn_releaser(caf::actor_system& system, store_actor store, watcher_actor watcher,
-                              std::shared_ptr<const duty> own_duty) {
+                              ledger_service ledger, std::shared_ptr<const duty> own_duty) {
   return spawn_from_state<releaser_state>(system, std::move(store), std::move(watcher),
-                                          std::move(own_duty));
+                                          std::move(ledger), std::move(own_duty));
 }
 
 } // namespace troupe::actors

@@ -3,6 +3,7 @@
 #include "actors/canary/canary.hpp"
 #include "actors/dispatcher/dispatcher.hpp"
 #include "actors/peers/peers.hpp"
+#include "actors/peers/through_peers.hpp"
 #include "actors/pool_manager/pool_manager.hpp"
 #include "actors/releaser/releaser.hpp"
 #include "actors/router/router.hpp"
@@ -19,13 +20,8 @@ using context = const spawn_context&;
 using in_restart = supervised_kind::in_restart;
 
 call_service call_service_for(context node) {
-  if (node.plan.identity.roles.has(role::router))
-    return node.plan.links.own_router;
-  const auto peers = node.directory().peers;
-  return {[peers](function_call call, call_service::listener then) {
-            caf::anon_send(peers, place_call{std::move(call), std::move(then)});
-          },
-          [peers](call_id id) { caf::anon_send(peers, call_withdrawn{id}); }};
+  return node.plan.identity.roles.has(role::router) ? node.plan.links.own_router
+                                                    : through_peers(node.plan.directory);
 }
 
 } // namespace
@@ -72,7 +68,7 @@ std::span<const supervised_kind> supervised_kinds() {
        .follows_term_of = role::pool,
        .spawn = [](context node) -> supervised_actor {
          return spawn_releaser(node.system, node.directory().store, node.directory().watcher,
-                               node.plan.own_duty);
+                               node.plan.suppliers.ledger, node.plan.own_duty);
        }},
       {.name = "pool-manager",
        .needs = {"store", "watcher", "launcher", "peers", "releaser"},

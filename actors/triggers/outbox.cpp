@@ -1,6 +1,6 @@
 #include "actors/triggers/outbox.hpp"
 
-#include "actors/call_ids.hpp"
+#include "messages/call_ids.hpp"
 
 #include <utility>
 

@@ -168,7 +168,10 @@ void catalog::plan_removals(const object_key& key, std::vector<version_ptr> vers
       !history.declared && before != releases_.end() && before->second->declared)
     packages.insert(before->second->declared->spec.package);
   if (history.declared)
-    std::ranges::copy(expired_versions(history), std::back_inserter(versions));
+    for (auto& one : expired_versions(history))
+      (one->spec.snapshot.is_workflow() && !one->spec.record.has_no_runs ? history.held_for_runs
+                                                                         : versions)
+          .push_back(std::move(one));
   for (const auto& one : versions)
     packages.insert(one->spec.snapshot.package);
   // Packages go first: once the versions are gone, nothing would tell that they were the

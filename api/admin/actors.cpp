@@ -3,7 +3,9 @@
 #include "api/actor_tree.hpp"
 #include "api/admin/handlers.hpp"
 #include "api/other_nodes.hpp"
+#include "api/rights.hpp"
 #include "base/text.hpp"
+#include "turns/runner.hpp"
 
 namespace troupe::api {
 
@@ -35,13 +37,50 @@ json::object entry_for(std::string_view node, actor_entry& one) {
                      {"busyMs", in_milliseconds(stats.busy_for())},
                      {"stuck", one.is_stuck()},
                      {"state", std::move(one.state)}};
+  if (one.actor.kind == "key") {
+    for (const auto* figure : {"mailbox", "handled", "busyMs"}) {
+      entry.at(figure) = value_at(entry, {"state", figure});
+      object_at(entry, {"state"}).erase(figure);
+    }
+  }
   if (!one.error.empty())
     entry["error"] = valid_utf8(one.error);
   return entry;
 }
 
+/// A live key is no CAF actor, but is shown as one of the router's.
+void add_keys(const context& api, std::vector<actor_entry>& actors) {
+  std::vector<actor_entry> keys;
+  for (auto& [name, waiting, turns, busy_for, start] : api.config.turns->live_keys()) {
+    auto& state = keys.emplace_back(actor_entry{{"key", name, 0, {}}, "router", 2, 0, true}).state;
+    state = {{"mailbox", waiting},
+             {"handled", turns},
+             {"busyMs", in_milliseconds(busy_for)},
+             {"phase", start ? "running" : "reading"}};
+    if (!start)
+      continue;
+    state["version"] = start->actor.version;
+    state["fields"] = start->actor.field_count;
+    state["bytes"] = start->actor.bytes;
+    if (start->fields)
+      state["values"] = object_of_texts(*start->fields);
+  }
+  std::ranges::sort(keys, {}, [](const actor_entry& one) { return one.actor.name; });
+  const auto last_of_router = std::find_if(actors.rbegin(), actors.rend(), [](const auto& one) {
+    return one.actor.kind == "router" || one.parent == "router";
+  });
+  actors.insert(last_of_router.base(), keys.begin(), keys.end());
+}
+
+void hide_values(json::array& actors) {
+  for (auto& one : actors)
+    object_at(one.as_object(), {"state"}).erase("values");
+}
+
 json::object list_own_actors(const context& api, const actor_filter& filter) {
   auto tree = api.node.actors(filter.kinds);
+  if (api.config.turns != nullptr && is_among(filter.kinds, "key"))
+    add_keys(api, tree.actors());
   std::vector<actor_entry*> matches;
   for (auto& one : tree.actors())
     if (admits(filter, api.node.name(), one))
@@ -96,10 +135,18 @@ void serve_actors(const context& api, request& call) {
   const actor_filter filter{call.list("kind"), call.list("name"), call.parameter("parent"),
                             call.parameter("depth").empty() ? paging::all : call.number("depth"),
                             paging{call, paging::all}};
-  if (call.parameter("node") != "all")
-    return call.respond(document_in(ask(api, call.parameter("node"), query_for(filter))));
-  auto [actors, total, gaps] = list_all_actors(api, filter);
-  call.respond({{"actors", std::move(actors)}, {"total", total}, {"gaps", std::move(gaps)}});
+  if (call.flag("state"))
+    check_right_to_state(call);
+  json::object view;
+  if (call.parameter("node") == "all") {
+    auto [actors, total, gaps] = list_all_actors(api, filter);
+    view = {{"actors", std::move(actors)}, {"total", total}, {"gaps", std::move(gaps)}};
+  } else {
+    view = document_in(ask(api, call.parameter("node"), query_for(filter)));
+  }
+  if (auto* actors = view["actors"].if_array(); actors != nullptr && !call.flag("state"))
+    hide_values(*actors);
+  call.respond(view);
 }
 
 void serve_pools(const context& api, request& call) {

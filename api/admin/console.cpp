@@ -54,7 +54,7 @@ void serve_session(const context& api, request& call) {
   if (call.method() != "POST")
     call.refuse_method();
   const auto expiry = this_second() + call.count("seconds", 12h / 1s, 7 * 24h / 1s);
-  call.respond({{"token", net::session_token(api.config.admin_token, expiry)},
+  call.respond({{"token", net::session_token(api.config.admin_token, {expiry, call.flag("state")})},
                 {"expires", precise_timestamp(wall_time{expiry * 1s})}});
 }
 

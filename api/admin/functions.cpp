@@ -56,6 +56,8 @@ public:
                      {"environment", spec.environment},
                      {"executor", troupe::name_of(spec.runs_on)},
                      {"handler", spec.handler->name},
+                     {"keyFrom", spec.keyed ? spec.keyed->text() : ""},
+                     {"isWorkflow", spec.is_workflow()},
                      {"revision", function_->revision},
                      {"version", function_->version ? function_->version->meta.key.name : ""},
                      {"state", name_of(state())},

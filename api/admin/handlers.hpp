@@ -33,6 +33,17 @@ void purge_dead_letters(const context& api, request& call);
 void export_ledger(const context& api, request& call);
 void import_ledger(const context& api, request& call);
 
+void serve_keys(const context& api, request& call);
+void serve_key(const context& api, request& call);
+void serve_holdings(const context& api, request& call);
+void delete_keys(const context& api, request& call);
+
+void serve_runs(const context& api, request& call);
+void serve_run(const context& api, request& call);
+void signal_run(const context& api, request& call);
+void cancel_run(const context& api, request& call);
+void retry_run(const context& api, request& call);
+
 void serve_actors(const context& api, request& call);
 void serve_pools(const context& api, request& call);
 void serve_actor_restart(const context& api, request& call);

@@ -1,4 +1,5 @@
 #include "api/admin/backlogs.hpp"
+#include "api/admin/call_pages.hpp"
 #include "api/admin/handlers.hpp"
 #include "base/text.hpp"
 #include "ledger/calls.hpp"
@@ -13,8 +14,6 @@ using ledger::access;
 using ledger::call_state;
 using ledger::call_view;
 
-/// Of a listing, and of what one commit changes.
-constexpr std::int64_t max_page = 1000;
 constexpr std::uint64_t max_running = std::numeric_limits<std::int32_t>::max();
 
 bool is_for_dead_letters(const request& call) {
@@ -44,33 +43,6 @@ std::string own_id(const std::string& id) {
   return id.substr(id.starts_with(ledger::id_prefix) ? ledger::id_prefix.size() : 0);
 }
 
-ledger::list_position position_after(const call_view& last) {
-  return {last.from, last.call.state, last.call.due, last.call.serial};
-}
-
-std::string token_for(const ledger::list_position& place) {
-  return fmt::format("{}_{}_{}_{}_{}_{}", place.backlog.function.ns, place.backlog.function.name,
-                     place.backlog.trigger, static_cast<int>(place.state),
-                     place.due.time_since_epoch().count(), place.serial);
-}
-
-ledger::list_position position_in(const std::string& token) {
-  ledger::list_position place;
-  const auto parts = split(token, '_');
-  if (parts.size() == 6) {
-    const auto number = [&](std::size_t index) {
-      return parse_integer<std::uint64_t>(parts[index]).value_or(0);
-    };
-    place.backlog = {{std::string{parts[0]}, std::string{parts[1]}}, std::string{parts[2]}};
-    ledger::assign_number(place.state, number(3));
-    ledger::assign_number(place.due, number(4));
-    place.serial = number(5);
-  }
-  if (!token.empty() && token_for(place) != token)
-    throw error{errc::bad_request, "token must be the nextToken of an earlier page"};
-  return place;
-}
-
 json::array headers_in(const std::string& lines) {
   json::array headers;
   for (const auto& [name, value] : ledger::unpack_headers(lines))
@@ -91,7 +63,9 @@ json::object entry_for(const call_view& view) {
                      {"reason", valid_utf8(call.reason)},
                      {"cause", valid_utf8(call.cause)},
                      {"statusCode", call.status}};
-  if (call.state == call_state::waiting)
+  if (!call.actor.empty())
+    entry["key"] = valid_utf8(call.actor);
+  if (call.state == call_state::waiting && call.due < ledger::indefinitely)
     entry["dueAt"] = precise_timestamp(std::max(call.due, call.starts));
   if (!call.is_open())
     entry["endedAt"] = precise_timestamp(call.ended);
@@ -175,28 +149,16 @@ void change_calls(const context& api, request& call, call_state state, action ap
 } // namespace
 
 void serve_stored_calls(const context& api, request& call) {
-  const auto count = static_cast<std::size_t>(call.count("limit", 100, max_page));
-  auto page = ledger_of(api).run(
-      access::read, [function = object_key{call.parameter("namespace"), call.parameter("function")},
-                     state = state_in(call), from = position_in(call.parameter("token")),
-                     count](ledger::transaction& records) {
-        return list_calls(records, function, state, from, count + 1);
-      });
-  const auto has_more = page.size() > count;
-  if (has_more)
-    page.pop_back();
-  json::array entries;
-  std::ranges::transform(page, std::back_inserter(entries), entry_for);
-  call.respond({{"messages", std::move(entries)},
-                {"nextToken", has_more ? token_for(position_after(page.back())) : ""}});
+  serve_call_page(api, call, state_in(call), {}, "messages", entry_for);
 }
 
 void serve_stored_call(const context& api, request& call) {
   const auto id = call.parameter("id");
-  const auto found = ledger_of(api).run(access::read, [id, ns = call.parameter("namespace")](
+  const auto found = ledger_of(api).run(access::read, [id, ns = call.parameter("namespace"),
+                                                       may_read_state = call.who().may_read_state](
                                                           ledger::transaction& records) {
     auto view = find_call(records, ns, own_id(id));
-    if (view) {
+    if (view && (may_read_state || view->from.trigger != runs_backlog)) {
       view->request =
           records.find<ledger::request_record>("WHERE serial = ?1", {view->call.serial});
       view->answer = records.find<ledger::answer_record>("WHERE serial = ?1", {view->call.serial});
@@ -208,7 +170,10 @@ void serve_stored_call(const context& api, request& call) {
                 "there is no stored call '" + id + "' in this namespace, or it has expired"};
   if (is_for_dead_letters(call) && found->call.state != call_state::dead)
     throw error{errc::not_found, "the call '" + id + "' is no dead letter; see 'troupe call show'"};
-  call.respond(entry_for(*found));
+  auto entry = entry_for(*found);
+  if (found->from.trigger == runs_backlog)
+    entry["hidesState"] = !call.who().may_read_state;
+  call.respond(entry);
 }
 
 void cancel_stored_calls(const context& api, request& call) {

@@ -12,22 +12,6 @@ namespace {
 
 using ledger::call_state;
 
-constexpr std::size_t max_key_bytes = 255;
-
-/// A call that is sent this far ahead is part of a schedule, and not of a chain that feeds itself.
-constexpr duration new_chain_delay = 1min;
-
-/// Who the caller is, whichever route it has taken. Nobody else's keys can collide with its own.
-std::string identity_in(const net::ledger_request& request) {
-  if (!request.route.empty())
-    return "client " + request.subject;
-  return request.function.name.empty() ? "administrator" : "function " + request.function.name;
-}
-
-std::string reader_in(const net::ledger_request& request) {
-  return request.route + ' ' + identity_in(request);
-}
-
 duration take_delay(ledger_exchange& exchange) {
   const auto text = exchange.take_header("X-Troupe-Delay");
   const auto delay = text.empty() ? 0s : parse_long_duration(text);
@@ -38,18 +22,13 @@ duration take_delay(ledger_exchange& exchange) {
 }
 
 ledger::repeat_key take_key(ledger_exchange& exchange) {
-  using enum ledger::repeat_key::type;
-  const auto lasting = exchange.header("Idempotency-Key");
+  const auto& request = exchange.request;
   const auto passing = exchange.take_header("X-Fission-Dedup-Key");
-  const auto& text = lasting.empty() ? passing : lasting;
-  if (text.empty())
-    return {};
-  if (text.size() > max_key_bytes)
-    throw error{errc::bad_request, fmt::format("a key may have at most {} bytes", max_key_bytes)};
+  if (const auto lasting = exchange.header("Idempotency-Key"); !lasting.empty() || passing.empty())
+    return ledger::idempotency_key(request.identity(), lasting);
   // A repeat that is not compared with the first must at least be able to read its result.
-  if (lasting.empty())
-    return {while_open, reader_in(exchange.request) + '\n' + text};
-  return {idempotency, identity_in(exchange.request) + '\n' + text};
+  return {ledger::repeat_key::type::while_open,
+          ledger::idempotency_key(request.reader(), passing).text};
 }
 
 net::answer state_answer(int status, const ledger::call_record& call) {
@@ -109,13 +88,14 @@ void store_call(ledger_exchange& exchange) {
                          ledger::request_of(std::move(request.call)),
                          depth,
                          delay,
-                         reader_in(request),
+                         request.reader(),
                          std::move(key)};
   const auto bytes = fresh.request.size();
   exchange.submit(ledger::access::write, bytes,
                   [fresh = std::move(fresh), location](ledger::transaction& records) mutable {
-                    const auto id = ledger::accept(records, std::move(fresh));
-                    auto reply = json_answer(202, {{"invocationId", ledger::public_id(id)}});
+                    const auto accepted = ledger::accept(records, std::move(fresh));
+                    const auto& id = accepted.id;
+                    auto reply = net::json_answer(202, turns::describe_accepted(accepted));
                     net::append_header(reply.headers, net::invocation_id_header,
                                        ledger::public_id(id));
                     net::append_header(reply.headers, "Location", location + id);
@@ -129,7 +109,7 @@ void serve_result(ledger_exchange& exchange) {
   const auto cancels = request.call.method == "DELETE";
   exchange.submit(cancels ? ledger::access::write : ledger::access::read, 0,
                   [id = named.substr(named.find('-') + 1), ns = request.call.target.function.ns,
-                   reader = reader_in(request), has_own_cors = request.has_own_cors,
+                   reader = request.reader(), has_own_cors = request.has_own_cors,
                    memory = request.memory, cancels](ledger::transaction& records) {
                     const auto found = ledger::find_call(records, ns, id);
                     if (!found || found->call.reader != reader)

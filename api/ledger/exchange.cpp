@@ -55,17 +55,11 @@ net::answer answer_for(const failure& why, audience to) {
 } // namespace
 
 std::string ledger_exchange::header(std::string_view name) const {
-  for (const auto& [given, value] : request.call.headers)
-    if (equal_ignoring_case(given, name))
-      return value;
-  return {};
+  return std::string{find_header(request.call.headers, name)};
 }
 
 std::string ledger_exchange::take_header(std::string_view name) {
-  auto value = header(name);
-  std::erase_if(request.call.headers,
-                [&](const auto& one) { return equal_ignoring_case(one.first, name); });
-  return value;
+  return troupe::take_header(request.call.headers, name);
 }
 
 const url_target& ledger_exchange::target() {
@@ -121,10 +115,11 @@ void need_memory(net::body_budget::share& memory, std::size_t bytes) {
     throw ledger::refusal{errc::unavailable, net::over_budget};
 }
 
-net::ledger_handler handler_for(ledger::service* service) {
+net::ledger_handler handler_for(ledger::service* service, turns::function_finder find) {
   if (service == nullptr)
     return nullptr;
-  return [service](net::ledger_request request, std::function<void(net::answer)> then) {
+  return [service, find = std::move(find)](net::ledger_request request,
+                                           std::function<void(net::answer)> then) {
     ledger_exchange exchange{*service, std::move(request), std::move(then)};
     try {
       if (exchange.request.is == net::ledger_request::type::store)
@@ -133,6 +128,10 @@ net::ledger_handler handler_for(ledger::service* service) {
         serve_result(exchange);
       else if (audience_of(exchange.request).is_state_api)
         serve_state(exchange);
+      else if (exchange.request.public_path.starts_with("/v1/turn/"))
+        serve_turn(exchange, find);
+      else if (exchange.request.public_path.starts_with("/v1/runs/"))
+        serve_run(exchange);
       else
         serve_topic(exchange);
     } catch (const error& problem) {

@@ -4,6 +4,7 @@
 #include "base/url.hpp"
 #include "ledger/service.hpp"
 #include "net/proxy/ledger_request.hpp"
+#include "turns/protocol.hpp"
 
 namespace troupe::api {
 
@@ -53,5 +54,7 @@ void store_call(ledger_exchange& exchange);
 void serve_result(ledger_exchange& exchange);
 void serve_topic(ledger_exchange& exchange);
 void serve_state(ledger_exchange& exchange);
+void serve_turn(ledger_exchange& exchange, const turns::function_finder& find);
+void serve_run(ledger_exchange& exchange);
 
 } // namespace troupe::api

@@ -16,10 +16,14 @@ std::string summary_of(const json::value& actor) {
   if (auto problem = text_at(actor, {"error"}); !problem.empty())
     return problem;
   if (const auto trouble = text_at(actor, {"state", "trouble"}); !trouble.empty())
-    return trouble.size() > max_summary_bytes
-               ? valid_utf8(trouble.substr(0, max_summary_bytes)) + "..."
-               : trouble;
+    return one_line(trouble, max_summary_bytes);
   std::string summary;
+  if (const auto& values = members_at(actor, {"state", "values"}); !values.empty()) {
+    summary = text_at(actor, {"state", "phase"});
+    for (const auto& field : values)
+      summary.append(" ").append(field.key()).append("=").append(text_at(field.value(), {}));
+    return one_line(summary, max_summary_bytes);
+  }
   for (const auto& member : members_at(actor, {"state"})) {
     const auto& value = member.value();
     auto text = value.is_string() ? text_at(value, {}) : to_compact_json(value);
@@ -61,7 +65,7 @@ void list_actors(const arguments& args) {
            "&kind=" + percent_encode(join(comma_separated(args, "kind"), ",")) +
            "&search=" + percent_encode(args.text("search")) +
            "&namespace=" + percent_encode(args.text("namespace")) +
-           "&limit=" + std::to_string(args.number("limit"))});
+           "&state=true&limit=" + std::to_string(args.number("limit"))});
   const auto& actors = items_at(view, {"actors"});
   if (!print_document(args, actors))
     print_table(actors, {tree_column(),
@@ -91,9 +95,9 @@ void restart_actor(const arguments& args) {
 
 command actors_command() {
   return {"actors",
-          "Show each node's supervision tree",
+          "Show each node's supervision tree, and the keys that have a turn",
           {{"node", takes::text, "Only on this node"},
-           {"kind", takes::texts, "Only of this kind, such as function or pool"},
+           {"kind", takes::texts, "Only of this kind, such as function, pool or key"},
            {"search", takes::text, "Only those with this text in their name"},
            {"limit", takes::number, "At most this many; 0 is all", "500"},
            output_flag()},

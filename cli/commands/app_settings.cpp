@@ -35,7 +35,11 @@ flags app_flags() {
   return {
       {"handler", takes::text,
        "How the code is called: fission, wsgi, asgi, fetch, node-http, flask-request, lambda, "
-       "server or static"},
+       "workflow, server or static"},
+      {"workflow", takes::nothing, "Make each call a durable run; short for --handler workflow"},
+      {"key-from", takes::text,
+       "Make each key an actor with state: param:NAME, header:NAME or query:NAME; '' for none"},
+      {"key-ttl", takes::text, "How long a key lasts after its last change [for ever]"},
       {"run", takes::text, "A shell line that starts the app's own server on $PORT"},
       {"port", takes::number, "The port of a server that ignores $PORT"},
       {"fallback", takes::text, "A static site's page for paths that name no file"},
@@ -43,15 +47,16 @@ flags app_flags() {
 }
 
 void store_app_settings(const arguments& args, json::object& function) {
-  if (args.has("handler") || args.has("run")) {
-    const auto handler = args.has("handler") ? args.text("handler") : "server";
+  if (const auto handler = chosen_handler(args);
+      !handler.empty() || args.has("handler") || args.has("run")) {
     if (members_at(function, {"metadata", "annotations"}).contains(detected_annotation))
       object_at(function, {"metadata", "annotations"}).erase(detected_annotation);
     auto& spec = object_at(function, {"spec"});
-    if (handler != text_at(spec, {"handler"}))
+    const auto format = handler.empty() && !args.has("handler") ? "server" : handler;
+    if (format != text_at(spec, {"handler"}))
       for (const auto* key : {"run", "port", "fallback"})
         spec.erase(key);
-    spec["handler"] = handler;
+    spec["handler"] = format;
   } else {
     detect_handler(args, function);
   }
@@ -63,6 +68,31 @@ void store_app_settings(const arguments& args, json::object& function) {
     spec["port"] = args.number("port");
   for (const auto& given : args.texts("volume"))
     store_volume(given, spec);
+  store_keys(args, spec);
+}
+
+std::string chosen_handler(const arguments& args) {
+  if (!args.has("workflow"))
+    return args.text("handler");
+  if (args.has("handler") || args.has("run"))
+    refuse("--workflow is a handler format, so give it without --handler and --run");
+  return args.is_on("workflow") ? "workflow" : "fission";
+}
+
+void store_keys(const arguments& args, json::object& spec) {
+  if (args.has("key-from") && args.text("key-from").empty())
+    spec.erase("keyed");
+  else if (args.has("key-from"))
+    object_at(spec, {"keyed"})["from"] = args.text("key-from");
+  if (args.has("key-ttl") && !spec.contains("keyed"))
+    refuse("--key-ttl needs --key-from");
+  if (args.has("key-ttl"))
+    object_at(spec, {"keyed"})["ttl"] = args.text("key-ttl");
+}
+
+bool takes_turns(const json::object& function) {
+  return value_at(function, {"spec", "keyed"}).is_object() ||
+         text_at(function, {"spec", "handler"}) == "workflow";
 }
 
 void store_volume(const std::string& given, json::object& spec) {

@@ -22,4 +22,13 @@ void store_volume(const std::string& given, json::object& spec);
 [[nodiscard]] bool is_app(const json::object& function);
 [[nodiscard]] json::array methods_of_apps();
 
+/// What `--handler` or `--workflow` says. Empty without either.
+[[nodiscard]] std::string chosen_handler(const arguments& args);
+
+/// `--key-from` and `--key-ttl`.
+void store_keys(const arguments& args, json::object& spec);
+
+/// Whether the function is keyed or a workflow.
+[[nodiscard]] bool takes_turns(const json::object& function);
+
 } // namespace troupe::cli

@@ -18,6 +18,8 @@ namespace troupe::cli {
 [[nodiscard]] command queue_command();
 [[nodiscard]] command topic_command();
 [[nodiscard]] command call_command();
+[[nodiscard]] command key_command();
+[[nodiscard]] command workflow_command();
 [[nodiscard]] command canary_command();
 [[nodiscard]] command alias_command();
 [[nodiscard]] command token_command();

@@ -63,7 +63,8 @@ void print_link(const arguments& args) {
   if (!url.empty() && args.has("port"))
     refuse("--port is for a cluster; this node's console is at " + url);
   const auto session =
-      node.fetch({"POST", "/v1/console-session?seconds=" + std::to_string(lifetime / 1s)});
+      node.fetch({"POST", "/v1/console-session?seconds=" + std::to_string(lifetime / 1s) +
+                              (args.is_on("state") ? "&state=true" : "")});
   const auto path = "/console/#token=" + text_at(session, {"token"});
   if (!url.empty())
     return say(url.substr(0, url.find_last_not_of('/') + 1) + path);
@@ -80,6 +81,7 @@ command console_command() {
   return {"console",
           "Print a link that signs in to the web console",
           {{"valid-for", takes::text, "How long the link works", "12h"},
+           {"state", takes::nothing, "Let it read keys' state, and what runs hold"},
            {"port", takes::number, "The local port that leads to a cluster [any free one]"}},
           print_link};
 }

@@ -3,6 +3,7 @@
 #include "cli/commands/app_settings.hpp"
 #include "cli/commands/code.hpp"
 #include "cli/commands/commands.hpp"
+#include "cli/commands/function_deletion.hpp"
 #include "cli/commands/function_settings.hpp"
 #include "cli/commands/route.hpp"
 #include "cli/commands/shared.hpp"
@@ -289,12 +290,7 @@ command function_command() {
                flags{name_flag(noun)} + qualifier_flags("alias", "version"), print_code},
               show_command("getmeta", kind::function, noun, layout),
               list_command(kind::function, noun, layout),
-              {"delete",
-               "Delete a function, with its versions and the package that was made for it",
-               {name_flag(noun), ignore_not_found_flag()},
-               [](const arguments& args) {
-                 delete_object(args, client{args}, kind::function, noun, args.text("name"));
-               }},
+              delete_function_command(),
               test_command(),
               logs_command(),
               pods_command(kind::function, noun),

@@ -7,6 +7,7 @@
 #include "cli/objects/environments.hpp"
 #include "cli/objects/functions.hpp"
 #include "cli/objects/releases.hpp"
+#include "messages/keys.hpp"
 #include "resources/methods.hpp"
 #include "resources/names.hpp"
 
@@ -104,6 +105,8 @@ net::client_request test_request(const arguments& args, const client& node) {
   }
   if (args.is_on("async"))
     request.headers.emplace_back("X-Fission-Invoke-Mode", "async");
+  if (args.has("key"))
+    request.headers.emplace_back(key_header, percent_encode(args.text("key")));
   request.body = args.text("body");
   return request;
 }
@@ -185,6 +188,7 @@ command test_command() {
             {"body,b", takes::text, "The request's body"},
             {"query,q", takes::texts, "A query parameter, as KEY=VALUE"},
             {"async", takes::nothing, "Store the call, and print its id instead of waiting"},
+            {"key", takes::text, "A keyed function's key, or a run's id"},
             {"subpath", takes::text, "The path that the function sees"},
             {"timeout,t", takes::text, "Give up sooner than the function's own limits, as in 5s"},
             log_source_flag()} +

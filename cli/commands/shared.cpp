@@ -1,6 +1,7 @@
 #include "cli/commands/shared.hpp"
 
 #include "base/text.hpp"
+#include "base/url.hpp"
 #include "cli/objects/references.hpp"
 #include "resources/quantity.hpp"
 #include "resources/versions.hpp"
@@ -252,6 +253,24 @@ void delete_unless_used(const arguments& args, const client& node, kind what,
 
 std::vector<std::string> functions_using(const client& node, kind what, const std::string& name) {
   return names_using(node, kind::function, what, name);
+}
+
+json::array fetch_pages(const arguments& args, const client& node, const std::string& target,
+                        std::string_view list_name) {
+  constexpr std::int64_t max_page = 1000;
+  const auto limit = args.number("limit", 1);
+  json::array entries;
+  std::string token;
+  do {
+    const auto page =
+        node.fetch({.target = target + "&token=" + percent_encode(token) + "&limit=" +
+                              std::to_string(std::min(limit - std::ssize(entries), max_page))});
+    std::ranges::copy(items_at(page, {list_name}), std::back_inserter(entries));
+    token = text_at(page, {"nextToken"});
+  } while (!token.empty() && std::ssize(entries) < limit);
+  if (!token.empty())
+    warn("there are more; raise --limit");
+  return entries;
 }
 
 std::vector<std::string> comma_separated(const arguments& args, const std::string& name) {

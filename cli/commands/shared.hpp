@@ -76,6 +76,11 @@ void delete_unless_used(const arguments& args, const client& node, kind what,
 [[nodiscard]] std::vector<std::string> functions_using(const client& node, kind what,
                                                        const std::string& name);
 
+/// The entries of a listing that comes in pages with a `nextToken`, up to `--limit`. Warns if there
+/// are more.
+[[nodiscard]] json::array fetch_pages(const arguments& args, const client& node,
+                                      const std::string& target, std::string_view list_name);
+
 /// A repeatable flag's values, where one value may also hold several between commas.
 [[nodiscard]] std::vector<std::string> comma_separated(const arguments& args,
                                                        const std::string& name);

@@ -12,7 +12,6 @@ namespace troupe::cli {
 
 namespace {
 
-constexpr std::int64_t max_page = 1000;
 constexpr std::size_t max_shown_bytes = 4096;
 
 /// What `call` and `fn dlq` differ in.
@@ -48,18 +47,10 @@ std::string first_line_of(const json::value& call, std::string_view key) {
 
 void list(const subject& what, const arguments& args) {
   const client node{args};
-  const auto limit = args.number("limit", 1);
-  json::array calls;
-  std::string token;
-  do {
-    const auto page = node.fetch(
-        {.target = fmt::format(
-             "{}&state={}&limit={}&token={}", target_for(args, node, what.path + "/list"),
-             percent_encode(args.has("state") ? args.text("state") : ""),
-             std::min(limit - std::ssize(calls), max_page), percent_encode(token))});
-    std::ranges::copy(items_at(page, {"messages"}), std::back_inserter(calls));
-    token = text_at(page, {"nextToken"});
-  } while (!token.empty() && std::ssize(calls) < limit);
+  const auto calls = fetch_pages(args, node,
+                                 target_for(args, node, what.path + "/list") + "&state=" +
+                                     percent_encode(args.has("state") ? args.text("state") : ""),
+                                 "messages");
   if (!print_document(args, calls))
     print_table(calls,
                 columns{field_column("ID", "id")} + owner_columns(args) +
@@ -69,8 +60,6 @@ void list(const subject& what, const arguments& args) {
                             field_column("DUE", "dueAt"),
                             field_column("REASON", "reason"),
                             {"CAUSE", [](auto& one) { return first_line_of(one, "cause"); }}});
-  if (!token.empty())
-    warn("there are more; raise --limit");
 }
 
 void print_message(const std::string& title, const json::value& message) {
@@ -90,18 +79,12 @@ void show(const subject& what, const arguments& args) {
                                           "&id=" + percent_encode(args.text("id"))});
   if (print_document(args, call))
     return;
-  for (const auto& [title, key] : {std::pair{"ID", "id"},
-                                   {"Function", "function"},
-                                   {"Trigger", "trigger"},
-                                   {"State", "state"},
-                                   {"Attempts", "attempts"},
-                                   {"Accepted", "enqueuedAt"},
-                                   {"Due", "dueAt"},
-                                   {"Ended", "endedAt"},
-                                   {"Reason", "reason"},
-                                   {"Cause", "cause"}})
-    if (const auto text = field_column("", key).cell(call); !text.empty())
-      say(fmt::format("{:<10}{}", std::string{title} + ':', text));
+  print_fields(call, {field_column("ID", "id"), field_column("Function", "function"),
+                      field_column("Trigger", "trigger"), field_column("Key", "key"),
+                      field_column("State", "state"), field_column("Attempts", "attempts"),
+                      field_column("Accepted", "enqueuedAt"), field_column("Due", "dueAt"),
+                      field_column("Ended", "endedAt"), field_column("Reason", "reason"),
+                      field_column("Cause", "cause")});
   if (const auto& sent = value_at(call, {"envelope"}); sent.is_object())
     print_message(fmt::format("Request: {} {}", text_at(sent, {"method"}), text_at(sent, {"path"})),
                   sent);

@@ -33,10 +33,7 @@ void publish(const arguments& args) {
 }
 
 std::string payload_of(const json::value& event) {
-  const auto bytes = base64_decode(text_at(event, {"payload"})).value_or("");
-  auto text = valid_utf8(bytes.substr(0, max_shown_bytes));
-  std::ranges::replace_if(text, is_control, ' ');
-  return text + (bytes.size() > max_shown_bytes ? "..." : "");
+  return one_line(base64_decode(text_at(event, {"payload"})).value_or(""), max_shown_bytes);
 }
 
 void peek(const arguments& args) {

@@ -1,6 +1,7 @@
 #include "cli/dev/dev_session.hpp"
 
 #include "base/digest.hpp"
+#include "cli/commands/app_settings.hpp"
 #include "cli/commands/shared.hpp"
 #include "cli/files/env_file.hpp"
 #include "cli/objects/functions.hpp"
@@ -122,7 +123,7 @@ void dev_session::reload(const project_file& file) {
   if (serving_.empty()) // Later, a long call of old code may still need its dependencies.
     code_.keep_only(names_of(objects));
   for (const auto& one : plan.functions)
-    if (!has_namesake(serving_, {kind::function, one.object}))
+    if (!has_namesake(serving_, {kind::function, one.object}) && !takes_turns(one.object.object))
       replace_titled_copy(one.object.object);
   serving_ = std::move(objects);
   delete_at_ = steady_clock::now() + deletion_delay;
@@ -187,7 +188,8 @@ std::vector<spec_object> dev_session::build_objects(const project_file& file, pr
       object_at(spec, {"state"}).emplace("keyspace", name_of(function));
       object_at(function, {"metadata", "annotations"})[retain_state_annotation] = "true";
     }
-    const auto name = name_by_content(function);
+    // Keys and runs belong to a function's name, so such a function is updated in its place.
+    const auto name = takes_turns(function) ? name_of(function) : name_by_content(function);
     objects.push_back({kind::function, source});
     for (auto& trigger : triggers) {
       object_at(trigger.source.object, {"spec", "functionref"})["name"] = name;

@@ -3,7 +3,7 @@
 #include "base/url.hpp"
 #include "messages/stored_calls.hpp"
 
-#include <fcntl.h>
+#include <fstream>
 
 namespace troupe::cli {
 
@@ -45,14 +45,32 @@ void need_ledger(const client& node) {
 }
 
 std::int64_t restore_ledger(const client& node, const std::string& ns, const snapshot& dump) {
-  const auto source = open_file(dump.ledger_file(), O_RDONLY);
-  return number_at(
-      node.fetch({.method = "POST",
-                  .target = "/admin/ledger/import?namespace=" + percent_encode(ns),
-                  .headers = {{"Content-Type", "application/x-ndjson"}},
-                  .stream_body = [&](std::string& piece) { return read_piece(source, piece); }},
-                 24h),
-      {"count"});
+  std::ifstream source{dump.ledger_file()};
+  // A call may run as soon as it is stored, so the file is read twice, for state and then for
+  // calls.
+  auto wants_calls = false;
+  const auto read_line = [&](std::string& piece) {
+    for (std::string line;;) {
+      if (std::getline(source, line)) {
+        if (line.starts_with(R"({"namespace")") != wants_calls)
+          continue;
+        piece.append(line).append("\n");
+        return true;
+      }
+      if (!source.eof())
+        throw_errno("cannot read " + dump.ledger_file().string());
+      if (std::exchange(wants_calls, true))
+        return false;
+      source.clear();
+      source.seekg(0);
+    }
+  };
+  return number_at(node.fetch({.method = "POST",
+                               .target = "/admin/ledger/import?namespace=" + percent_encode(ns),
+                               .headers = {{"Content-Type", "application/x-ndjson"}},
+                               .stream_body = read_line},
+                              24h),
+                   {"count"});
 }
 
 } // namespace troupe::cli

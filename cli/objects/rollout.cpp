@@ -1,5 +1,6 @@
 #include "cli/objects/rollout.hpp"
 
+#include "cli/commands/function_deletion.hpp"
 #include "cli/objects/archives.hpp"
 #include "cli/objects/builds.hpp"
 #include "cli/objects/functions.hpp"
@@ -347,6 +348,9 @@ std::vector<std::string> rollout::carry_out(const interruption& check) {
 }
 
 void rollout::remove_all() {
+  for (const auto& one : steps_)
+    if (one.what == kind::function && one.does == action::remove)
+      refuse_if_it_has_state(node_.in(key_of(one.object).ns), one.object);
   std::map<std::string, std::map<std::pair<kind, std::string>, std::string>> used; // By namespace.
   for (const auto& info : std::views::reverse(all_kinds())) {
     for (auto& one : steps_) {

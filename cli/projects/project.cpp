@@ -64,6 +64,7 @@ private:
     const auto entry = add_code(function, choices, origin);
     for (const auto& given : args_.texts("volume"))
       store_volume(given, object_at(function, {"spec"}));
+    store_keys(args_, object_at(function, {"spec"}));
     store_function_settings(args_, node_, function);
     choose_time_limit(function);
     auto route = route_from_flags(args_, node_, last_deployed(kind::http_trigger));

@@ -39,7 +39,7 @@ flags project_flags() {
 json::object remember_choices(const arguments& args, json::object& function) {
   auto choices = members_at(
       json_or_null(text_at(function, {"metadata", "annotations", choices_annotation})), {});
-  if (args.has("entrypoint") || args.has("handler") || args.has("run"))
+  if (args.has("entrypoint") || args.has("handler") || args.has("run") || args.has("workflow"))
     for (const auto* key : {"entry", "handler", "run", "port", "fallback"})
       choices.erase(key);
   for (const auto& [name, key] : {std::pair{"entrypoint", "entry"},
@@ -50,6 +50,8 @@ json::object remember_choices(const arguments& args, json::object& function) {
                                   {"env", "environment"}})
     if (args.has(name))
       choices[key] = args.text(name);
+  if (args.has("workflow"))
+    choices["handler"] = chosen_handler(args);
   if (args.has("port"))
     choices["port"] = args.number("port");
   for (const auto* name : {"exclude", "include"})
@@ -91,14 +93,18 @@ void store_settings(const json::object& settings, json::object& spec) {
     store_volume(text_at(one, {}), spec);
   if (const auto* limit = settings.if_contains("timeout"))
     spec["functionTimeout"] = *limit;
+  if (const auto source = text_at(settings, {"keyFrom"}); !source.empty())
+    object_at(spec, {"keyed"})["from"] = source;
+  if (const auto* lifetime = settings.if_contains("keyTtl"); lifetime && spec.contains("keyed"))
+    object_at(spec, {"keyed"})["ttl"] = *lifetime;
   if (const auto* tool = settings.if_contains("tool"))
     spec["tool"] = *tool;
   merge_into(spec, members_at(settings, {"spec"}));
 }
 
 void choose_time_limit(json::object& function) {
-  const auto streams =
-      is_app(function) && !is_any_of(text_at(function, {"spec", "handler"}), {"lambda", "static"});
+  const auto streams = is_app(function) && !takes_turns(function) &&
+                       !is_any_of(text_at(function, {"spec", "handler"}), {"lambda", "static"});
   auto& spec = object_at(function, {"spec"});
   if (streams && number_at(spec, {"functionTimeout"}) == 0)
     object_at(spec, {"streaming"}).emplace("protocol", "auto");

@@ -20,7 +20,7 @@ using link_message =
                  holdings_noted, lookup_answered, lookup_failed, lease_recalled, lease_resized,
                  slots_wanted, function_call, call_result, call_withdrawn,
                  // Since protocol 3.
-                 query_sent, query_answered, stored_function_call>;
+                 query_sent, query_answered, routed_call>;
 
 /// Names its link, because a connection that we gave up may still deliver buffered messages.
 struct envelope { // NOLINT(bugprone-exception-escape): CAF's variant throws on an impossible index.

@@ -9,19 +9,28 @@
 // every node takes them, and a new admin token ends them all.
 namespace troupe::net {
 
-/// The token of a console session.
-[[nodiscard]] inline std::string session_token(std::string_view admin_token, wall_second expiry) {
-  const auto claim = "session." + std::to_string(expiry);
+struct console_session {
+  wall_second expiry = 0;
+  bool may_read_state = false;
+};
+
+[[nodiscard]] inline std::string session_token(std::string_view admin_token,
+                                               const console_session& session) {
+  const auto claim =
+      (session.may_read_state ? "state." : "session.") + std::to_string(session.expiry);
   return claim + '.' + hmac_sha256_hex(admin_token, claim);
 }
 
 /// Nothing unless the token is genuine.
-[[nodiscard]] inline std::optional<wall_second> expiry_of_session(std::string_view admin_token,
-                                                                  std::string_view token) {
+[[nodiscard]] inline std::optional<console_session> session_of(std::string_view admin_token,
+                                                               std::string_view token) {
   const auto parts = split(token, '.');
-  const auto expiry = parts.size() == 3 ? parse_integer<wall_second>(parts[1]) : std::nullopt;
-  return expiry && equal_secrets(token, session_token(admin_token, *expiry)) ? expiry
-                                                                             : std::nullopt;
+  if (parts.size() != 3)
+    return std::nullopt;
+  const console_session session{parse_integer<wall_second>(parts[1]).value_or(0),
+                                parts[0] == "state"};
+  return equal_secrets(token, session_token(admin_token, session)) ? std::optional{session}
+                                                                   : std::nullopt;
 }
 
 /// The bearer token that lets a pod download or upload one archive, and do nothing else.

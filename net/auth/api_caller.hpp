@@ -22,6 +22,7 @@ struct api_caller {
   std::optional<std::vector<std::string>> namespaces = {}; ///< Nothing for all.
   bool is_read_only = false;
   std::string locator = {}; ///< Of an API token, to look it up again.
+  bool may_read_state = true;
 
   [[nodiscard]] bool may_enter(std::string_view ns) const {
     return !namespaces || std::ranges::count(*namespaces, ns) > 0;

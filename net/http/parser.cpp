@@ -30,7 +30,7 @@ public:
     return {parse_status::malformed, 0};
   }
 
-  const std::size_t max_head_bytes;
+  std::size_t max_head_bytes;
   std::size_t searched = 0; ///< Bytes scanned for the head's end, which are not scanned again.
   std::string head_text;
   message_head head;
@@ -229,6 +229,10 @@ void http_parser::reset(bool answers_head_request) {
   engine_->trailers.clear();
   engine_->error_text.clear();
   engine_->restart(answers_head_request);
+}
+
+void http_parser::set_head_limit(std::size_t bytes) {
+  engine_->max_head_bytes = bytes;
 }
 
 parse_step http_parser::read_head(std::string_view input) {

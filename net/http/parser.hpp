@@ -36,6 +36,8 @@ public:
   /// Prepares for the next message. The response to a HEAD request has no body, whatever it says.
   void reset(bool answers_head_request = false);
 
+  void set_head_limit(std::size_t bytes);
+
   /// `input` must begin with whatever the last call did not consume.
   [[nodiscard]] parse_step read_head(std::string_view input);
   [[nodiscard]] const message_head& head() const;

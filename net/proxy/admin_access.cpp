@@ -71,14 +71,16 @@ std::variant<answer, api_caller> admit_to_admin(const message_head& request,
     return api_caller{.name = "a build"};
   if (tokens != nullptr && token.starts_with(credential_prefix))
     return admit_token(tokens->find_credential(locator_of(token)));
-  const auto expiry = expiry_of_session(admin_token, token);
-  if (!expiry)
+  const auto session = session_of(admin_token, token);
+  if (!session)
     return unauthorized("send 'Authorization: Bearer TOKEN', with the token that the file "
                         "admin-token in the node's data folder holds, or its keys Secret");
-  if (*expiry <= this_second())
+  if (session->expiry <= this_second())
     return unauthorized("the session has expired; 'troupe console' prints a new link");
   if (target.path.starts_with("/admin/") || target.path.starts_with(internal_prefix))
-    return api_caller{api_caller::type::session, "a console's session"};
+    return api_caller{.is = api_caller::type::session,
+                      .name = "a console's session",
+                      .may_read_state = session->may_read_state};
   return status_answer(403, "Forbidden",
                        "a console's session is good only for /admin/ and /fission-function/");
 }

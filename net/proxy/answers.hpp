@@ -32,7 +32,8 @@ struct answer {
 [[nodiscard]] answer method_not_allowed_answer();
 [[nodiscard]] answer version_answer();
 
-/// Why a call got no response from its function. Each has its status, component and reason.
+/// Why a call got no response from its function. Each has its status, component and reason. The
+/// numbers cross nodes.
 enum class call_error : std::uint8_t {
   no_such_function,
   capacity_exceeded,
@@ -46,6 +47,9 @@ enum class call_error : std::uint8_t {
   stream_max_duration,
   client_disconnect,
 };
+
+/// In the result of a client's turn that has failed: the number of its `call_error`.
+inline constexpr std::string_view failure_header = "X-Troupe-Failure";
 
 struct error_form {
   int status;

@@ -1,6 +1,7 @@
 #include "net/proxy/async_calls.hpp"
 
 #include "base/text.hpp"
+#include "messages/keys.hpp"
 
 namespace troupe::net {
 
@@ -13,13 +14,21 @@ bool is_credential(std::string_view header) {
 
 } // namespace
 
-std::variant<bool, answer> is_async(const message_head& request, invocation_mode mode) {
-  const auto is_asked = equal_ignoring_case(request.find(invoke_mode_header), "async");
+bool is_stream(const message_head& request) {
+  return request.is_websocket || request.find("Content-Type").starts_with("application/grpc");
+}
+
+std::variant<bool, answer> is_async(const message_head& request, invocation_mode mode,
+                                    bool is_run) {
+  const auto is_asked = is_run || equal_ignoring_case(request.find(invoke_mode_header), "async");
   if (!is_asked && mode != invocation_mode::async)
     return false;
   if (mode == invocation_mode::sync)
-    return ledger_refusal(400, "bad_request", "this route takes no asynchronous calls");
-  if (request.is_websocket || request.find("Content-Type").starts_with("application/grpc"))
+    return ledger_refusal(
+        400, "bad_request",
+        is_run ? "a workflow's runs are asynchronous, and this route takes no such calls"
+               : "this route takes no asynchronous calls");
+  if (is_stream(request))
     return ledger_refusal(400, "bad_request", "a WebSocket or a gRPC call cannot be asynchronous");
   return true;
 }
@@ -32,18 +41,25 @@ std::string_view method_of_stored_call(const message_head& request, const reques
   return value.substr(0, value.find('-'));
 }
 
-function_call call_to_store(std::string_view forwarded, const message_head& request,
-                            const request_target& target, const call_route& route) {
+function_call forwarded_call(std::string_view forwarded, const message_head& request,
+                             const request_target& target, const call_route& route) {
   function_call call{.target = {},
                      .method = std::string{request.method},
                      .path = std::string{route.path}.append(target.query),
                      .attempt = {.is_forwarded = true,
                                  .host = std::string{route.host},
                                  .mount = std::string{route.mount}}};
-  for_each_header(forwarded.substr(forwarded.find('\n') + 1), [&](std::string_view name,
-                                                                  std::string_view value) {
-    if (!is_credential(name) && !is_any_of(name, {invoke_mode_header, depth_header}))
-      call.headers.emplace_back(name, value);
+  for_each_header(forwarded.substr(forwarded.find('\n') + 1),
+                  [&](auto name, auto value) { call.headers.emplace_back(name, value); });
+  return call;
+}
+
+function_call call_to_store(std::string_view forwarded, const message_head& request,
+                            const request_target& target, const call_route& route) {
+  auto call = forwarded_call(forwarded, request, target, route);
+  std::erase_if(call.headers, [](const auto& one) {
+    return is_credential(one.first) ||
+           is_any_of(one.first, {invoke_mode_header, depth_header, chain_header});
   });
   return call;
 }

@@ -52,7 +52,9 @@ struct server_config {
 
   ledger_handler ledger = {}; ///< Null without a ledger.
   std::shared_ptr<body_budget> ledger_bodies = std::make_shared<body_budget>();
-  std::string function_key = {}; ///< Signs functions' tokens.
+  std::string function_key = {};                 ///< Signs functions' tokens.
+  call_service turns = {};                       ///< For clients' calls to keyed functions.
+  std::function<std::size_t()> count_turns = {}; ///< Those that are open on this node.
 };
 
 /// What the calls on one I/O thread share. No other thread touches it.

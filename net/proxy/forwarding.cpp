@@ -24,11 +24,15 @@ bool is_named(std::string_view name, std::string_view wanted) {
   return name.size() == wanted.size() && starts_like(name, wanted);
 }
 
-/// Functions trust these headers, so only the router may set them.
-bool is_routers_own(std::string_view name) {
+/// Functions trust these headers, so only the router may set them. An insider may name keys.
+bool is_routers_own(std::string_view name, bool is_from_insider) {
+  if (starts_like(name, "x-troupe-"))
+    return starts_like(name, "x-troupe-auth-") || is_named(name, "x-troupe-turn") ||
+           (!is_from_insider &&
+            (is_named(name, "x-troupe-key") || is_named(name, "x-troupe-chain")));
   constexpr std::string_view prefix = "x-fission-";
   if (!starts_like(name, prefix))
-    return starts_like(name, "x-troupe-auth-");
+    return false;
   name.remove_prefix(prefix.size());
   constexpr std::array<std::string_view, 7> owned{
       "function-name", "function-namespace", "function-uid",  "function-resourceversion",
@@ -41,7 +45,8 @@ bool is_withheld(const forwarded_request& call, std::string_view name, std::stri
   if (is_named(name, "authorization"))
     return call.is_admin ||
            (call.needs_api_key && bearer_token(value).starts_with(credential_prefix));
-  return is_routers_own(name) || (call.is_admin && is_named(name, "x-troupe-show-cookies")) ||
+  return is_routers_own(name, call.is_admin) ||
+         (call.is_admin && is_named(name, "x-troupe-show-cookies")) ||
          (call.needs_api_key && is_named(name, "x-api-key")) ||
          (!call.trace_parent.empty() && is_named(name, "traceparent"));
 }
@@ -155,6 +160,25 @@ std::string_view original_client(const message_head& request, std::string_view p
   for (; !hops.empty() && trusted.contains(peer); hops.pop_back())
     peer = hops.back();
   return peer;
+}
+
+bool can_carry(std::string_view name, std::string_view value) {
+  constexpr std::string_view symbols = "!#$%&'*+-.^_`|~";
+  constexpr auto reserved = std::to_array<std::string_view>(
+      {"connection", "content-length", "expect", "host", "keep-alive", "proxy-connection", "te",
+       "trailer", "transfer-encoding", "upgrade"});
+  const auto is_token = [&](char c) {
+    return is_alphanumeric(c) || symbols.find(c) != std::string_view::npos;
+  };
+  return !name.empty() && std::ranges::all_of(name, is_token) &&
+         std::ranges::none_of(reserved, [&](auto one) { return equal_ignoring_case(one, name); }) &&
+         std::ranges::none_of(value, [](char c) { return is_control(c) && c != '\t'; });
+}
+
+std::string identity_of_function(std::string_view name) {
+  std::string lines = "X-Troupe-Auth-Type: function\r\n";
+  append_header(lines, "X-Troupe-Auth-Subject", name);
+  return lines;
 }
 
 void write_function_request(const forwarded_request& call, std::string& out) {

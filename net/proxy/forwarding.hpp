@@ -45,6 +45,12 @@ struct request_target {
 [[nodiscard]] std::string_view original_client(const message_head& request, std::string_view peer,
                                                const address_ranges& trusted);
 
+/// For a header that no parser has read, such as a queue message's. It must not frame the request.
+[[nodiscard]] bool can_carry(std::string_view name, std::string_view value);
+
+/// The lines that say which function has made a call.
+[[nodiscard]] std::string identity_of_function(std::string_view name);
+
 inline constexpr std::string_view websocket_headers =
     "Connection: Upgrade\r\nUpgrade: websocket\r\n";
 

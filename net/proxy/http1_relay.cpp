@@ -19,6 +19,7 @@ void http1_relay::start(incoming_call& client, backend_connection backend) {
   backend_ = std::move(backend.socket);
   const auto& request = client.request();
   parser_.reset(request.method == "HEAD");
+  parser_.set_head_limit(client.response_head_limit());
   heard_ = backend_->bytes_received();
   websocket_ = nullptr;
   give_up_at_ = look_at_ = never;
@@ -48,7 +49,7 @@ relay::status http1_relay::advance(time_point now) {
   if (state == status::running && has_head_)
     state = is_websocket() ? pass_frames(now) : read_body(now);
   if (state == status::running)
-    backend_->read_more(max_response_head + 2);
+    backend_->read_more(client_->response_head_limit() + 2);
   return state;
 }
 

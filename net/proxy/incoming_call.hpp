@@ -12,6 +12,8 @@ class channel;
 /// How much of a body is held at each step on its way, in either direction.
 inline constexpr std::size_t body_window = 65'536;
 
+inline constexpr std::size_t max_response_head = 262'144;
+
 /// The status of a call whose caller left before its answer.
 inline constexpr int caller_left = 499;
 
@@ -70,6 +72,7 @@ public:
 
   // The outcome.
 
+  [[nodiscard]] std::size_t response_head_limit() const { return response_head_limit_; }
   virtual void begin_response(const message_head& response) = 0;
   virtual void continue_response(std::string_view bytes) = 0;
   /// `trailers` are whole lines.
@@ -113,6 +116,7 @@ protected:
   void note_response(int status);
 
   std::string body_;
+  std::size_t response_head_limit_ = max_response_head;
   std::uint64_t response_bytes_ = 0;
   request_phase request_ = request_phase::head;
   response_phase response_ = response_phase::none;

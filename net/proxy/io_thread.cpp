@@ -61,7 +61,7 @@ void io_thread::start_call(function_call&& wanted, call_service::listener then) 
     then(std::move(result));
     --open_connections_;
   };
-  if (context_.idle_grace && !context_.has_successor)
+  if (context_.idle_grace && !context_.has_successor && wanted.turn.head_lines.empty())
     return finish({id, call_disposition::not_sent, "the router is stopping"});
   trigger_calls_.try_emplace(id, context_, std::move(wanted), std::move(finish))
       .first->second.start();

@@ -1,5 +1,8 @@
 #include "net/proxy/ledger_relay.hpp"
 
+#include "messages/call_ids.hpp"
+#include "net/http/parser.hpp"
+
 #include <fmt/core.h>
 
 namespace troupe::net {
@@ -36,6 +39,8 @@ void ledger_relay::start(std::unique_ptr<ledger_request> request, io_handler& ow
 }
 
 void ledger_relay::advance(time_point now) {
+  if (turn_ != 0 && (client_.response_ended() || client_.client_left()))
+    context_.config.turns.withdraw(std::exchange(turn_, 0));
   if (client_.response_ended()) // The client has been refused, or is gone.
     return end({});
   if (request_) {
@@ -47,6 +52,10 @@ void ledger_relay::advance(time_point now) {
       return end({});
     if (client_.body_complete())
       submit(now);
+  }
+  if (inbox_->result) {
+    pass_on(*inbox_->result);
+    return end({});
   }
   if (inbox_->reply)
     return end(*inbox_->reply);
@@ -72,18 +81,55 @@ std::optional<answer> ledger_relay::gather() {
   return std::nullopt;
 }
 
+template <class Reply>
+std::function<void(Reply)> ledger_relay::delivery_to(std::optional<Reply> inbox::*part) const {
+  return [loop = context_.loop, weak = std::weak_ptr{inbox_}, part](Reply reply) {
+    loop->post([weak, part, reply = std::move(reply)]() mutable {
+      if (const auto box = weak.lock()) {
+        (*box).*part = std::move(reply);
+        box->owner->wake();
+      }
+    });
+  };
+}
+
 void ledger_relay::submit(time_point now) {
-  deadline_ = now + answer_limit;
   const auto request = std::move(request_);
-  context_.config.ledger(std::move(*request),
-                         [loop = context_.loop, weak = std::weak_ptr{inbox_}](answer reply) {
-                           loop->post([weak, reply = std::move(reply)]() mutable {
-                             if (const auto box = weak.lock()) {
-                               box->reply = std::move(reply);
-                               box->owner->wake();
-                             }
-                           });
-                         });
+  if (request->is != ledger_request::type::turn) {
+    deadline_ = now + answer_limit;
+    return context_.config.ledger(std::move(*request), delivery_to(&inbox::reply));
+  }
+  deadline_ = never; // Each step of a turn has a limit of its own.
+  auto& call = request->call;
+  call.id = turn_ = next_call_id();
+  call.wants_answer = true;
+  call.turn.identity = request->identity();
+  call.turn.reader = request->reader();
+  context_.config.turns.call(std::move(call), delivery_to(&inbox::result));
+}
+
+void ledger_relay::pass_on(const call_result& result) {
+  if (const auto what = parse_integer<std::uint8_t>(find_header(result.headers, failure_header));
+      what && result.disposition != call_disposition::answered)
+    return client_.fail({static_cast<call_error>(*what), result.cause});
+  if (result.status == 0)
+    return client_.respond(ledger_unavailable(
+        result.disposition == call_disposition::not_sent
+            ? "the key's router did not take the call; try again"
+            : "the key's router was lost, so the turn may or may not have been committed; repeat "
+              "it only with an Idempotency-Key"));
+  message_head head;
+  head.status = result.status;
+  head.reason = reason_phrase(result.status);
+  head.has_body = !result.body.empty() && client_.request().method != "HEAD";
+  if (result.status != 204 && result.status != 304 && client_.request().method != "HEAD")
+    head.content_length = result.body.size();
+  for (const auto& [name, value] : result.headers)
+    head.headers.push_back({name, value});
+  client_.begin_response(head);
+  if (head.has_body)
+    client_.continue_response(result.body);
+  client_.end_response({});
 }
 
 void ledger_relay::end(const answer& reply) {
@@ -91,6 +137,7 @@ void ledger_relay::end(const answer& reply) {
     client_.respond(reply);
   request_.reset();
   inbox_.reset();
+  turn_ = 0;
 }
 
 } // namespace troupe::net

@@ -28,11 +28,13 @@ struct ledger_request {
   enum class type : std::uint8_t {
     store,  ///< An asynchronous call.
     result, ///< A request to a stored call's `Location`.
-    data,   ///< For the state API or a topic.
+    data,   ///< For the state API, a topic, a run, or a turn that is under way.
+    turn,   ///< A call to a keyed function.
   };
 
   type is = type::store;
-  /// For `store`, as its function is to get it. Otherwise as it came, with its target as the path.
+  /// For `store` and `turn`, as its function is to get it. Otherwise as it came, with its target as
+  /// the path.
   function_call call = {};
   std::string public_path = {};
   api_caller who = {};
@@ -41,6 +43,15 @@ struct ledger_request {
   std::string subject = {}; ///< Whom the route's guard has admitted.
   bool has_own_cors = false;
   std::shared_ptr<body_budget::share> memory = {}; ///< It must also cover the answer's body.
+
+  /// Who the caller is, whichever route it has taken. Nobody else's idempotency keys can collide
+  /// with its own.
+  [[nodiscard]] std::string identity() const {
+    if (!route.empty())
+      return "client " + subject;
+    return function.name.empty() ? "administrator" : "function " + function.name;
+  }
+  [[nodiscard]] std::string reader() const { return route + ' ' + identity(); }
 };
 
 /// Returns at once, and calls back once, on any thread.

@@ -53,8 +53,6 @@ public:
   [[nodiscard]] bool has_answer() const { return has_head_; }
 
 protected:
-  static constexpr std::size_t max_response_head = 262'144;
-
   relay() = default;
   ~relay() = default;
 

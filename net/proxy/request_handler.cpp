@@ -60,6 +60,9 @@ void request_handler::route(time_point now) {
                         },
                         [&](api_caller& who) { start_api(std::move(who)); },
                         [&](std::unique_ptr<ledger_request>& request) {
+                          if (context_.config.requests_log &&
+                              request->is == ledger_request::type::turn)
+                            function_ = request->call.target.text();
                           ledger_.start(std::move(request), *owner_, now);
                         },
                         [&](awaits_body&) {

@@ -21,7 +21,13 @@ constexpr std::string_view function_call_prefix = "/v1/call/";
 
 bool is_for_ledger_data(std::string_view path) {
   return path == "/v1/state" || path.starts_with("/v1/state/") ||
-         path.starts_with("/v1/eventing/topic/");
+         path.starts_with("/v1/eventing/topic/") || path.starts_with("/v1/turn/") ||
+         path.starts_with("/v1/runs/");
+}
+
+bool is_workflow(const dispatch::slot_board& board) {
+  const auto function = board.function();
+  return function && function->source->spec.is_workflow();
 }
 
 /// The function that a request is for.
@@ -97,7 +103,7 @@ private:
                       {.pattern = trigger.path.text(),
                        .path = forwarded_path(trigger, target_.path),
                        .is_below_prefix = trigger.path.reach() != path_template::extent::exact});
-    if (chosen.counter && std::holds_alternative<to_function>(where))
+    if (chosen.counter && (std::holds_alternative<to_function>(where) || is_turn_))
       client_.count_in(chosen.counter);
     return where;
   }
@@ -117,8 +123,7 @@ private:
     if (!board)
       return ledger_refusal(404, "not_found",
                             "there is no function '" + name + "' in the namespace " + function_.ns);
-    identity sender{function_.name, "X-Troupe-Auth-Type: function\r\n"};
-    append_header(sender.headers, "X-Troupe-Auth-Subject", sender.subject);
+    identity sender{function_.name, identity_of_function(function_.name)};
     append_header(sender.headers, depth_header, std::to_string(depth_after(request_)));
     identity_ = &sender;
     target_.host = "localhost"; // As in a trigger's call.
@@ -297,10 +302,11 @@ private:
       return not_found_answer();
     if (!stored_method_.empty())
       return to_ledger(ledger_request::type::result, copy_of(request_, target_), function);
-    auto is_stored = route.only_loads ? false
-                                      : is_async(request_, function.route != nullptr
-                                                               ? function.route->spec.mode
-                                                               : invocation_mode::as_asked);
+    const auto takes_turns = board->takes_turns() && !route.only_loads;
+    const auto mode =
+        function.route != nullptr ? function.route->spec.mode : invocation_mode::as_asked;
+    auto is_stored =
+        route.only_loads ? false : is_async(request_, mode, takes_turns && is_workflow(*board));
     if (auto* refusal = std::get_if<answer>(&is_stored))
       return std::move(*refusal);
     route.host = target_.host;
@@ -318,8 +324,22 @@ private:
     }
     if (auto refusal = refusal_of_depth(depth()))
       return std::move(*refusal);
+    if (takes_turns)
+      return to_turn(function, route);
     write_head(route, client_.trace().header);
     return to_function{board, route};
+  }
+
+  destination to_turn(const callee& function, const call_route& route) {
+    if (is_stream(request_))
+      return ledger_refusal(400, "bad_request",
+                            "a keyed function takes no WebSocket or gRPC call, since its answer is "
+                            "held back until its state is stored");
+    write_head(route, {});
+    auto wanted = forwarded_call(forwarded_, request_, target_, route);
+    wanted.turn = {.pattern = std::string{route.pattern}, .is_public = !from_.is_insider()};
+    is_turn_ = true;
+    return to_ledger(ledger_request::type::turn, std::move(wanted), function);
   }
 
   void write_head(const call_route& route, std::string_view trace_parent) {
@@ -384,6 +404,7 @@ private:
   object_key function_; ///< The function that makes the request, if one does.
   const identity* identity_ = nullptr;
   bool needs_api_key_ = false;
+  bool is_turn_ = false;
 };
 
 } // namespace

@@ -128,7 +128,8 @@ void server::hand_over() {
 }
 
 std::size_t server::open_connections() const {
-  return state_->open;
+  const auto& count_turns = state_->config.count_turns;
+  return std::max<std::size_t>(state_->open, count_turns ? count_turns() : 0);
 }
 
 void server::place_call(function_call wanted, call_service::listener then) {

@@ -1,6 +1,7 @@
 #include "net/proxy/trigger_call.hpp"
 
 #include "base/text.hpp"
+#include "messages/keys.hpp"
 #include "net/proxy/access_log.hpp"
 #include "net/proxy/async_calls.hpp"
 #include "net/proxy/routing.hpp"
@@ -15,19 +16,8 @@ namespace {
 
 constexpr std::string_view own_address = "127.0.0.1";
 
-/// A queue message may have any bytes for a header, and must not get to frame the request.
-bool can_carry(std::string_view name, std::string_view value) {
-  constexpr std::string_view symbols = "!#$%&'*+-.^_`|~";
-  constexpr auto reserved = std::to_array<std::string_view>(
-      {"connection", "content-length", "expect", "host", "keep-alive", "proxy-connection", "te",
-       "trailer", "transfer-encoding", "upgrade"});
-  const auto is_token = [&](char c) {
-    return is_alphanumeric(c) || symbols.find(c) != std::string_view::npos;
-  };
-  return !name.empty() && std::ranges::all_of(name, is_token) &&
-         std::ranges::none_of(reserved, [&](auto one) { return equal_ignoring_case(one, name); }) &&
-         std::ranges::none_of(value, [](char c) { return is_control(c) && c != '\t'; });
-}
+/// A turn's changes come in a header, in base64.
+constexpr std::size_t max_turn_head = max_response_head + max_changes_bytes / 3 * 4;
 
 } // namespace
 
@@ -61,6 +51,8 @@ void trigger_call::start() {
   reset(own_head_, now);
   body_ = std::move(wanted_.body);
   request_ = request_phase::complete;
+  if (is_turn())
+    response_head_limit_ = max_turn_head;
 
   auto path = std::string_view{wanted_.path}.substr(0, wanted_.path.find('?'));
   path = path.empty() ? "/" : path;
@@ -77,7 +69,8 @@ void trigger_call::start() {
     name_call(*this, context_);
     write_head(path);
     backend_.start(board,
-                   {.path = path,
+                   {.pattern = wanted_.turn.pattern,
+                    .path = path,
                     .host = own_head_.host,
                     .mount = wanted_.attempt.mount,
                     .yields = wanted_.attempt.number > 0},
@@ -99,6 +92,7 @@ void trigger_call::write_head(std::string_view path) {
                            backend_.head());
   if (wanted_.attempt.number > 0)
     write_attempt(wanted_.attempt, backend_.head());
+  backend_.head() += wanted_.turn.head_lines;
 }
 
 void trigger_call::withdraw() {
@@ -119,6 +113,9 @@ void trigger_call::wake() {
 
 void trigger_call::begin_response(const message_head& response) {
   note_response(response.status);
+  if (is_turn() && response.find("Content-Type").starts_with("text/event-stream"))
+    return conclude(call_disposition::failed, "a keyed function cannot stream, since its answer is "
+                                              "held back until its state is stored");
   if (!wanted_.wants_answer)
     return;
   for (const auto& [name, value, is_hop_by_hop] : response.headers)
@@ -151,6 +148,7 @@ void trigger_call::fail(const call_failure& why) {
     return cut_off();
   const auto form = form_of(why.what);
   note_response(form.status);
+  note_failure(why.what);
   // An error topic's record shows what an HTTP caller would have got.
   result_.body = error_answer(why.what, request_id(), trace_parent(), why.detail, true).body;
   if (why.what == call_error::no_such_function)
@@ -162,7 +160,13 @@ void trigger_call::fail(const call_failure& why) {
       fmt::format("{}{}{}", form.reason, why.detail.empty() ? "" : ": ", valid_utf8(why.detail)));
 }
 
+void trigger_call::note_failure(call_error what) {
+  if (is_for_client())
+    result_.headers = {{std::string{failure_header}, std::to_string(static_cast<int>(what))}};
+}
+
 void trigger_call::cut_off() {
+  note_failure(call_error::function_error);
   conclude(call_disposition::worker_lost, "the answer broke off");
 }
 
@@ -174,7 +178,7 @@ void trigger_call::conclude(call_disposition disposition, std::string cause) {
 }
 
 void trigger_call::finish(time_point now) {
-  if (const auto& log = context_.config.requests_log)
+  if (const auto& log = context_.config.requests_log; log && !is_for_client())
     log->add(*this, own_address, wanted_.target.text(), now);
   const auto then = std::move(then_);
   then(std::move(result_));

@@ -5,8 +5,8 @@
 
 namespace troupe::net {
 
-/// A trigger's or the dispatcher's call on an I/O thread. It waits, retries and times out exactly
-/// as other calls do.
+/// A trigger's or the dispatcher's call, or a turn, on an I/O thread. It waits, retries and times
+/// out exactly as other calls do.
 class trigger_call final : public incoming_call, private io_handler {
 public:
   /// `then` is called once, and may destroy this object.
@@ -24,6 +24,11 @@ private:
   void fail(const call_failure& why) override;
   void cut_off() override;
   void wake() override;
+
+  [[nodiscard]] bool is_turn() const { return !wanted_.turn.head_lines.empty(); }
+  /// Then the node that has the client logs the call, and words its failure.
+  [[nodiscard]] bool is_for_client() const { return !wanted_.turn.identity.empty(); }
+  void note_failure(call_error what);
 
   /// Returns the size of the headers.
   std::size_t fill_head();

@@ -174,6 +174,10 @@ function_spec read_function_spec(const field& spec, const object_meta& owner, ca
   result.tool = read_tool(spec["tool"], owner);
   result.invocation = read_invocation(spec["invocation"]);
   result.state = read_state(spec["state"], owner, result.runs_on);
+  result.keyed = read_keyed(spec["keyed"], result);
+  if (result.takes_turns() && result.limits.streaming)
+    spec["streaming"].invalid("cannot be set for a keyed function or a workflow, whose answer is "
+                              "held back until its state is stored");
   return result;
 }
 

@@ -1,3 +1,4 @@
+#include "base/text.hpp"
 #include "resources/brokers/brokers.hpp"
 #include "resources/specs/readers.hpp"
 
@@ -104,6 +105,28 @@ std::shared_ptr<const state_spec> read_state(const field& json, const object_met
   json["backend"].ignored_if_set("has no effect: state is kept in the ledger");
   json["sticky"].ignored_if_set("has no effect: any worker may get a call");
   return std::make_shared<const state_spec>(std::move(state));
+}
+
+std::shared_ptr<const keyed_spec> read_keyed(const field& json, const function_spec& function) {
+  if (!json.present())
+    return nullptr;
+  if (function.runs_on == executor::container || function.is_static())
+    json.invalid("cannot be set for a container or a static site");
+  using enum keyed_spec::source;
+  const auto text = json["from"].text();
+  keyed_spec keyed;
+  for (const auto source : {param, header, query})
+    if (const keyed_spec guess{source, text.substr(text.find(':') + 1)}; guess.text() == text)
+      keyed = guess;
+  if (keyed.name.empty() || !std::ranges::all_of(keyed.name, [](char c) {
+        return is_alphanumeric(c) || c == '-' || c == '_' || c == '.';
+      }))
+    json["from"].invalid("must be param:NAME, header:NAME or query:NAME, such as param:id for the "
+                         "route /cart/{id}");
+  read_duration(json["ttl"], keyed.lifetime);
+  if (function.is_workflow() && keyed.lifetime > 0s)
+    json["ttl"].invalid("cannot be set for a workflow, whose history expires after its run");
+  return std::make_shared<const keyed_spec>(std::move(keyed));
 }
 
 } // namespace troupe::specs

@@ -93,4 +93,7 @@ void check_container_safety(const field& container);
 /// Reports what a pod spec asks for beyond the bare containers that Fission's CLI always writes.
 void report_ignored_pod_spec(const field& pod, const char* reason);
 
+[[nodiscard]] std::shared_ptr<const keyed_spec> read_keyed(const field& json,
+                                                           const function_spec& function);
+
 } // namespace troupe::specs

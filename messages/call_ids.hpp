@@ -4,7 +4,7 @@
 
 #include <atomic>
 
-namespace troupe::actors {
+namespace troupe {
 
 /// Unique in this process, since all callers share its router.
 [[nodiscard]] inline call_id next_call_id() {
@@ -12,4 +12,4 @@ namespace troupe::actors {
   return ++last;
 }
 
-} // namespace troupe::actors
+} // namespace troupe
