@@ -306,7 +306,7 @@ class Progress:
             "name": operation.name,
             "path": operation.path,
             "state": "waiting",
-            "attempts": 0,
+            "attempts": 0 if isinstance(operation, Step) else 1,
             "startedAt": time,
         }
         operation.number = self._history.add(operation.record)
