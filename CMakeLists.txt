@@ -33,7 +33,7 @@ enable_testing()
 add_subdirectory(tests)
 
 share_common_headers(headers
-  base resources messages dispatch actors net workers local k8s ledger api node cli troupe troupe-fuzz
+  base resources messages dispatch actors net workers local k8s ledger turns api node cli troupe troupe-fuzz
   troupe-simulation troupe-plain-load troupe-static-backend)
 share_common_headers(test-headers troupe-tests)
 target_compile_options(test-headers PRIVATE -O0 -U_FORTIFY_SOURCE)

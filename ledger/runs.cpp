@@ -1,6 +1,7 @@
 #include "ledger/runs.hpp"
 
 #include "base/json.hpp"
+#include "ledger/attempts.hpp"
 
 #include <fmt/core.h>
 
@@ -63,7 +64,8 @@ std::string report_on(transaction& ledger, const call_record& child) {
   if (child.state == call_state::cancelled)
     return R"("state":"cancelled",)";
   auto cause = child.cause;
-  if (child.state == call_state::succeeded || child.status / 100 == 2) {
+  // A run that has succeeded is dead all the same if its destination could not be told.
+  if (child.status / 100 == 2 && child.reason != endings::run_failed.reason) {
     const auto answer = ledger.find<answer_record>("WHERE serial = ?1", {child.serial});
     if (answer && answer->body.size() <= max_value_bytes && is_json(answer->body))
       return fmt::format(R"("state":"succeeded","value":{},)", answer->body);

@@ -37,7 +37,7 @@ foreach(suite IN LISTS suites)
     set(filter "^${suite}$")
   endif()
   set(wrapper "")
-  if(suite STREQUAL ledger)
+  if(suite MATCHES ^ledger)
     set(wrapper ${CMAKE_CURRENT_SOURCE_DIR}/unit/with-postgres)
   endif()
   add_test(NAME unit.${suite}
@@ -53,9 +53,10 @@ endif()
 
 add_executable(troupe-simulation
   simulation/load.cpp simulation/main.cpp simulation/node.cpp simulation/pool_node.cpp
-  simulation/router_node.cpp simulation/stored_calls.cpp simulation/storm.cpp
+  simulation/router_node.cpp simulation/stored_calls.cpp simulation/storm.cpp simulation/turns.cpp
+ 
   simulation/world_nodes.cpp simulation/world_workers.cpp unit/samples.cpp)
-target_link_libraries(troupe-simulation PRIVATE actors ledger)
+target_link_libraries(troupe-simulation PRIVATE actors turns)
 add_test(NAME simulation COMMAND troupe-simulation seeds $<IF:$<BOOL:${TROUPE_SANITIZE}>,50,3000>)
 if(NOT TROUPE_SANITIZE)
   # Each of these is a rare order of failovers and restarts.

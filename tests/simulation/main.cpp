@@ -16,7 +16,9 @@ constexpr const char* usage = R"(Usage:
 )";
 
 std::string run_seed(std::uint64_t seed) {
-  return run_storm(seed, bug::none) + "; stored calls: " + run_stored_calls(seed, ledger_bug::none);
+  return run_storm(seed, bug::none) +
+         "; stored calls: " + run_stored_calls(seed, ledger_bug::none) +
+         "; turns: " + run_turns(seed, turn_bug::none);
 }
 
 void run_with(std::uint64_t seed, bug planted) {
@@ -25,6 +27,10 @@ void run_with(std::uint64_t seed, bug planted) {
 
 void run_with(std::uint64_t seed, ledger_bug planted) {
   run_stored_calls(seed, planted);
+}
+
+void run_with(std::uint64_t seed, turn_bug planted) {
+  run_turns(seed, planted);
 }
 
 bool run_seeds(std::uint64_t count, std::uint64_t first) {
@@ -72,7 +78,8 @@ bool run(const std::vector<std::string_view>& words) {
            finds(bug::a_return_is_forgotten, "a return is forgotten") &&
            finds(bug::a_board_misses_updates, "a board misses updates") &&
            finds(ledger_bug::a_lost_take_is_forgotten, "a lost take is forgotten") &&
-           finds(ledger_bug::a_successor_takes_live_calls, "a successor takes live calls");
+           finds(ledger_bug::a_successor_takes_live_calls, "a successor takes live calls") &&
+           finds(turn_bug::a_commit_ignores_the_version, "a commit ignores the version");
   if (command == "load" && number(1) > 0) {
     report_load(number(1), number(2), std::cout);
     return true;

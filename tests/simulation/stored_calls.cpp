@@ -130,7 +130,7 @@ private:
         .request = {.body = body},
         .delay = time_.up_to(5s),
         .key = {ledger::repeat_key::type::idempotency, body}};
-    submit([fresh](transaction& records) { return ledger::accept(records, fresh); },
+    submit([fresh](transaction& records) { return ledger::accept(records, fresh).id; },
            [this, body](const troupe::outcome<std::string>& id) {
              if (std::holds_alternative<failure>(id))
                send(body);

@@ -58,8 +58,15 @@ struct fixture : test_coordinator_fixture<> {
       query_answered{1, call_counts{"id", 3, 2}},
       query_answered{1, workers_recycled{2}},
       query_answered{1, log_lines{{{2, 3, "worker", "text", "id", line_level::warn}}, 4, 5, true}},
-      stored_function_call{
-          {1, {{"ns", "f"}}, "PUT", "/", {}, "body", true, {"id", 2, 3, true, "host", "/mount"}}}};
+      routed_call{{1,
+                   {{"ns", "f"}},
+                   "PUT",
+                   "/",
+                   {},
+                   "body",
+                   true,
+                   {"id", 2, 3, true, "host", "/mount", call_kind::run},
+                   {"key", "who", "reader", "/{id}", true, true}}}};
 
   template <class Message>
   std::string digest_of(const Message& message) {
@@ -102,7 +109,7 @@ CAF_TEST(the_messages_of_protocol_2_never_change) {
 
 CAF_TEST(the_messages_of_protocol_3_never_change) {
   const auto digest = digest_of(samples_since_3);
-  CAF_CHECK_EQUAL(digest, "6f68c694101ac95a");
+  CAF_CHECK_EQUAL(digest, "744aef2e4fbeef0e");
 }
 
 CAF_TEST_FIXTURE_SCOPE_END()

@@ -46,10 +46,12 @@ CAF_TEST(secrets_that_overlap_are_both_hidden) {
 }
 
 CAF_TEST(a_session_cannot_be_extended_and_ends_with_its_admin_token) {
-  auto token = net::session_token("admin", 1000);
-  CAF_CHECK(net::expiry_of_session("admin", token) == 1000);
-  CAF_CHECK(!net::expiry_of_session("other", token));
-  CAF_CHECK(!net::expiry_of_session("admin", token.replace(token.find("1000"), 1, "9")));
+  auto token = net::session_token("admin", {1000});
+  CAF_CHECK(net::session_of("admin", token).value().expiry == 1000);
+  CAF_CHECK(!net::session_of("admin", token).value().may_read_state);
+  CAF_CHECK(!net::session_of("other", token));
+  CAF_CHECK(!net::session_of("admin", "state" + token.substr(token.find('.'))));
+  CAF_CHECK(!net::session_of("admin", token.replace(token.find("1000"), 1, "9")));
 }
 
 CAF_TEST(a_url_is_read_as_people_type_it) {
