@@ -144,10 +144,11 @@ def test_what_came_first_wins_however_late_the_run_resumes(workflow):
     assert [winner("b", 2000), winner("b", 2001)] == ["b", "timed out"]
 
 
-def test_a_child_is_asked_for_until_it_reports(workflow):
+def test_a_child_is_asked_for_until_it_reports(workflow, listener):
     runtime = workflow('export default () => workflow.child("inner", [1]);')
-    first = changes_of(resume(runtime))
-    fields, [child] = values_set(first), first["children"]
+    requests = listener.expect(COMMITTED)
+    assert changes_of(resume(runtime)) == {"run": {"state": "waiting"}}
+    fields, [child] = saved(requests), json.loads(requests[0].body)["children"]
     assert (child["function"], child["input"]) == ("inner", "[1]")
     assert changes_of(resume(runtime, fields)) == {"children": [child], "run": {"state": "waiting"}}
 

@@ -3,6 +3,8 @@
 "use strict";
 
 const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
+// JSON.stringify escapes no other surrogates.
+const LONE_SURROGATE = /\\ud[89a-f]/;
 
 // While JSON's own functions work, a big integer is a string that begins with such a mark.
 const newMark = () => require("node:crypto").randomUUID();
@@ -12,7 +14,7 @@ const newMark = () => require("node:crypto").randomUUID();
  * @param {string} [owner] what errors call a value that is stored, and so cannot be bytes instead
  */
 function stringify(value, owner) {
-  if (Number.isFinite(value) || typeof value === "string") return JSON.stringify(value);
+  if (Number.isFinite(value)) return JSON.stringify(value);
   let mark = "";
   let text;
   try {
@@ -24,6 +26,8 @@ function stringify(value, owner) {
       return item;
     });
     if (text === undefined) refuse("", value, owner);
+    if (owner && text.includes("\\ud") && LONE_SURROGATE.test(text.replaceAll("\\\\", "__")))
+      throw new TypeError("a string holds a lone surrogate. Cut text between characters");
   } catch (error) {
     // JSON's own errors, such as that for a circular value, need the owner too.
     throw owner && error instanceof Error ? new TypeError(`${owner}: ${error.message}`) : error;

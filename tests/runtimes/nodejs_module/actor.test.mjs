@@ -53,6 +53,7 @@ test("a turn reads its own changes, as copies and in the order of the names' byt
     assert.equal(await state.get("big"), 2n ** 70n);
     state.set("gone", 1);
     state.clear();
+    state.set("kept", "\\ud800");
     state.set("kept", null);
     assert.deepEqual([await state.get("10"), await state.get("kept", 0)], [undefined, null]);
   });
@@ -64,7 +65,7 @@ test("what cannot be stored throws where it is set, with the field's name", asyn
   const circle = {};
   circle.self = circle;
   await turn(() => {
-    for (const value of [undefined, NaN, { a: new Map() }, circle, Promise.resolve()])
+    for (const value of [undefined, NaN, { a: new Map() }, circle, Promise.resolve(), "😀"[0]])
       assert.throws(() => actor.state.set("cart", value), /^TypeError: field 'cart': /);
     for (const name of ["", 1, "a\n", "é".repeat(513)])
       assert.throws(() => actor.state.set(name, 1), /a field's name must be/);

@@ -71,7 +71,7 @@ class Run {
 
   #isReplaying = true;
   #hasStartedStep = false;
-  #hasUnsavedStep = false;
+  #needsCheckpoint = false;
   #isSaving = false;
   #isScheduled = false;
   #hasShownCancel = false;
@@ -220,7 +220,7 @@ class Run {
   };
 
   #advance = () => {
-    if (this.#hasUnsavedStep) return this.#save();
+    if (this.#needsCheckpoint) return this.#save();
     const ended = this.#outcome ? undefined : this.#ended.take();
     if (ended) return this.#show(ended);
     if (this.#isReplaying) this.#endReplay();
@@ -240,12 +240,13 @@ class Run {
 
     const hasWork = goesOn && this.#startable.length > 0;
     const mayStart = hasWork && (!this.#hasStartedStep || now < this.#startedAt + this.#budget);
+    const isStaying = mayStart || this.#running > 0;
     // A step's effects may rest on which wait has ended, so that has to be stored first.
-    if (this.#journal.commits > 0 && (mayStart || this.#running > 0)) return this.#save();
+    if (this.#needsCheckpoint || (isStaying && this.#journal.commits > 0)) return this.#save();
     if (mayStart) for (const operation of this.#startable.splice(0)) this.#attempt(operation);
 
     // A step that throws at once has ended already, and has asked for another tick.
-    if (mayStart || this.#running > 0) this.#awaitSteps(now);
+    if (isStaying) this.#awaitSteps(now);
     else if (hasWork) this.#suspend(now);
     else if (outcome) this.#conclude(outcome);
     else if (this.#open.size > 0) this.#suspend(Math.min(this.#due.nextRank, this.#nextTimeout));
@@ -299,6 +300,8 @@ class Run {
     const isNew = !this.#history.records.has(number);
     if (kind === "child") record.child ??= childId(this.#turn, operation, this.#history);
     if (isNew) this.#journal.add(operation.write());
+    // A refused checkpoint fails the run at once, while a refused answer would be tried again.
+    if (isNew && kind === "child") this.#needsCheckpoint = true;
     if (kind === "wait") operation.signal = this.#history.takeSignal(name, until);
     if (kind === "child") operation.signal = this.#history.reportOf(String(record.child));
 
@@ -371,7 +374,7 @@ class Run {
     record.error = record.place = undefined;
     this.#journal.add(this.#end(operation, "succeeded", step.changes, result));
     if (result !== undefined) record.result = parse(result);
-    this.#hasUnsavedStep = true;
+    this.#needsCheckpoint = true;
   }
 
   /** @type {(operation: Operation, error: unknown, isFinal: boolean) => void} */
@@ -382,7 +385,7 @@ class Run {
     record.place = this.#host.placeOf(error) || undefined;
     if (isFinal || record.attempts > Number(task.retries)) {
       this.#journal.add(this.#end(operation, "failed", new Changes()));
-      this.#hasUnsavedStep = true;
+      this.#needsCheckpoint = true;
     } else {
       record.until = this.#host.now() + operation.pause;
       this.#journal.add(operation.write());
@@ -411,7 +414,7 @@ class Run {
 
   #save() {
     this.#isSaving = true;
-    this.#hasUnsavedStep &&= this.#journal.commits > 1;
+    this.#needsCheckpoint &&= this.#journal.commits > 1;
     this.#journal.checkpoint().then(this.#onSaved, this.#onUnsaved);
   }
 
