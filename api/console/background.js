@@ -183,7 +183,8 @@ function columns(page, backlogs) {
     const own = backlogs.filter(
       (one) => one.namespace === row.namespace && one.function === row.function,
     );
-    return actionOnAll(page, "redrive", functionOf(row), total(own, "deadLetters"));
+    const hasRuns = row.trigger === RUNS;
+    return actionOnAll(page, "redrive", functionOf(row), total(own, "deadLetters"), hasRuns);
   };
   return [
     { title: "Function", class: "wide", cell: nameAndTrigger },

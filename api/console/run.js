@@ -26,7 +26,7 @@ const RECORD_BYTES = 150;
 const SIGNAL_COLUMNS = [
   {
     title: "Signal",
-    class: "wide",
+    class: "wraps",
     cell: ({ name, child, value }) => [
       child ? [h("span.muted", {}, "end of the child "), child] : h("span.name", {}, name),
       detail(value && value !== "null" && storedValue(value)),

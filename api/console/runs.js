@@ -1,9 +1,9 @@
 // The runs of all workflows, or of one.
 
-import { get } from "./api.js";
+import { ApiError, get } from "./api.js";
 import { h } from "./dom.js";
 import { capitalized, elapsed } from "./format.js";
-import { PAGE_SIZE, PageTrail, choices } from "./listing.js";
+import { PAGE_SIZE, PageTrail, choices, searchBox } from "./listing.js";
 import { currentQuery, functionAddress, runsAddress } from "./page.js";
 import { badge, detail, emptyState, excerpt, objectName, pageHeader } from "./widgets.js";
 import { table, timestamp } from "./widgets.js";
@@ -32,19 +32,25 @@ export function runsView(page, fn) {
   return {
     title: fn ? `Runs of ${fn.name}` : "Workflows",
     load() {
-      const { state = "" } = currentQuery();
+      const { state = "", search } = currentQuery();
+      if (fn && search) return findRun(fn, search, state);
       const query = { namespace: fn?.namespace, function: fn?.name, state, limit: PAGE_SIZE };
       return pages.load(state, "runs", (token) => get("/admin/runs/list", { ...query, token }));
     },
     render({ runs, nextToken, trail }) {
       const rows = [
         table("Runs", columns(fn), runs, (row) => row.call),
-        pages.pager(trail, nextToken),
+        pages.pager(trail, nextToken, fn ? "by state" : "by workflow and state"),
       ];
       const filter = choices(page, "state", [["", "All"], ...states]);
       return [
         fn
-          ? pageHeader(["Runs of ", objectName(fn)], links(fn), filter)
+          ? pageHeader(
+              ["Runs of ", objectName(fn)],
+              links(fn),
+              searchBox(page, "A run's whole id"),
+              filter,
+            )
           : pageHeader("Workflows", "Their runs, in every namespace.", filter),
         h("div.card", { tabindex: -1 }, runs.length > 0 ? rows : noRuns(fn)),
       ];
@@ -67,6 +73,15 @@ export function lengthOf({ startedAt, endedAt }) {
   return elapsed((endedAt ? Date.parse(endedAt) : Date.now()) - Date.parse(startedAt));
 }
 
+/** The node cannot search the runs. @param {Named} fn @param {string} id @param {string} state */
+async function findRun({ namespace, name }, id, state) {
+  /** @type {Run | undefined} */
+  const run = await get("/admin/runs/show", { namespace, function: name, id }).catch((error) => {
+    if (!(error instanceof ApiError) || error.status !== 404) throw error;
+  });
+  return { runs: run && (!state || state === run.state) ? [run] : [], nextToken: "", trail: [] };
+}
+
 /** @param {Named} fn */
 function links(fn) {
   return [
@@ -78,7 +93,8 @@ function links(fn) {
 
 /** @param {Named} [fn] */
 function noRuns(fn) {
-  const { state } = currentQuery();
+  const { state, search } = currentQuery();
+  if (fn && search) return emptyState(`No ${state ? `${state} ` : ""}run has that id`);
   if (state) return emptyState(`No ${state} runs`);
   const flag = fn && fn.namespace !== "default" ? ` -n ${fn.namespace}` : "";
   const commands = [

@@ -16,6 +16,7 @@ const ACTIONS = {
     done: "Redrove",
     noun: "dead letter",
     effect: "The function is called again with each request, and attempts are counted anew.",
+    effectOnRun: "A workflow's run resumes at its failed step.",
   },
   purge: {
     target: "/admin/dlq/purge",
@@ -23,6 +24,7 @@ const ACTIONS = {
     done: "Purged",
     noun: "dead letter",
     effect: "The request and the last answer are deleted. This cannot be undone.",
+    effectOnRun: "A workflow's run loses its history too.",
   },
   cancel: {
     target: "/admin/stored-calls/cancel",
@@ -30,6 +32,7 @@ const ACTIONS = {
     done: "Cancelled",
     noun: "call",
     effect: "No further attempt begins. One that is under way runs on. This cannot be undone.",
+    effectOnRun: "A workflow's run goes on until its clean-up code has ended.",
   },
 };
 
@@ -60,7 +63,8 @@ export function actionsOnOne(page, call, { class: className, onDone } = {}) {
       // By a double click's second half, the next row has moved under the pointer.
       if (event.detail > 1) return;
       const question = `${verb} the ${noun} ${shortId(call.id)} of ${call.function}?`;
-      if (action !== "redrive" && !(await confirm(action, question))) return;
+      const isRun = call.trigger === RUNS;
+      if (action !== "redrive" && !(await confirm(action, question, isRun))) return;
       await perform(page, async () => {
         const outcome = await act(action, call.namespace, { ids: [call.id] });
         onDone?.(action);
@@ -74,25 +78,27 @@ export function actionsOnOne(page, call, { class: className, onDone } = {}) {
 
 /**
  * @param {Page} page @param {Action} action @param {{namespace: string, name: string}} fn
- * @param {number} size
+ * @param {number} size @param {boolean} hasRuns
  */
-export function actionOnAll(page, action, fn, size) {
+export function actionOnAll(page, action, fn, size, hasRuns) {
   const { verb, noun } = ACTIONS[action];
   const onclick = async () => {
-    if (!(await confirm(action, `${verb} ${plural(size, noun)} of ${qualified(fn)}?`))) return;
+    const question = `${verb} ${plural(size, noun)} of ${qualified(fn)}?`;
+    if (!(await confirm(action, question, hasRuns))) return;
     await perform(page, () => act(action, fn.namespace, { function: fn.name }));
   };
   const label = `${verb} all of ${qualified(fn)}`;
   return button(`${verb} all`, onclick, { key: action, class: "small", "aria-label": label });
 }
 
-/** @param {Action} action @param {string} question */
-function confirm(action, question) {
-  const { verb, effect } = ACTIONS[action];
+/** @param {Action} action @param {string} question @param {boolean} hasRuns */
+function confirm(action, question, hasRuns) {
+  const { verb, effect, effectOnRun } = ACTIONS[action];
+  const effects = [effect, hasRuns && ` ${effectOnRun}`];
   // Two buttons that say "Cancel" would leave the user guessing.
   return action === "cancel"
-    ? ask(question, effect, "Yes, cancel", "No, keep")
-    : ask(question, effect, verb);
+    ? ask(question, effects, "Yes, cancel", "No, keep")
+    : ask(question, effects, verb);
 }
 
 /** @param {Action} action @param {string} namespace @param {object} selection */

@@ -34,6 +34,8 @@ const REASONS = {
   http_4xx: "Refused by the function",
   "retries exhausted": "Out of attempts",
   expired: "Too old to try again",
+  run_failed: "The run failed",
+  answer_too_large: "Its answer is too large",
   destination_full: "Its destination is full",
   chain_too_deep: "Its chain of calls is too deep",
 };

@@ -5,7 +5,7 @@ import { h } from "./dom.js";
 import { bytes } from "./format.js";
 import { PAGE_SIZE, PageTrail } from "./listing.js";
 import { storedCallAddress } from "./page.js";
-import { ACTIONS_OF_STATE, actionOnAll, actionsOnOne, shortId } from "./stored-actions.js";
+import { ACTIONS_OF_STATE, RUNS, actionOnAll, actionsOnOne, shortId } from "./stored-actions.js";
 import { originOf, reasonOf } from "./stored-call.js";
 import { card, code, detail, emptyState, excerpt, figure, objectName } from "./widgets.js";
 import { table, timestamp } from "./widgets.js";
@@ -24,6 +24,12 @@ const LISTS = {
   waiting: { title: "Waiting calls", empty: emptyState("No call waits") },
   running: { title: "Running calls", empty: emptyState("No stored call runs") },
 };
+
+/** Without a time, a run waits for a signal or a child, and a keyed call for an earlier one. */
+function dueOf(/** @type {StoredCall} */ { dueAt, trigger }) {
+  if (dueAt) return timestamp(dueAt);
+  return trigger === RUNS ? "when woken" : "in its turn";
+}
 
 export class CallList {
   #page;
@@ -57,8 +63,12 @@ export class CallList {
     if (calls.messages.length === 0) return card(title, empty);
     const fn = this.#fn;
     const rows = table(title, this.#columns(state), calls.messages, (row) => row.id);
+    const hasRuns = calls.messages.some((call) => call.trigger === RUNS);
     const tools =
-      fn && ACTIONS_OF_STATE[state]?.map((action) => actionOnAll(this.#page, action, fn, affected));
+      fn &&
+      ACTIONS_OF_STATE[state]?.map((action) =>
+        actionOnAll(this.#page, action, fn, affected, hasRuns),
+      );
     return card(title, [rows, this.#pager(calls)], h("div.tools", {}, tools));
   }
 
@@ -67,9 +77,7 @@ export class CallList {
     /** @type {Record<ListedState, Column<StoredCall>[]>} */
     const times = {
       dead: [{ title: "Died", cell: (row) => row.diedAt && timestamp(row.diedAt) }],
-      waiting: [
-        { title: "Due", cell: (row) => (row.dueAt ? timestamp(row.dueAt) : "at a signal") },
-      ],
+      waiting: [{ title: "Due", cell: dueOf }],
       running: [],
     };
     return [

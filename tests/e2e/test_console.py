@@ -59,6 +59,8 @@ def test_an_empty_node_says_what_to_do_and_shows_the_first_function_as_it_comes(
         ("Routes", "troupe route create"),
         ("Triggers", "troupe timer create"),
         ("Background", "troupe fn test"),
+        ("Keys", "--key-from"),
+        ("Workflows", "troupe workflow run"),
         ("Pools", "troupe env create"),
         ("Functions", "troupe fn create"),
     ]:

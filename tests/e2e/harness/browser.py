@@ -25,8 +25,8 @@ class Tab:
         self.page.on("pageerror", lambda error: self.complaints.append(str(error)))
         self.page.on("console", self._note)
 
-    def sign_in(self, installation: Installation) -> None:
-        self.page.goto(installation.cli("console").stdout.strip())
+    def sign_in(self, installation: Installation, *flags: str) -> None:
+        self.page.goto(installation.cli("console", *flags).stdout.strip())
         self.shows("Overview")
 
     def shows(self, title: str) -> None:
