@@ -350,6 +350,167 @@ paths:
         "200": {$ref: "#/components/responses/Count"}
         default: {$ref: "#/components/responses/Refusal"}
 
+  /admin/keys/list:
+    get:
+      operationId: listKeys
+      summary: A function's keys, in the order of their bytes
+      parameters:
+        - $ref: "#/components/parameters/ownNamespace"
+        - $ref: "#/components/parameters/keyedFunction"
+        - $ref: "#/components/parameters/prefix"
+        - $ref: "#/components/parameters/after"
+        - $ref: "#/components/parameters/callLimit"
+      responses:
+        "200":
+          description: A page of keys
+          content: {application/json: {schema: {$ref: "#/components/schemas/KeyList"}}}
+        default: {$ref: "#/components/responses/Refusal"}
+
+  /admin/keys/show:
+    get:
+      operationId: getKey
+      summary: One key, with a page of its fields
+      description: A session needs the right to read state
+      parameters:
+        - $ref: "#/components/parameters/ownNamespace"
+        - $ref: "#/components/parameters/keyedFunction"
+        - name: key
+          in: query
+          required: true
+          schema: {type: string}
+        - name: field
+          in: query
+          description: Only this one
+          schema: {type: string}
+        - $ref: "#/components/parameters/prefix"
+        - $ref: "#/components/parameters/after"
+        - name: limit
+          in: query
+          description: A page also ends after about 1 MiB
+          schema: {type: integer, minimum: 1, maximum: 1000, default: 1000}
+      responses:
+        "200":
+          description: The key
+          content: {application/json: {schema: {$ref: "#/components/schemas/Key"}}}
+        default: {$ref: "#/components/responses/Refusal"}
+
+  /admin/keys/holdings:
+    get:
+      operationId: getHoldings
+      summary: Whether a function has state, which `fn delete` asks before it deletes
+      parameters:
+        - $ref: "#/components/parameters/ownNamespace"
+        - $ref: "#/components/parameters/keyedFunction"
+      responses:
+        "200":
+          description: What it has
+          content: {application/json: {schema: {$ref: "#/components/schemas/Holdings"}}}
+        default: {$ref: "#/components/responses/Refusal"}
+
+  /admin/keys/delete:
+    post:
+      operationId: deleteKeys
+      summary: Delete keys with their alarms, or runs with their histories
+      parameters:
+        - $ref: "#/components/parameters/ownNamespace"
+        - $ref: "#/components/parameters/keyedFunction"
+        - name: key
+          in: query
+          description: A key, or a run's id. Required without `all`
+          schema: {type: string}
+        - name: all
+          in: query
+          description: All of the function's
+          schema: {type: boolean, default: false}
+      responses:
+        "200": {$ref: "#/components/responses/Count"}
+        default: {$ref: "#/components/responses/Refusal"}
+
+  /admin/runs/list:
+    get:
+      operationId: listRuns
+      summary: Runs by workflow, then by state, oldest or soonest first
+      parameters:
+        - $ref: "#/components/parameters/namespace"
+        - $ref: "#/components/parameters/function"
+        - name: state
+          in: query
+          description: By default any
+          schema: {$ref: "#/components/schemas/RunState"}
+        - $ref: "#/components/parameters/callLimit"
+        - $ref: "#/components/parameters/pageToken"
+      responses:
+        "200":
+          description: A page of runs
+          content: {application/json: {schema: {$ref: "#/components/schemas/RunList"}}}
+        default: {$ref: "#/components/responses/Refusal"}
+
+  /admin/runs/show:
+    get:
+      operationId: getRun
+      summary: One run, with its history
+      parameters:
+        - $ref: "#/components/parameters/ownNamespace"
+        - $ref: "#/components/parameters/runId"
+        - $ref: "#/components/parameters/workflow"
+      responses:
+        "200":
+          description: The run
+          content: {application/json: {schema: {$ref: "#/components/schemas/Run"}}}
+        default: {$ref: "#/components/responses/Refusal"}
+
+  /admin/runs/signal:
+    post:
+      operationId: signalRun
+      summary: Send a run a signal. 409 if it has succeeded or was cancelled
+      parameters:
+        - $ref: "#/components/parameters/ownNamespace"
+        - $ref: "#/components/parameters/runId"
+        - $ref: "#/components/parameters/workflow"
+        - name: signal
+          in: query
+          required: true
+          description: Its name, of up to 256 bytes
+          schema: {type: string}
+      requestBody:
+        description: The signal's value. Without a body it is null
+        content: {application/json: {schema: {}}}
+      responses:
+        "200": {$ref: "#/components/responses/Run"}
+        default: {$ref: "#/components/responses/Refusal"}
+
+  /admin/runs/cancel:
+    post:
+      operationId: cancelRun
+      summary: Have a run clean up and end. 409 if it has succeeded or failed
+      parameters:
+        - $ref: "#/components/parameters/ownNamespace"
+        - $ref: "#/components/parameters/runId"
+        - $ref: "#/components/parameters/workflow"
+        - name: force
+          in: query
+          description: End it without running its code again
+          schema: {type: boolean, default: false}
+      responses:
+        "200": {$ref: "#/components/responses/Run"}
+        default: {$ref: "#/components/responses/Refusal"}
+
+  /admin/runs/retry:
+    post:
+      operationId: retryRun
+      summary: Resume a failed run. 409 for any other
+      parameters:
+        - $ref: "#/components/parameters/ownNamespace"
+        - $ref: "#/components/parameters/runId"
+        - $ref: "#/components/parameters/workflow"
+        - name: latest
+          in: query
+          description: On the live version instead of its own
+          schema: {type: boolean, default: false}
+      responses:
+        "200": {$ref: "#/components/responses/Run"}
+        default: {$ref: "#/components/responses/Refusal"}
+
   /admin/ledger/export:
     get:
       operationId: exportLedger
@@ -421,6 +582,10 @@ paths:
           in: query
           description: A part of `KIND NAME`, or of the node's name
           schema: {type: string}
+        - name: state
+          in: query
+          description: Also give the `values` of each `key` whose state is small. A session needs the right to read state
+          schema: {type: boolean, default: false}
         - name: limit
           in: query
           description: 0 is all
@@ -674,6 +839,10 @@ paths:
           in: query
           description: How long it is good for
           schema: {type: integer, minimum: 1, maximum: 604800, default: 43200}
+        - name: state
+          in: query
+          description: Give it the right to read the data of keys and runs
+          schema: {type: boolean, default: false}
       responses:
         "200":
           description: The session
@@ -705,7 +874,7 @@ components:
         From `troupe apitoken create`. It gets 401 once it has expired or is revoked. A read-only token gets
         403 for any POST, and for `ledger/export`. A token for one namespace gets 403 except for `installation`,
         `runtime`, the paths that name its namespace, and `functions`, `routes`, `triggers`, `history`, `sync`,
-        `backlogs`, `stored-calls`, `dlq` and `ledger` with that `namespace`
+        `backlogs`, `stored-calls`, `dlq`, `keys`, `runs` and `ledger` with that `namespace`
 
   parameters:
     objectNamespace: {name: namespace, in: path, required: true, schema: {type: string}}
@@ -774,6 +943,24 @@ components:
       in: query
       description: Required unless the calls are chosen by `ids`
       schema: {type: string}
+    ownNamespace: {name: namespace, in: query, required: true, schema: {type: string}}
+    keyedFunction: {name: function, in: query, required: true, schema: {type: string}}
+    prefix:
+      name: prefix
+      in: query
+      description: Only those whose names begin so
+      schema: {type: string}
+    after:
+      name: after
+      in: query
+      description: The last name of the page before
+      schema: {type: string}
+    runId: {name: id, in: query, required: true, schema: {type: string}}
+    workflow:
+      name: function
+      in: query
+      description: Required if several workflows have a run of that id
+      schema: {type: string}
 
   requestBodies:
     Selection:
@@ -791,13 +978,18 @@ components:
             required: [count]
             properties:
               count: {type: integer, description: How many it took effect on}
+    Run:
+      description: The run
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/RunRow", unevaluatedProperties: false}
     Done:
       description: Done
       content: {application/json: {schema: {type: object, additionalProperties: false}}}
     Refusal:
       description: |
         400 for a bad parameter, 401 for a token that is wrong, expired or revoked, 403 for one that lacks the
-        right, 404, 405, 429 or 503 to try again, and 501 for stored calls where there is no ledger
+        right, 404, 405, 409, 429 or 503 to try again, and 501 for stored calls, keys and runs where there is no ledger
       content: {application/json: {schema: {$ref: "#/components/schemas/Status"}}}
 
   schemas:
@@ -810,6 +1002,7 @@ components:
       type: string
       enum: [waiting, running, succeeded, failed, cancelled, dead]
       description: An event that went to its trigger's `errorTopic` is `failed`
+    RunState: {type: string, enum: [waiting, running, succeeded, failed, cancelled]}
     LogLevel: {type: string, enum: [debug, info, warn, error]}
     Total: {type: integer, description: The matches before paging}
     Counts: {type: array, items: {type: integer}}
@@ -922,14 +1115,16 @@ components:
         gaps: {$ref: "#/components/schemas/Gaps"}
     FunctionRow:
       type: object
-      required: [namespace, name, environment, executor, handler, revision, version, state, ready, reason, message,
-                 workers, waiting, inFlight, calls, errors, coldStarts, lookups, coalesced, recent]
+      required: [namespace, name, environment, executor, handler, keyFrom, isWorkflow, revision, version, state,
+                 ready, reason, message, workers, waiting, inFlight, calls, errors, coldStarts, lookups, coalesced, recent]
       properties:
         namespace: {type: string}
         name: {type: string}
         environment: {type: string}
         executor: {type: string}
         handler: {type: string}
+        keyFrom: {type: string, description: "Such as `param:user`. Empty unless it is keyed"}
+        isWorkflow: {type: boolean}
         revision: {type: string, description: A hash of all that a loaded worker depends on}
         version: {type: string, description: The live version. Empty until the first is stored}
         state: {$ref: "#/components/schemas/FunctionState"}
@@ -1243,7 +1438,7 @@ components:
       properties:
         namespace: {type: string}
         function: {type: string}
-        trigger: {type: string, description: "A built-in topic's trigger, which has a backlog of its own. Otherwise empty"}
+        trigger: {type: string, description: "A built-in topic's trigger, `(alarms)` or `(runs)`, each a backlog of its own. Otherwise empty"}
         waiting: {type: integer}
         running: {type: integer}
         deadLetters: {type: integer}
@@ -1270,6 +1465,7 @@ components:
         namespace: {type: string}
         function: {type: string}
         trigger: {type: string}
+        key: {type: string, description: "Only for a keyed function, or a run, whose id this is"}
         state: {$ref: "#/components/schemas/CallState"}
         attempts: {type: integer}
         enqueuedAt: {type: string, format: date-time}
@@ -1277,20 +1473,21 @@ components:
         reason:
           type: string
           description: |
-            Why it failed for good: `http_3xx`, `http_4xx`, `retries exhausted`, `expired`,
-            `destination_full` or `chain_too_deep`
+            Why it failed for good: `http_3xx`, `http_4xx`, `retries exhausted`, `expired`, `run_failed`,
+            `answer_too_large`, `destination_full` or `chain_too_deep`
         cause: {type: string, description: What went wrong in the last attempt}
         statusCode: {type: integer, description: "Of the last answer, or 0"}
-        dueAt: {type: string, format: date-time, description: Only while it waits}
+        dueAt: {type: string, format: date-time, description: Only while it waits for a time}
         endedAt: {type: string, format: date-time, description: Only once it has ended}
         diedAt: {type: string, format: date-time, description: Only for a dead letter}
     StoredCall:
       $ref: "#/components/schemas/StoredCallRow"
       unevaluatedProperties: false
       properties:
+        hidesState: {type: boolean, description: "Only for a run. If true, the next two are left out"}
         envelope:
           type: object
-          description: The request. Absent once the call has succeeded or was cancelled
+          description: The request. Absent once a call that is no run has succeeded or was cancelled
           additionalProperties: false
           required: [method, path, headers, body]
           properties:
@@ -1318,6 +1515,127 @@ components:
         function: {type: string}
         all: {const: true}
     LedgerRecord: {type: object, description: Its fields are only for an import to read}
+
+    KeyList:
+      type: object
+      additionalProperties: false
+      required: [keys, more]
+      properties:
+        keys:
+          type: array
+          items: {$ref: "#/components/schemas/KeyRow", unevaluatedProperties: false}
+        more: {type: boolean}
+    KeyRow:
+      type: object
+      required: [key, version, fields, bytes, updatedAt]
+      properties:
+        key: {type: string}
+        version: {type: integer, description: "Rises with each change, with gaps"}
+        fields: {type: integer}
+        bytes: {type: integer, description: Of its fields' names and values}
+        updatedAt: {type: string, format: date-time}
+        alarmAt: {type: string, format: date-time, description: Only if it has an alarm}
+        expiresAt: {type: string, format: date-time, description: Only if it has a time to live}
+    Key:
+      $ref: "#/components/schemas/KeyRow"
+      unevaluatedProperties: false
+      required: [state, more, last]
+      properties:
+        state:
+          type: object
+          description: Each field's value, as JSON text
+          additionalProperties: {type: string}
+        more: {type: boolean}
+        last: {type: string, description: The `after` of the next page}
+    Holdings:
+      type: object
+      description: Empty if there is no ledger
+      additionalProperties: false
+      properties:
+        hasKeys: {type: boolean, description: A run's history counts as a key}
+        hasRuns: {type: boolean, description: Runs that are open or have failed}
+        hasKeyspace: {type: boolean, description: A keyspace with values that would go with the function}
+
+    RunList:
+      type: object
+      additionalProperties: false
+      required: [runs, nextToken]
+      properties:
+        runs:
+          type: array
+          items: {$ref: "#/components/schemas/RunRow", unevaluatedProperties: false}
+        nextToken: {type: string, description: Empty on the last page}
+    RunRow:
+      type: object
+      required: [id, namespace, function, call, state, startedAt, attempts, cause]
+      properties:
+        id: {type: string}
+        namespace: {type: string}
+        function: {type: string}
+        call: {type: string, description: The id of the stored call that it is}
+        state: {$ref: "#/components/schemas/RunState"}
+        startedAt: {type: string, format: date-time}
+        dueAt: {type: string, format: date-time, description: Only while it waits for a time}
+        endedAt: {type: string, format: date-time, description: Only once it has ended}
+        attempts: {type: integer, description: The times that its code was called}
+        cause: {type: string, description: "Why it has failed, or why its last attempt has"}
+    Run:
+      $ref: "#/components/schemas/RunRow"
+      unevaluatedProperties: false
+      required: [version, isCancelling, hidesState, steps, signals]
+      properties:
+        version: {type: string, description: Of its workflow. Empty until its first attempt}
+        isCancelling: {type: boolean}
+        hidesState:
+          type: boolean
+          description: |
+            True for a session without the right to read state. Then `input`, `output`, and each `result`,
+            `value` and `error` are left out
+        parent:
+          type: object
+          description: Only for a child
+          additionalProperties: false
+          required: [function, id]
+          properties:
+            function: {type: string}
+            id: {type: string}
+        input: {type: string}
+        output: {type: string, description: JSON text. Only once it has succeeded}
+        steps: {type: array, items: {$ref: "#/components/schemas/Step"}}
+        signals:
+          type: array
+          description: With its children's reports, in the order of arrival
+          items: {$ref: "#/components/schemas/Signal"}
+    Step:
+      type: object
+      description: A record as the function wrote it. turns.md explains the members
+      additionalProperties: false
+      required: [number]
+      properties:
+        number: {type: integer}
+        kind: {type: string, enum: [step, sleep, wait, child]}
+        name: {type: string}
+        state: {type: string, enum: [waiting, succeeded, failed, cancelled]}
+        attempts: {type: integer}
+        startedAt: {$ref: "#/components/schemas/Moment"}
+        endedAt: {$ref: "#/components/schemas/Moment"}
+        until: {$ref: "#/components/schemas/Moment"}
+        timedOut: {type: boolean}
+        child: {type: string}
+        result: {type: string, description: JSON text}
+        error: {type: string}
+    Signal:
+      type: object
+      additionalProperties: false
+      required: [at]
+      properties:
+        at: {$ref: "#/components/schemas/Moment"}
+        name: {type: string, description: Only for a signal}
+        child: {type: string, description: "Only for a report, as are `state` and `error`"}
+        state: {type: string, enum: [succeeded, failed, cancelled]}
+        value: {type: string, description: JSON text}
+        error: {type: string}
+    Moment: {type: integer, description: Milliseconds since 1970}
 
     PoolList:
       type: object

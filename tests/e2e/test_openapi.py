@@ -22,6 +22,13 @@ REQUIRED = {
     "/admin/functions/{namespace}/{name}/rollback": {"to": "hello-v1"},
     "/admin/sync": {"kind": "functions"},
 }
+# By the start of the path. These name what `make_keys_and_runs` leaves.
+REQUIRED_IN_NAMESPACE = {
+    "/admin/keys/delete": {"function": "cart", "key": "absent"},
+    "/admin/keys/": {"function": "cart", "key": "ada"},
+    "/admin/runs/retry": {"id": "failing"},
+    "/admin/runs/": {"id": "waiting", "signal": "other"},
+}
 # It chooses nothing, so that the dead letter stays for the requests that follow.
 SELECTION = b'{"function": "absent"}'
 BODIES = dict.fromkeys(
@@ -32,13 +39,43 @@ BODIES = dict.fromkeys(
 NOT_IN_A_SOUND_NODE = ("Gaps[]", "Node.links[]", "Node.error", "Actor.error")
 NOT_IN_A_SOUND_NODE += ("Release.unconfirmed", "Overview.problems[]")
 
+CART = """
+from troupe import actor
+
+def main():
+    actor.state["n"] = 1
+    actor.set_alarm("1h")
+    return "ok"
+"""
+# The history of the run "child" has every member that a record can have.
+FLOW = """
+from troupe import ChildError, signal, workflow
+
+def main(role):
+    if role == "failing":
+        raise ValueError("no")
+    if role == "waiting":
+        return workflow.wait_for("go", timeout="1h")
+    if role == "parent":
+        return workflow.child("flow", "child")
+    workflow.wait_for("absent", timeout="1ms")
+    signal("flow", workflow.id, "go", 1)
+    workflow.wait_for("go")
+    try:
+        workflow.child("flow", "failing")
+    except ChildError:
+        return "done"
+"""
+
 
 def store(function, headers=None, **orders):
     function.space.installation.get(function.target(**orders), {**ASYNC, **(headers or {})}).ok()
 
 
 def dead_letters(space):
-    return admin.view(space.api, "dlq/list", namespace=space.namespace)["messages"]
+    return admin.view(space.api, "dlq/list", namespace=space.namespace, function="hello")[
+        "messages"
+    ]
 
 
 def make_dead_letter(function):
@@ -46,7 +83,32 @@ def make_dead_letter(function):
     eventually(lambda: dead_letters(function.space), "a dead letter")
 
 
+def show_run(space, run_id):
+    return admin.view(space.api, "runs/show", namespace=space.namespace, id=run_id)
+
+
+def start_run(space, role, state):
+    space.cli("workflow", "run", "--name", "flow", "--id", role, "--input", f'"{role}"')
+
+    def progress():
+        run = show_run(space, role)
+        return run["state"], run["attempts"] > 0
+
+    settles(progress, (state, True))
+
+
+def make_keys_and_runs(space):
+    cart = space.deploy("cart", CART, "python", keyed={"from": "query:user", "ttl": "1d"})
+    cart.call(user="ada").ok()
+    space.deploy("flow", FLOW, "python", handler="workflow")
+    start_run(space, "waiting", "waiting")
+    start_run(space, "failing", "failed")
+
+
 def required(space, template):
+    for start, query in REQUIRED_IN_NAMESPACE.items():
+        if template.startswith(start):
+            return {"namespace": space.namespace, **query}
     if template.endswith("/show"):
         return {"namespace": space.namespace, "id": dead_letters(space)[0]["id"]}
     return {"namespace": space.namespace} if template in BODIES else REQUIRED.get(template, {})
@@ -86,7 +148,8 @@ def test_no_schema_but_a_base_leaves_unsaid_whether_it_takes_other_fields():
     left_open = [part for part in described if closers.isdisjoint(part)]
 
     schemas = DOCUMENT["components"]["schemas"]
-    assert left_open == [schemas["FunctionRow"], schemas["StoredCallRow"]]
+    bases = ("FunctionRow", "StoredCallRow", "KeyRow", "RunRow")
+    assert left_open == [schemas[name] for name in bases]
 
 
 def test_the_node_has_the_same_paths(node):
@@ -115,10 +178,12 @@ def test_each_operation_takes_the_tokens_that_it_names(own_space):
     node = space.installation
     hello = space.deploy()
     make_dead_letter(hello)
+    make_keys_and_runs(space)
     hello.replace_code(resources.puppet("2"))
     reader = node.cli("apitoken", "create", "--name", "reader", "-A", "--read-only").stdout.strip()
+    session = admin.new_session(node.api, state="true")["token"]
     # The one request that is let through to drain the node comes last.
-    tokens = {"": "", "apiToken": reader, "sessionToken": admin.new_session(node.api)["token"]}
+    tokens = {"": "", "apiToken": reader, "sessionToken": session}
 
     for method, template in IN_ORDER:
         ways = OPERATIONS[method, template].get("security", DOCUMENT["security"])
@@ -139,6 +204,7 @@ def test_each_operation_takes_the_tokens_that_it_names(own_space):
 def test_each_parameter_takes_the_values_that_it_names_and_no_others(own_space):
     space = own_space()
     space.deploy()
+    make_keys_and_runs(space)
     tried, wrong = set(), []
 
     for method, template, name, schema in parameters():
@@ -187,9 +253,14 @@ def test_a_node_sends_every_documented_field_and_no_other(own_space, nats, new_q
     eventually(lambda: past.history(hello)["failures"], "the failure to be stored")
     make_dead_letter(hello)
     store(hello, LATER)
+    make_keys_and_runs(space)
+    start_run(space, "parent", "succeeded")
+    child = show_run(space, show_run(space, "parent")["steps"][0]["child"])
 
     documented = set()
     _, sent = ask(space, "GET", "/admin/history", namespace=space.namespace, name="hello")
+    sent |= ask(space, "GET", "/admin/runs/show", id=child["id"])[1]
+    sent |= ask(space, "GET", "/admin/stored-calls/show", id=child["call"])[1]
     for method, template in IN_ORDER:
         response, found = ask(space, method, template)
         answer = resolved(OPERATIONS[method, template]["responses"][str(response.ok().status)])
