@@ -1,4 +1,4 @@
-"""The README, the tutorial and one guide print what they show, and the links lead somewhere.
+"""The README, the tutorial and three guides print what they show, and the links lead somewhere.
 
 In those pages, a `console` block holds commands after `$ `, each followed by all that it
 prints. `…` stands for any text within a line, and alone on a line for any number of lines. Any
@@ -8,6 +8,7 @@ other block is a file, whose name ends the paragraph before it, as in "Save this
 import re
 import shutil
 import subprocess
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -32,7 +33,10 @@ LEFT_OUT = {
 # The test's node stands in for this command, and its log for the output.
 SERVE = "troupe serve"
 # The output of these commands may lag behind the page, and asking again changes nothing.
-REPEATABLE = ("troupe fn logs ", "troupe fn dlq list", "troupe call backlog", 'curl "$result"')
+REPEATABLE = (
+    *("troupe fn logs ", "troupe fn dlq list", "troupe call backlog", 'curl "$result"'),
+    *(f"troupe workflow runs {view} " for view in ("list", "describe", "history")),
+)
 
 FENCED = re.compile(r"^```(\w*)\n(.*?)^```$", re.M | re.S)
 
@@ -139,6 +143,19 @@ def reader(new_node, tmp_path):
     return Reader(new_node().start(), tmp_path)
 
 
+@pytest.fixture
+def equipped_reader(reader, tmp_path):
+    """One who has installed the program, pytest and the Python module."""
+    reader.install_binary(tmp_path / "bin")
+    folders = (tmp_path / "bin", Path(sys.executable).parent, reader.variables["PATH"])
+    reader.variables["PATH"] = ":".join(map(str, folders))
+    reader.variables["PYTHONPATH"] = str(REPOSITORY / "runtimes/python")
+    # The pytest of a guide must not take the options and plug-ins of this one.
+    reader.variables |= {"PYTEST_ADDOPTS": "", "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    reader.variables["PYTHONDONTWRITEBYTECODE"] = "1"
+    return reader
+
+
 def test_the_readme_prints_what_it_shows(reader):
     shutil.copytree(REPOSITORY / "examples", reader.folder / "examples")
     reader.install_binary(reader.folder / "build")
@@ -146,23 +163,34 @@ def test_the_readme_prints_what_it_shows(reader):
     reader.follow(README)
 
 
-def test_the_tutorial_prints_what_it_shows(reader, tmp_path):
-    reader.install_binary(tmp_path / "bin")
-    reader.variables["PATH"] = f"{tmp_path / 'bin'}:{reader.variables['PATH']}"
-
-    reader.follow(DOCS / "tutorial.md")
+def test_the_tutorial_prints_what_it_shows(equipped_reader):
+    equipped_reader.follow(DOCS / "tutorial.md")
 
 
-@pytest.mark.extended
-def test_the_guide_to_background_work_prints_what_it_shows(reader, tmp_path):
-    reader.install_binary(tmp_path / "bin")
-    reader.variables["PATH"] = f"{tmp_path / 'bin'}:{reader.variables['PATH']}"
+@pytest.mark.parametrize(
+    ("page", "example"),
+    [
+        pytest.param("background.md", "webhook", marks=pytest.mark.extended),
+        ("keyed.md", "cart"),
+        ("workflows.md", "order"),
+    ],
+)
+def test_a_guide_prints_what_it_shows_and_has_its_examples_code(equipped_reader, page, example):
+    equipped_reader.follow(DOCS / page)
 
-    reader.follow(DOCS / "background.md")
+    files = list((REPOSITORY / "examples/python" / example).glob("*.py"))
+    assert files
+    for file in files:
+        if not file.name.startswith("test_"):
+            assert (equipped_reader.folder / file.name).read_text() == file.read_text()
 
-    for name in ("receive.py", "ship.py"):
-        example = REPOSITORY / "examples/python/webhook" / name
-        assert (reader.folder / name).read_text() == example.read_text()
+
+def test_the_protocol_of_turns_quotes_the_go_example():
+    [quoted] = [
+        text for kind, text in FENCED.findall((DOCS / "turns.md").read_text()) if kind == "go"
+    ]
+
+    assert quoted in (REPOSITORY / "examples/go/counter/counter.go").read_text()
 
 
 @pytest.mark.parametrize(
