@@ -9,6 +9,7 @@ from pathlib import Path
 
 from bench import report
 from bench.measures import (
+    alarms,
     apply,
     apps,
     backlog,
@@ -26,7 +27,9 @@ from bench.measures import (
     hello,
     http2,
     idle,
+    idle_keys,
     jetstream,
+    keyed,
     large_package,
     log_cost,
     log_search,
@@ -41,6 +44,7 @@ from bench.measures import (
     timers,
     update,
     warm,
+    workflows,
 )
 from bench.report import Row
 from bench.trial import Trial
@@ -72,6 +76,10 @@ MEASURES: dict[str, Callable[[Trial], Iterator[Row]]] = {
     "durable": durable.measure,
     "durable-start": durable_start.measure,
     "backlog": backlog.measure,
+    "keyed": keyed.measure,
+    "workflows": workflows.measure,
+    "idle-keys": idle_keys.measure,
+    "alarms": alarms.measure,
     "timers": timers.measure,
     "cluster": cluster.measure,
     "pod-crowd": pod_crowd.measure,

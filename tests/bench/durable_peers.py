@@ -1,4 +1,4 @@
-"""Restate and DBOS, set up for throughput. Like Troupe, each acknowledges only what is synced.
+"""Restate, DBOS and workerd, set up for throughput. Like Troupe, each syncs before it answers.
 
 Start them in `own_network`, where their fixed ports are free.
 """
@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from bench.peer_tools import MODULES, NODE, RESTATE, SOURCES
+from bench.peer_tools import MODULES, NODE, RESTATE, SOURCES, WORKERD
 from bench.stored_calls import Intake
 from harness.client import Response, request
 from harness.postgres_server import PostgresServer
@@ -43,7 +43,7 @@ class Peer:
 
 
 @contextmanager
-def restate(folder: Path) -> Iterator[Peer]:
+def restate(folder: Path, service: str = "bench") -> Iterator[Peer]:
     """A call counts when its handler returns, before Restate has stored the result."""
 
     def ask(path: str, document: object) -> Response:
@@ -65,7 +65,7 @@ def restate(folder: Path) -> Iterator[Peer]:
         eventually(lambda: ask("/deployments", {"uri": url}).status < 300, "Restate's service")
         eventually(lambda: ask("/query", {"query": "SELECT 1 FROM state"}).status == 200, "Restate")
         yield Peer(
-            lambda work: Intake(f"{RESTATE_INGRESS}/bench/{work}/send", finished),
+            lambda work: Intake(f"{RESTATE_INGRESS}/{service}/{work}/send", finished),
             succeeded,
             finished,
         )
@@ -80,6 +80,16 @@ def dbos(server: PostgresServer) -> Iterator[Peer]:
     database = new_database(server)
     with _app("dbos_app.cjs", DATABASE_URL=database) as (url, finished):
         yield Peer(lambda work: Intake(f"{url}/{work}", finished), succeeded, finished)
+
+
+@contextmanager
+def workerd(folder: Path) -> Iterator[str]:
+    """Yields the URL below which its Durable Objects count."""
+    folder.mkdir()
+    port = free_port()
+    command = [str(WORKERD), "serve", "workerd.capnp", f"--socket-addr=http=127.0.0.1:{port}"]
+    with serving([*command, f"--directory-path=storage={folder}"], port, SOURCES) as server:
+        yield server.url
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""Installing Restate and DBOS, which only one measure needs."""
+"""Installing Restate, DBOS and workerd, which only a few measures need."""
 
 import platform
 import shutil
@@ -17,6 +17,7 @@ NODE = FOLDER / "nodejs" / "bin" / "node"
 # Not the package that wraps these, which reports each install.
 ARCHITECTURE = "arm64" if platform.machine() == "aarch64" else "x64"
 RESTATE = MODULES / f"@restatedev/restate-server-linux-{ARCHITECTURE}/bin/restate-server"
+WORKERD = MODULES / f"@cloudflare/workerd-linux-{ARCHITECTURE.removeprefix('x')}/bin/workerd"
 
 
 def install() -> None:
@@ -26,7 +27,7 @@ def install() -> None:
         return
     if not shutil.which("micromamba"):
         raise RuntimeError("the peers' Node.js comes from conda-forge: put micromamba on PATH")
-    print(f"==> Installing Restate, DBOS and their Node.js in {FOLDER}", file=sys.stderr)
+    print(f"==> Installing Restate, DBOS, workerd and a Node.js in {FOLDER}", file=sys.stderr)
     shutil.rmtree(FOLDER, ignore_errors=True)
     FOLDER.mkdir(parents=True)
     for name in ("package.json", "package-lock.json"):

@@ -39,12 +39,13 @@ class Intake:
     url: str
     finished: Callable[[], int]
     headers: Mapping[str, str] = field(default_factory=dict)
+    clients: int = CONNECTIONS
 
     def send(self, count: int, scratch: Path) -> None:
         body = scratch / "body.json"
         body.write_text('{"order":1234}')
         headers = {"Content-Type": "application/json", **self.headers}
-        h2load.post(self.url, CONNECTIONS, count, body, headers)
+        h2load.post(self.url, self.clients, count, body, headers)
 
 
 class Batches:
@@ -58,6 +59,7 @@ class Batches:
         self._trial = trial
         self._intake = intake
         self._count = FIRST_BATCH
+        self.sent = 0
         for _ in range(WARM_UP_BATCHES):  # For workers to start, and for compilers to warm up.
             self()
 
@@ -68,6 +70,7 @@ class Batches:
         goal = self._intake.finished() + self._count
         started = time.perf_counter()
         self._intake.send(self._count, self._trial.scratch)
+        self.sent += self._count
         deadline = time.monotonic() + PATIENCE + self._trial.seconds
         while (missing := goal - self._intake.finished()) > 0:
             if time.monotonic() > deadline:
