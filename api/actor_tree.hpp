@@ -10,6 +10,12 @@ namespace troupe::api {
 /// An actor that takes longer than this to describe itself is stuck.
 inline constexpr duration describe_limit = 2s;
 
+struct mailbox_figures {
+  std::size_t depth = 0;
+  std::uint64_t handled = 0;
+  duration busy_for = {};
+};
+
 struct actor_entry {
   child_actor actor;
   std::string parent = {}; ///< The parent's kind.
@@ -18,7 +24,8 @@ struct actor_entry {
   bool was_asked = false;
   bool was_silent = false;
   boost::json::object state = {};
-  std::string error = {}; ///< Why it gave no state.
+  std::string error = {};                      ///< Why it gave no state.
+  std::optional<mailbox_figures> figures = {}; ///< Of a key, which has no handle to read them from.
 
   [[nodiscard]] const actor_stats& stats() const;
   [[nodiscard]] bool is_stuck() const { return was_silent || stats().busy_for() > describe_limit; }

@@ -1,3 +1,4 @@
+#include "api/admin/backlogs.hpp"
 #include "api/admin/listings.hpp"
 #include "api/context.hpp"
 #include "api/other_nodes.hpp"
@@ -101,10 +102,10 @@ private:
     const auto function = find_function(*catalog, {target_.key.ns, function_of_version(name)});
     const auto history = function ? function->history : nullptr;
     if (history && std::ranges::any_of(history->versions, [&](const version_ptr& one) {
-          return one->meta.key.name == name && history->needs(one);
+          return one->meta.key.name == name && (history->needs(one) || may_have_runs(api_, one));
         }))
       throw error{errc::forbidden,
-                  name + " is live, or an alias or a trigger names it; move those first"};
+                  name + " is live, or an alias, a trigger or a run needs it; move those first"};
   }
 
   static json::object as_object(json::value body) {

@@ -122,6 +122,16 @@ json::value parse_json_parts(std::string_view text, std::initializer_list<json_p
   return parts;
 }
 
+std::string member_text(std::string_view object, std::string_view name) {
+  const simdjson::padded_string padded{object};
+  simdjson::ondemand::parser parser;
+  auto document = parser.iterate(padded);
+  std::string_view text;
+  return simdjson::to_json_string(document[name]).get(text) == simdjson::SUCCESS
+             ? std::string{trim(text)}
+             : "";
+}
+
 bool is_json(std::string_view text) {
   json::error_code problem;
   json::parse_options options;

@@ -32,6 +32,9 @@ inline constexpr std::size_t max_json_depth = 100;
 [[nodiscard]] json::value parse_json_parts(std::string_view text,
                                            std::initializer_list<json_path> paths);
 
+/// The JSON of one member as it is written, so that its numbers keep their digits. Empty if absent.
+[[nodiscard]] std::string member_text(std::string_view object, std::string_view name);
+
 /// By the standard, so without comments, and at most `max_json_depth` deep.
 [[nodiscard]] bool is_json(std::string_view text);
 

@@ -8,6 +8,7 @@ namespace {
 
 constexpr std::uint64_t max_fields = 100'000;
 constexpr std::uint64_t max_actor_bytes = 32U << 20U;
+constexpr std::size_t max_single_reads = 200;
 constexpr std::uint64_t page_bytes = 1U << 20U;
 
 /// The names that a query asks for, as a range. Names are UTF-8, which never has the byte 0xff.
@@ -15,10 +16,25 @@ std::pair<std::string, std::string> range_of(const field_query& query) {
   return {std::max(query.prefix, query.after + '\1'), query.prefix + '\xff'};
 }
 
-std::optional<std::uint64_t> size_of(transaction& ledger, const actor_record& actor,
-                                     const std::string& name) {
-  return ledger.find_number("SELECT bytes FROM troupe_fields WHERE actor = ?1 AND name = ?2",
-                            {actor.serial, name});
+/// The number and the bytes of those of the named fields that exist.
+std::pair<std::uint64_t, std::uint64_t> size_of(transaction& ledger, const actor_record& actor,
+                                                const std::set<std::string>& names) {
+  std::pair<std::uint64_t, std::uint64_t> found;
+  const auto count_between = [&](const std::string& first, const std::string& last) {
+    ledger.run(
+        "SELECT name, bytes FROM troupe_fields WHERE actor = ?1 AND name >= ?2 AND name <= ?3",
+        {actor.serial, first, last}, [&](const row& field) {
+          if (names.contains(std::string{field.bytes(0)}))
+            found = {found.first + 1, found.second + field.number(1)};
+        });
+  };
+  // Each query is a round trip to PostgreSQL, during which all other keys wait.
+  if (names.size() > max_single_reads)
+    count_between(*names.begin(), *names.rbegin());
+  else
+    for (const auto& name : names)
+      count_between(name, name);
+  return found;
 }
 
 void erase_fields(transaction& ledger, const actor_record& actor) {
@@ -71,6 +87,11 @@ field_page read_fields(transaction& ledger, const actor_record& actor, const fie
   field_page page;
   if (actor.field_count == 0)
     return page;
+  if (!query.name.empty()) {
+    if (auto value = read_field(ledger, actor, query.name))
+      page.fields[query.name] = std::move(*value);
+    return page;
+  }
   const auto [first, end] = range_of(query);
   // The sizes come first, so that no more values are read than fit.
   std::uint64_t bytes = 0;
@@ -103,18 +124,14 @@ actor_record after_changes(transaction& ledger, actor_record actor, const field_
   const auto before = actor.bytes;
   if (changes.clears)
     actor.field_count = actor.bytes = 0;
-  const auto has_fields = actor.field_count > 0;
-  const auto count_out = [&](const std::string& name) {
-    if (const auto bytes = has_fields ? size_of(ledger, actor, name) : std::nullopt) {
-      --actor.field_count;
-      actor.bytes -= *bytes;
-    }
-  };
-  for (const auto& name : changes.deleted)
-    if (!changes.set.contains(name))
-      count_out(name);
-  for (const auto& [name, value] : changes.set)
-    count_out(name);
+  if (actor.field_count > 0) {
+    auto replaced = changes.deleted;
+    for (const auto& [name, value] : changes.set)
+      replaced.insert(name);
+    const auto [count, bytes] = size_of(ledger, actor, replaced);
+    actor.field_count -= count;
+    actor.bytes -= bytes;
+  }
   for (const auto& [name, value] : changes.set) {
     actor.bytes += name.size() + value.size();
     if (++actor.field_count > max_fields || actor.bytes > max_actor_bytes)

@@ -24,6 +24,7 @@ struct field_query {
   std::string after = {};
   std::uint64_t limit = 1000;
   bool wants_values = true;
+  std::string name = {}; ///< Only this one, whatever the rest says.
 };
 
 struct field_page {

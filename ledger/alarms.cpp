@@ -4,17 +4,8 @@
 
 namespace troupe::ledger {
 
-namespace {
-
-std::optional<call_record> find_alarm(transaction& ledger, const actor_id& actor) {
-  const auto* backlog = ledger.find_backlog({actor.function, alarms_backlog});
-  return backlog != nullptr ? first_call_of(ledger, *backlog, actor.key) : std::nullopt;
-}
-
-} // namespace
-
 wall_time set_alarm(transaction& ledger, const actor_id& actor, wall_time time) {
-  while (const auto old = find_alarm(ledger, actor))
+  while (const auto old = first_call_of(ledger, {actor.function, alarms_backlog}, actor.key))
     remove(ledger, *old);
   if (time == wall_time{})
     return time;
@@ -28,9 +19,11 @@ wall_time set_alarm(transaction& ledger, const actor_id& actor, wall_time time) 
 
 void note_alarm(transaction& ledger, const actor_id& id) {
   auto actor = read_actor(ledger, id);
-  const auto call = find_alarm(ledger, id);
-  if (const auto time = call ? call->starts : wall_time{}; std::exchange(actor.alarm, time) == time)
+  const auto call = first_call_of(ledger, {id.function, alarms_backlog}, id.key);
+  const auto time = call ? call->starts : wall_time{};
+  if (actor.alarm == time)
     return;
+  actor.alarm = time;
   if (!call && actor.field_count == 0)
     erase_actor(ledger, actor);
   else

@@ -4,8 +4,6 @@ namespace troupe::ledger {
 
 namespace {
 
-constexpr std::size_t max_cause_bytes = 2048;
-
 duration pause_after(std::uint32_t setbacks, const retry_policy& policy, std::uint64_t random) {
   auto pause = policy.base;
   for (; setbacks > 1 && pause < policy.cap; --setbacks)

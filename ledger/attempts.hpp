@@ -6,6 +6,8 @@
 // What the result of an attempt means for a stored call. No database or clock is involved.
 namespace troupe::ledger {
 
+inline constexpr std::size_t max_cause_bytes = 2048;
+
 /// A way for a call to end, with Fission's words for it.
 struct ending {
   std::string_view reason; ///< Empty for a success.

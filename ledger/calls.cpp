@@ -58,26 +58,10 @@ std::string new_id(const transaction& ledger) {
                      ledger.random() & 0xffffU, ledger.random());
 }
 
-/// Finds the call's key, and makes it a run if its function is a workflow.
-void address(transaction& ledger, new_call& fresh) {
-  const auto& [keyed, is_workflow] = ledger.catalog.turns_of(backlog_for(fresh).function);
-  if (is_workflow)
-    fresh.trigger = runs_backlog;
-  if (fresh.actor.empty() && (keyed || is_workflow)) {
-    auto key = key_of(keyed ? &*keyed : nullptr, unpack_headers(fresh.request.headers),
-                      fresh.request.path);
-    if (const auto* why = std::get_if<failure>(&key))
-      throw refusal{*why};
-    fresh.actor = std::get<std::string>(std::move(key));
-  }
-  if (fresh.trigger != runs_backlog)
-    return;
-  const auto is_named_by_key = fresh.actor.empty() && fresh.key.is == repeat_key::type::idempotency;
-  if (fresh.actor.empty())
-    fresh.actor = is_named_by_key ? digest_of({fresh.key.text}) : new_id(ledger);
-  fresh.key = key_of_run(fresh.actor);
-  if (is_named_by_key)
-    fresh.key.is = repeat_key::type::idempotency;
+repeat_mark mark_for(const new_call& fresh) {
+  const auto& request = fresh.request;
+  return mark_of(fresh.key, {fresh.reader, fresh.actor, request.method, request.mount, request.path,
+                             request.body});
 }
 
 /// A key's calls run in their order, so each is not due before the one ahead has ended. That also
@@ -85,7 +69,7 @@ void address(transaction& ledger, new_call& fresh) {
 void line_up(transaction& ledger, const backlog_record& backlog, call_record& call) {
   if (call.actor.empty() || !backlog.key.trigger.empty())
     return;
-  const auto first = first_call_of(ledger, backlog, call.actor);
+  const auto first = first_call_of(ledger, backlog.key, call.actor);
   call.due = first && first->starts <= call.starts ? indefinitely : call.starts;
 }
 
@@ -95,7 +79,7 @@ void tell_actor(transaction& ledger, const backlog_record& backlog, const call_r
     return note_alarm(ledger, {backlog.key.function, call.actor});
   if (backlog.key.trigger == runs_backlog)
     return note_run(ledger, backlog.key.function, call);
-  if (const auto next = first_call_of(ledger, backlog, call.actor);
+  if (const auto next = first_call_of(ledger, backlog.key, call.actor);
       next && next->due == indefinitely) {
     auto freed = *next;
     freed.due = freed.starts;
@@ -120,15 +104,15 @@ repeat_key idempotency_key(std::string_view identity, std::string_view text) {
   return {repeat_key::type::idempotency, fmt::format("{}\n{}", identity, text)};
 }
 
-repeat_mark mark_of(const new_call& fresh) {
-  if (fresh.key.is == repeat_key::type::none)
+repeat_mark mark_of(const repeat_key& key, const request_parts& request) {
+  if (key.is == repeat_key::type::none)
     return {};
-  repeat_mark mark{digest_of({fresh.key.text})};
-  if (fresh.key.is == repeat_key::type::while_open)
+  repeat_mark mark{digest_of({key.text})};
+  if (key.is == repeat_key::type::while_open)
     mark.key.insert(mark.key.begin(), while_open_mark);
-  if (const auto& request = fresh.request; fresh.key.is == repeat_key::type::idempotency)
+  if (key.is == repeat_key::type::idempotency)
     mark.fingerprint = digest_of(
-        {fresh.reader, fresh.actor, request.method, request.mount, request.path, request.body});
+        {request.reader, request.actor, request.method, request.mount, request.path, request.body});
   return mark;
 }
 
@@ -138,11 +122,14 @@ std::optional<call_record> find_by_key(transaction& ledger, const backlog_record
                                   {key, backlog.serial});
 }
 
-std::optional<call_record> first_call_of(transaction& ledger, const backlog_record& backlog,
+std::optional<call_record> first_call_of(transaction& ledger, const backlog_key& backlog,
                                          const std::string& actor) {
+  const auto* known = ledger.find_backlog(backlog);
+  if (known == nullptr)
+    return std::nullopt;
   return ledger.find<call_record>("WHERE actor = ?1 AND backlog = ?2 AND ended = 0 AND actor <> '' "
                                   "ORDER BY starts, serial LIMIT 1",
-                                  {actor, backlog.serial});
+                                  {actor, known->serial});
 }
 
 std::optional<call_record> find_first(transaction& ledger, const backlog_key& backlog,
@@ -155,13 +142,40 @@ std::optional<call_record> find_first(transaction& ledger, const backlog_key& ba
   return first;
 }
 
+void address(transaction& ledger, new_call& fresh) {
+  const auto& [keyed, is_workflow] = ledger.catalog.turns_of(backlog_for(fresh).function);
+  if (is_workflow)
+    fresh.trigger = runs_backlog;
+  if (fresh.actor.empty() && (keyed || is_workflow)) {
+    auto key = key_of(keyed ? &*keyed : nullptr, unpack_headers(fresh.request.headers),
+                      fresh.request.path);
+    if (const auto* why = std::get_if<failure>(&key))
+      throw refusal{*why};
+    fresh.actor = std::get<std::string>(std::move(key));
+  }
+  if (fresh.trigger != runs_backlog)
+    return;
+  if (fresh.key.is == repeat_key::type::while_open)
+    throw refusal{errc::bad_request,
+                  "a workflow takes no X-Fission-Dedup-Key; give an Idempotency-Key instead"};
+  const auto is_named_by_key = fresh.actor.empty() && fresh.key.is == repeat_key::type::idempotency;
+  if (fresh.actor.empty())
+    fresh.actor = is_named_by_key ? digest_of({fresh.key.text}) : new_id(ledger);
+  fresh.key = key_of_run(fresh.actor);
+  if (is_named_by_key)
+    fresh.key.is = repeat_key::type::idempotency;
+}
+
 std::optional<call_record> vet(transaction& ledger, new_call& fresh) {
   address(ledger, fresh);
-  if (auto first = find_first(ledger, backlog_for(fresh), mark_of(fresh)))
+  if (auto first = find_first(ledger, backlog_for(fresh), mark_for(fresh)))
     return first;
+  if (fresh.trigger == runs_backlog &&
+      read_actor(ledger, {backlog_for(fresh).function, fresh.actor}).is_key())
+    throw refusal{errc::bad_request, "this id is a key from before the function was a workflow; "
+                                     "see 'troupe key delete'"};
   ledger.need_room(fresh.request.size());
-  if (const auto obstacle = obstacle_to(ledger, fresh); !obstacle.empty())
-    throw refusal{errc::at_capacity, obstacle};
+  need_place(ledger, fresh);
   return std::nullopt;
 }
 
@@ -171,23 +185,25 @@ accepted_call accept(transaction& ledger, new_call fresh) {
   return {first ? first->id : add(ledger, std::move(fresh)).id, std::move(run), first.has_value()};
 }
 
-std::string obstacle_to(transaction& ledger, const new_call& fresh) {
+void need_place(transaction& ledger, const new_call& fresh) {
   const auto& backlog = ledger.backlog(backlog_for(fresh));
   const auto& policy = ledger.catalog.policy_of(backlog.key.function);
   const auto has_too_many = backlog.open.calls + backlog.dead.calls >= policy.max_calls;
   if (!has_too_many &&
       backlog.open.bytes + backlog.dead.bytes + fresh.request.size() <= policy.max_bytes)
-    return {};
-  return fmt::format("the backlog of '{}' is full at {} {}; try again later, {}or raise its {}",
-                     backlog.key.function.name, has_too_many ? policy.max_calls : policy.max_bytes,
-                     has_too_many ? "calls" : "bytes",
-                     backlog.dead.calls > 0 ? "redrive or purge its dead letters, " : "",
-                     has_too_many ? "maxBacklogCalls" : "maxBacklogBytes");
+    return;
+  throw refusal{
+      errc::at_capacity,
+      fmt::format("the backlog of '{}' is full at {} {}; try again later, {}or raise its {}",
+                  backlog.key.function.name, has_too_many ? policy.max_calls : policy.max_bytes,
+                  has_too_many ? "calls" : "bytes",
+                  backlog.dead.calls > 0 ? "redrive or purge its dead letters, " : "",
+                  has_too_many ? "maxBacklogCalls" : "maxBacklogBytes")};
 }
 
 call_record add(transaction& ledger, new_call fresh) {
   auto& backlog = ledger.backlog(backlog_for(fresh));
-  auto [key, fingerprint] = mark_of(fresh);
+  auto [key, fingerprint] = mark_for(fresh);
   if (auto first = key.empty() ? std::nullopt : find_by_key(ledger, backlog, key))
     return std::move(*first);
   const auto starts = after(ledger.now, fresh.delay);
@@ -262,6 +278,10 @@ void save(transaction& ledger, const call_record& before, call_record& call) {
     ledger.note_due(backlog.key, std::max(call.due, backlog.paused_until));
   if (!call.actor.empty() && call.is_open() != before.is_open())
     tell_actor(ledger, backlog, call);
+}
+
+std::optional<answer_record> find_answer(transaction& ledger, const call_record& call) {
+  return ledger.find<answer_record>("WHERE serial = ?1", {call.serial});
 }
 
 void keep_answer(transaction& ledger, call_record& call, const call_result& answer) {

@@ -52,15 +52,29 @@ struct repeat_mark {
   std::string fingerprint = {};
 };
 
-[[nodiscard]] repeat_mark mark_of(const new_call& fresh);
+/// What a repeat must share with the first call.
+struct request_parts {
+  std::string_view reader = {};
+  std::string_view actor = {};
+  std::string_view method = {};
+  std::string_view mount = {};
+  std::string_view path = {};
+  std::string_view body = {};
+};
+
+[[nodiscard]] repeat_mark mark_of(const repeat_key& key, const request_parts& request = {});
 
 /// The call that this one would repeat. Refuses with `errc::already_exists` if its key was used for
 /// another request.
 [[nodiscard]] std::optional<call_record> find_first(transaction& ledger, const backlog_key& backlog,
                                                     const repeat_mark& mark);
 
-/// Readies a call to a keyed function or a workflow, and refuses all that `accept` does. Returns
-/// the call that it repeats, if any.
+/// Finds the call's key, and makes it a run if its function is a workflow. Refuses with
+/// `errc::bad_request` if it lacks a key.
+void address(transaction& ledger, new_call& fresh);
+
+/// Addresses the call, and refuses all that `accept` does. Returns the call that it repeats, if
+/// any.
 std::optional<call_record> vet(transaction& ledger, new_call& fresh);
 
 struct accepted_call {
@@ -77,8 +91,8 @@ accepted_call accept(transaction& ledger, new_call fresh);
 [[nodiscard]] std::optional<call_record>
 find_by_key(transaction& ledger, const backlog_record& backlog, const std::string& key);
 
-/// Empty if the call's backlog can take it, and otherwise what to tell the user.
-[[nodiscard]] std::string obstacle_to(transaction& ledger, const new_call& fresh);
+/// Refuses with `errc::at_capacity` if the call's backlog is full.
+void need_place(transaction& ledger, const new_call& fresh);
 
 /// Stores the call without any check. If it is a repeat, returns the first instead.
 call_record add(transaction& ledger, new_call fresh);
@@ -89,7 +103,7 @@ void add_answered(transaction& ledger, const backlog_key& backlog, const repeat_
 
 /// The key's first open call in that backlog.
 [[nodiscard]] std::optional<call_record>
-first_call_of(transaction& ledger, const backlog_record& backlog, const std::string& actor);
+first_call_of(transaction& ledger, const backlog_key& backlog, const std::string& actor);
 
 /// Stores a call whose record is complete but for its serial and its backlog.
 void insert(transaction& ledger, backlog_record& backlog, call_record& call,
@@ -97,6 +111,9 @@ void insert(transaction& ledger, backlog_record& backlog, call_record& call,
 
 /// Writes the changes from `before`, which must be what is stored.
 void save(transaction& ledger, const call_record& before, call_record& call);
+
+[[nodiscard]] std::optional<answer_record> find_answer(transaction& ledger,
+                                                       const call_record& call);
 
 /// Replaces the call's last answer.
 void keep_answer(transaction& ledger, call_record& call, const call_result& answer);

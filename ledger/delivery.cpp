@@ -232,8 +232,7 @@ round_reply run_round(transaction& ledger, const delivery_round& round,
 call_serial add_dead_letter(transaction& ledger, dead_letter letter) {
   const new_call fresh{letter.call.target.function, request_of(std::move(letter.call))};
   ledger.need_room(fresh.request.size());
-  if (const auto obstacle = obstacle_to(ledger, fresh); !obstacle.empty())
-    throw refusal{errc::at_capacity, obstacle};
+  need_place(ledger, fresh);
   const auto before = add(ledger, fresh);
   auto call = before;
   call.attempts = call.failures = letter.attempts;

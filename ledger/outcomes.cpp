@@ -43,8 +43,7 @@ std::string report_on(const call_record& call, const object_key& function, endin
 
 event news_of(transaction& ledger, const call_record& call, ending how, bool is_topic) {
   auto request = ledger.find<request_record>("WHERE serial = ?1", {call.serial}).value();
-  auto answer =
-      ledger.find<answer_record>("WHERE serial = ?1", {call.serial}).value_or(answer_record{});
+  auto answer = find_answer(ledger, call).value_or(answer_record{});
   event news{"application/json", {}, context_in(unpack_headers(request.headers)), call.depth + 1};
   if (!is_topic) {
     news.body = report_on(call, ledger.backlog_of(call).key.function, how, request, answer);
@@ -69,8 +68,11 @@ std::size_t send(transaction& ledger, const std::string& ns, const call_destinat
   new_call fresh{{ns, to.function},
                  {.headers = pack_headers(news.context), .body = std::move(news.body)},
                  news.depth};
-  if (const auto obstacle = obstacle_to(ledger, fresh); !obstacle.empty())
-    throw refusal{errc::at_capacity, obstacle};
+  // The news has no key, so for a function that needs one it becomes a dead letter there.
+  if (const auto& turns = ledger.catalog.turns_of({ns, split_qualified(to.function).first});
+      turns.is_workflow && !turns.keyed)
+    address(ledger, fresh);
+  need_place(ledger, fresh);
   add(ledger, std::move(fresh));
   return 1;
 }

@@ -125,6 +125,8 @@ struct call_record {
   }
   [[nodiscard]] std::uint64_t bytes() const { return request_bytes + answer_bytes; }
   [[nodiscard]] bool is_open() const { return state <= call_state::running; }
+  /// A dead letter is not, since it can be redriven.
+  [[nodiscard]] bool is_over() const { return !is_open() && state != call_state::dead; }
 };
 
 /// Apart from its call, so that a change of state rewrites no body.
@@ -226,13 +228,15 @@ struct actor_record {
   wall_time expires = {};     ///< Zero is never.
   std::uint64_t news = 0;     ///< How many fields have come to a run from outside.
   bool is_pinned = false;     ///< The run still needs that version.
-  std::string code = {};      ///< The version of its workflow that a run is on.
+  std::string code = {};      ///< What a run is on. See `code_of`.
 
   static auto fields(auto& x) {
     return std::tie(x.serial, x.id.function.ns, x.id.function.name, x.id.key, x.version,
                     x.field_count, x.bytes, x.updated, x.alarm, x.lifetime, x.expires, x.news,
                     x.is_pinned, x.code);
   }
+  /// Only a turn sets `updated`, and a run's also sets `code`.
+  [[nodiscard]] bool is_key() const { return updated != wall_time{} && code.empty(); }
 };
 
 /// A line `name:value` for each header that can stand on one.

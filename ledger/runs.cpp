@@ -66,7 +66,7 @@ std::string report_on(transaction& ledger, const call_record& child) {
   auto cause = child.cause;
   // A run that has succeeded is dead all the same if its destination could not be told.
   if (child.status / 100 == 2 && child.reason != endings::run_failed.reason) {
-    const auto answer = ledger.find<answer_record>("WHERE serial = ?1", {child.serial});
+    const auto answer = find_answer(ledger, child);
     if (answer && answer->body.size() <= max_value_bytes && is_json(answer->body))
       return fmt::format(R"("state":"succeeded","value":{},)", answer->body);
     cause = "its output is no JSON, or too large for its parent's history";
@@ -78,8 +78,8 @@ std::string report_on(transaction& ledger, const call_record& child) {
 void tell_parent(transaction& ledger, actor_record history, const call_record& child) {
   const auto link = json_or_null(read_field(ledger, history, parent_field).value_or(""));
   const actor_id id{{history.id.function.ns, text_at(link, {"function"})}, text_at(link, {"id"})};
-  const auto parent = link.is_null() ? std::nullopt : find_run(ledger, id);
-  if (!parent || parent->call.state > call_state::dead)
+  const auto parent = id.function.name.empty() ? std::nullopt : find_run(ledger, id);
+  if (!parent || parent->call.is_over())
     return;
   auto record = read_actor(ledger, id);
   const auto about = fmt::format(R"("child":{},)", as_json(child.actor));
@@ -102,13 +102,21 @@ void tell_parent(transaction& ledger, actor_record history, const call_record& c
 
 } // namespace
 
+std::string code_of(const function_version& version) {
+  return version.meta.key.name + '@' + version.spec.package_digest.substr(0, 23);
+}
+
+std::string version_in(const std::string& code) {
+  return code.substr(0, code.find('@'));
+}
+
 repeat_key key_of_run(const std::string& id) {
   return {repeat_key::type::run_id, "run\n" + id};
 }
 
 std::optional<call_view> find_run(transaction& ledger, const actor_id& run) {
   std::optional<call_view> found;
-  const auto mark = mark_of({.target = {}, .request = {}, .key = key_of_run(run.key)});
+  const auto mark = mark_of(key_of_run(run.key));
   for (auto& call :
        ledger.select<call_record>("WHERE repeat_key = ?1 AND repeat_key <> ''", {mark.key})) {
     const auto& from = ledger.backlog_of(call).key;
@@ -136,11 +144,11 @@ bool has_steps(transaction& ledger, const actor_record& history) {
               .fields.empty();
 }
 
-bool has_runs(transaction& ledger, const object_key& function, const std::string& version) {
+bool has_runs(transaction& ledger, const function_version& version) {
   return ledger
       .find_number("SELECT serial FROM troupe_actors WHERE code = ?1 AND namespace = ?2 AND "
                    "is_pinned = 1 LIMIT 1",
-                   {version, function.ns})
+                   {code_of(version), version.meta.key.ns})
       .has_value();
 }
 
@@ -172,7 +180,7 @@ void send_vetted_signal(transaction& ledger, const call_view& run, const run_sig
 
 call_view send_signal(transaction& ledger, run_signal signal) {
   auto run = get_run(ledger, signal.to);
-  if (run.call.state > call_state::dead)
+  if (run.call.is_over())
     throw refusal{errc::conflict, "the run '" + run.call.actor + "' has ended already"};
   signal.to.function = run.from.function;
   vet(ledger, signal);
@@ -185,10 +193,13 @@ void start_child(transaction& ledger, const actor_id& parent, new_call child) {
   auto history = read_actor(ledger, id);
   if (auto known = find_run(ledger, id)) {
     const auto report = json_or_null(read_field(ledger, history, report_field).value_or(""));
-    if (!known->call.is_open() &&
-        !read_field(ledger, read_actor(ledger, parent), text_at(report, {})) &&
-        !redrive(ledger, known->call))
+    if (known->call.is_open() ||
+        read_field(ledger, read_actor(ledger, parent), text_at(report, {})))
+      return;
+    if (known->call.is_over())
       tell_parent(ledger, history, known->call);
+    else
+      redrive(ledger, known->call);
     return;
   }
   add(ledger, std::move(child));
@@ -219,7 +230,8 @@ call_view cancel_run(transaction& ledger, const actor_id& id, bool is_forced) {
   auto run = get_run(ledger, id);
   if (!(is_forced ? cancel_at_once : cancel)(ledger, run.call) &&
       run.call.state != call_state::cancelled)
-    throw refusal{errc::conflict, "the run '" + id.key + "' has ended already"};
+    throw refusal{errc::conflict,
+                  "the run '" + id.key + "' has ended already; 'troupe key delete' removes it"};
   return run;
 }
 

@@ -13,6 +13,11 @@ inline constexpr const char* signal_prefix = "signal/";
 inline constexpr const char* cancel_field = "cancel";
 inline constexpr const char* parent_field = "parent";
 
+/// The version's name with its code's digest, since a later function of the same name has versions
+/// of the same names.
+[[nodiscard]] std::string code_of(const function_version& version);
+[[nodiscard]] std::string version_in(const std::string& code);
+
 [[nodiscard]] repeat_key key_of_run(const std::string& id);
 
 /// An empty function name stands for any, and refuses with `errc::bad_request` if several fit.
@@ -21,8 +26,7 @@ inline constexpr const char* parent_field = "parent";
 [[nodiscard]] call_view get_run(transaction& ledger, const actor_id& run);
 
 [[nodiscard]] bool has_steps(transaction& ledger, const actor_record& history);
-[[nodiscard]] bool has_runs(transaction& ledger, const object_key& function,
-                            const std::string& version);
+[[nodiscard]] bool has_runs(transaction& ledger, const function_version& version);
 
 struct run_signal {
   actor_id to;

@@ -54,7 +54,7 @@ CREATE TABLE troupe_actors (
   field_count BIGINT, bytes BIGINT, updated BIGINT, alarm BIGINT, lifetime BIGINT, expires BIGINT,
   news BIGINT, is_pinned BIGINT, code {0},
   UNIQUE (namespace, function_name, name));
-CREATE INDEX troupe_actors_by_expiry ON troupe_actors (expires) WHERE expires > 0;
+CREATE INDEX troupe_actors_by_expiry ON troupe_actors (expires) WHERE expires > 0 AND alarm = 0;
 CREATE INDEX troupe_actors_by_pin ON troupe_actors (code, namespace) WHERE is_pinned = 1;
 CREATE TABLE troupe_fields (
   actor BIGINT, name {0}, bytes BIGINT, value {0}, PRIMARY KEY (actor, name))

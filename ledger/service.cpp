@@ -132,11 +132,10 @@ ledger_service service::for_actors() {
                 },
                 std::move(then));
           },
-          [this](object_key function, std::string version, auto then) {
+          [this](const version_ptr& version, auto then) {
             submit(
                 access::read, 0,
-                [function = std::move(function), version = std::move(version)](
-                    transaction& ledger) { return has_runs(ledger, function, version); },
+                [version](transaction& ledger) { return has_runs(ledger, *version); },
                 std::move(then));
           },
           [this](ledger_service::listener hear) {

@@ -58,8 +58,7 @@ header_list context_in(const header_list& headers) {
 
 void vet(transaction& ledger, const object_key& topic, const event& published) {
   for (const auto& trigger : ledger.catalog.receivers_of(topic))
-    if (const auto obstacle = obstacle_to(ledger, call_for(*trigger, published)); !obstacle.empty())
-      throw refusal{errc::at_capacity, obstacle};
+    need_place(ledger, call_for(*trigger, published));
 }
 
 std::size_t publish(transaction& ledger, const object_key& topic, const event& published) {

@@ -83,7 +83,7 @@ bool import_call(transaction& ledger, const json::value& line, const std::string
         (key.trigger.empty() || is_dns_subdomain(key.trigger) || is_for_actor) &&
         (call.actor.empty() ? !is_for_actor : error_in_key(call.actor).empty()) &&
         call.id.size() == 32 && call.repeat_key.size() <= 33 &&
-        call.state <= call_state::cancelled && (call.state > call_state::dead || request) &&
+        call.state <= call_state::cancelled && (call.is_over() || request) &&
         (answer ? call.status >= 200 && call.status < 1000 : call.status == 0) &&
         (!request || fits_request_line(*request)));
   // An alarm comes with its key.
@@ -188,7 +188,7 @@ std::string exporter::next_calls(transaction& ledger) {
                        {"call", to_json(call)}};
     if (const auto request = ledger.find<request_record>("WHERE serial = ?1", {call.serial}))
       parts["request"] = to_json(*request);
-    if (const auto answer = ledger.find<answer_record>("WHERE serial = ?1", {call.serial}))
+    if (const auto answer = find_answer(ledger, call))
       parts["answer"] = to_json(*answer);
     lines += as_line(std::move(parts));
   }

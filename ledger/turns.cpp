@@ -12,8 +12,6 @@ namespace {
 constexpr std::uint64_t max_inline_bytes = 4096;
 constexpr std::uint64_t bytes_around_field = 8;
 
-constexpr std::size_t max_cause_bytes = 2048;
-
 [[noreturn]] void refuse_as_outdated() {
   throw refusal{errc::conflict, "the key was changed elsewhere during this turn, which has "
                                 "therefore committed nothing; try again"};
@@ -33,10 +31,10 @@ std::optional<call_result> earlier_answer(transaction& ledger, const turn& call)
   const auto first = find_first(ledger, {call.actor.function}, call.mark);
   if (!first)
     return std::nullopt;
-  auto answer = ledger.find<answer_record>("WHERE serial = ?1", {first->serial});
+  auto answer = find_answer(ledger, *first);
   if (first->is_open() || !answer)
-    throw refusal{errc::forbidden, "this Idempotency-Key belongs to an asynchronous call that has "
-                                   "no answer; ask for its result instead"};
+    throw refusal{errc::conflict, "this Idempotency-Key belongs to an asynchronous call that has "
+                                  "no answer; ask for its result instead"};
   call_result result{.disposition = call_disposition::answered,
                      .status = static_cast<std::int32_t>(first->status),
                      .headers = unpack_headers(answer->headers),
@@ -65,7 +63,8 @@ void vet_messages(transaction& ledger, turn_changes& changes) {
     vet(ledger, topic, published);
   }
   for (const auto& signal : changes.signals)
-    vet(ledger, signal);
+    if (const auto run = find_run(ledger, signal.to); run && !run->call.is_over())
+      vet(ledger, signal);
 }
 
 void send_messages(transaction& ledger, const actor_id& sender, turn_changes& changes) {
@@ -79,15 +78,14 @@ void send_messages(transaction& ledger, const actor_id& sender, turn_changes& ch
     if (auto child = find_run(ledger, id))
       cancel(ledger, child->call);
   for (const auto& signal : changes.signals)
-    if (const auto run = find_run(ledger, signal.to); run && run->call.state <= call_state::dead)
+    if (const auto run = find_run(ledger, signal.to); run && !run->call.is_over())
       send_vetted_signal(ledger, *run, signal);
 }
 
 void write_key(transaction& ledger, const turn& call, actor_record actor,
                const turn_changes& changes) {
-  // An alarm's own call has ended by now.
-  if (call.attempt.kind == call_kind::alarm || changes.alarm)
-    actor.alarm = set_alarm(ledger, actor.id, changes.alarm.value_or(wall_time{}));
+  if (changes.alarm)
+    actor.alarm = set_alarm(ledger, actor.id, *changes.alarm);
   if (actor.field_count == 0 && actor.alarm == wall_time{})
     return erase_actor(ledger, actor);
   actor.version = ++ledger.header().last_serial;
@@ -134,6 +132,9 @@ turn_start begin_turn(transaction& ledger, const turn& call) {
   auto& actor = start.actor;
   if (call.is_run() && stored.value().reason == cancelled_reason)
     throw refusal{errc::interrupted, "the run was cancelled"};
+  if (!call.is_run() && !actor.code.empty())
+    throw refusal{errc::conflict, "this key is the id of a run from when the function was a "
+                                  "workflow; see 'troupe key delete'"};
   if (call.is_run())
     claim_run(ledger, call, actor);
   if (has_expired(ledger, actor))
@@ -172,8 +173,11 @@ void commit_turn(transaction& ledger, const turn& call, const actor_record& bega
   } else {
     if (stored)
       settle(ledger, *stored, answer);
-    if (stored && call.attempt.kind == call_kind::alarm) // Its end may have erased the key.
-      actor.serial = read_actor(ledger, call.actor).serial;
+    if (call.attempt.kind == call_kind::alarm) { // Its end has changed the key, or erased it.
+      const auto left = read_actor(ledger, call.actor);
+      actor.serial = left.serial;
+      actor.alarm = left.alarm;
+    }
     if (changes.changes_state() || call.attempt.kind == call_kind::alarm)
       write_key(ledger, call, std::move(actor), changes);
   }
@@ -186,8 +190,7 @@ void commit_turn(transaction& ledger, const turn& call, const actor_record& bega
 void commit_checkpoint(transaction& ledger, const actor_id& run, std::uint64_t version,
                        turn_changes changes) {
   const auto current = actor_at(ledger, run, version);
-  const auto* backlog = ledger.find_backlog({run.function, runs_backlog});
-  const auto before = backlog != nullptr ? first_call_of(ledger, *backlog, run.key) : std::nullopt;
+  const auto before = first_call_of(ledger, {run.function, runs_backlog}, run.key);
   if (!before || before->state != call_state::running || version == 0)
     refuse_as_outdated();
   auto history = after_changes(ledger, current, changes.fields);
@@ -205,8 +208,12 @@ accepted_call start_run(transaction& ledger, const turn& call, new_call run) {
   const auto stored = stored_call_of(ledger, call);
   run.trigger = runs_backlog;
   auto accepted = accept(ledger, std::move(run));
-  if (stored)
-    settle(ledger, *stored, {.disposition = call_disposition::answered, .status = 202});
+  if (stored) { // Its destination is not told, since the run has only begun.
+    auto carrier = *stored;
+    end(ledger, carrier, call_state::succeeded);
+    save(ledger, *stored, carrier);
+    trim_finished(ledger, ledger.backlog_of(carrier));
+  }
   return accepted;
 }
 

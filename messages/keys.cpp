@@ -22,6 +22,11 @@ read_key(const keyed_spec& keyed, const header_list& headers, std::string_view p
 
 } // namespace
 
+std::string changes_too_large() {
+  return fmt::format("the turn's changes exceed {} MiB; spread them over several turns",
+                     max_changes_bytes >> 20U);
+}
+
 std::string error_in_key(std::string_view key) {
   if (!key.empty() && key.size() <= max_key_bytes && std::ranges::none_of(key, is_control) &&
       valid_utf8(key) == key)

@@ -13,6 +13,8 @@ inline constexpr std::string_view chain_header = "X-Troupe-Chain";
 /// Of the JSON in which a turn states its changes.
 inline constexpr std::size_t max_changes_bytes = 4U << 20U;
 
+[[nodiscard]] std::string changes_too_large();
+
 /// One key of a function, or one run of a workflow. The function's name is not qualified.
 struct actor_id {
   object_key function;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "messages/calls.hpp"
+#include "resources/versions.hpp"
 
 #include <memory>
 #include <set>
@@ -74,8 +75,8 @@ struct ledger_service {
   /// A round that fails may still have been committed.
   std::function<void(delivery_round, std::function<void(outcome<round_reply>)>)> run_round;
   std::function<void(dead_letter, std::function<void(outcome<call_serial>)>)> add_dead_letter;
-  /// Whether a run of that workflow needs that version.
-  std::function<void(object_key, std::string, std::function<void(outcome<bool>)>)> has_runs;
+  /// Whether a run needs that version.
+  std::function<void(version_ptr, std::function<void(outcome<bool>)>)> has_runs;
   /// Tells of calls that begin to wait, for as long as the result lives.
   std::function<std::shared_ptr<void>(listener)> listen;
 };

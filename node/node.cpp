@@ -201,7 +201,7 @@ private:
   }
 
   [[nodiscard]] net::server_config server_config_for(api::service& api,
-                                                     const running_actors& actors) const {
+                                                     running_actors& actors) const {
     return {
         .router = settings_.router,
         .clients = within_descriptor_limit(settings_.clients),
@@ -291,6 +291,7 @@ private:
   [[nodiscard]] pid_t hand_over(running_actors& actors, net::server& server) {
     const auto node = actors.client();
     spdlog::info("restarting");
+    const auto claims = actors.own_turns().expect_company();
     successor next{
         data_, listeners_.for_successor(), {first_process_, list_warm(node), ledger_place()}};
     next.await_serving(signals_);

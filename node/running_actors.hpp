@@ -31,7 +31,7 @@ public:
 
   [[nodiscard]] const call_service& own_router() const { return plan_.links.own_router; }
 
-  [[nodiscard]] const turns::runner& own_turns() const { return *turns_; }
+  [[nodiscard]] turns::runner& own_turns() { return *turns_; }
   [[nodiscard]] turns::function_finder function_finder() const;
 
   /// Null without a ledger.

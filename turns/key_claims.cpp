@@ -14,25 +14,36 @@ constexpr duration retry_interval = 1ms;
 } // namespace
 
 /// Whoever waits holds the place in line, so the other cannot take the key again and again.
-bool key_claims::try_claim(const std::string& key) const {
+bool key_claims::try_claim(const std::string& key) {
   if (!duty_->claim("line for " + key) || !duty_->claim("key " + key))
     return false;
   duty_->release("line for " + key);
+  held_.insert(key);
   return true;
 }
 
 void key_claims::claim(const std::string& key, std::function<void()> then) {
-  if (try_claim(key))
+  std::unique_lock lock{mutex_};
+  if (try_claim(key)) {
+    lock.unlock();
     return then();
-  const std::scoped_lock lock{mutex_};
+  }
   waiting_[key] = std::move(then);
   if (!thread_.joinable() && !is_stopped_)
     thread_ = std::jthread{[this](const std::stop_token& stop) { retry(stop); }};
   has_waiting_.notify_one();
 }
 
-void key_claims::release(const std::string& key) const {
-  duty_->release("key " + key);
+void key_claims::claim_free(const std::string& key) {
+  const std::scoped_lock lock{mutex_};
+  (void)try_claim(key);
+}
+
+void key_claims::release(const std::string& key) {
+  const std::scoped_lock lock{mutex_};
+  held_.extract(key);
+  if (!held_.contains(key))
+    duty_->release("key " + key);
 }
 
 void key_claims::stop() {

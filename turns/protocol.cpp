@@ -124,21 +124,23 @@ public:
   message_reader(const sender& from, const function_finder& find) : from_{from}, find_{find} {}
 
   [[nodiscard]] ledger::new_call call(const part& message) const {
-    ledger::new_call call{.target = target_of(message), .request = request_of(message)};
+    const auto [target, function] = target_of(message);
+    ledger::new_call call{.target = target, .request = request_of(message)};
     call.request.body = message["body"].bytes();
     call.delay = message["delay"].length();
     call.depth = call.delay >= new_chain_delay ? 0 : depth();
     const net::ledger_request as_if_posted{.function = from_.function};
     call.reader = as_if_posted.reader();
     call.key = ledger::idempotency_key(as_if_posted.identity(), message["idempotencyKey"].text());
-    if (!message["key"].is_absent() && find_(call.target)->source->spec.takes_turns())
+    if (!message["key"].is_absent() && function->source->spec.takes_turns())
       call.actor = key_in(message["key"]);
     return call;
   }
 
   [[nodiscard]] ledger::new_call child(const part& message) const {
-    ledger::new_call call{.target = target_of(message), .request = request_of(message)};
-    if (!find_(call.target)->source->spec.is_workflow())
+    const auto [target, function] = target_of(message);
+    ledger::new_call call{.target = target, .request = request_of(message)};
+    if (!function->source->spec.is_workflow())
       refuse("'{}' is no workflow, so it cannot be a child; call it in a step", call.target.name);
     call.request.headers += ledger::pack_headers({{"Content-Type", "application/json"}});
     call.request.body = message["input"].text();
@@ -184,11 +186,12 @@ private:
     return key;
   }
 
-  [[nodiscard]] object_key target_of(const part& message) const {
-    object_key target{from_.function.ns, message["function"].text()};
-    if (!find_(target))
+  [[nodiscard]] std::pair<object_key, function_ptr> target_of(const part& message) const {
+    const object_key target{from_.function.ns, message["function"].text()};
+    auto function = find_(target);
+    if (!function)
       refuse("there is no function '{}' in the namespace {}", target.name, target.ns);
-    return target;
+    return {target, std::move(function)};
   }
 
   /// As the router would have stored it, had the function posted it.
@@ -263,8 +266,7 @@ std::string describe_accepted(const ledger::accepted_call& call) {
 ledger::turn_changes read_changes(std::string_view text, const sender& from,
                                   const function_finder& find) {
   if (text.size() > max_changes_bytes)
-    refuse("the turn's changes exceed {} MiB; spread them over several turns",
-           max_changes_bytes >> 20U);
+    refuse("{}", changes_too_large());
   const auto document = json_or_null(text);
   if (!document.is_object())
     refuse("the turn's changes must be a JSON object, in base64 if they come in a header");

@@ -7,6 +7,27 @@ namespace troupe::turns {
 
 using enum call_disposition;
 
+namespace {
+
+constexpr const char* may_have_committed =
+    "the turn may have been committed, so repeat it only with an Idempotency-Key";
+
+call_result discreet(call_disposition disposition, int status, std::string_view code,
+                     const failure& why, audience to, const std::string& general_text) {
+  auto result =
+      refusal(disposition, status, code, to == audience::insider ? why.message : general_text);
+  result.cause = why.message;
+  return result;
+}
+
+} // namespace
+
+audience audience_of(const function_call& call) {
+  if (call.attempt.number > 0)
+    return audience::dispatcher;
+  return call.turn.is_public ? audience::outsider : audience::insider;
+}
+
 call_result refusal(call_disposition disposition, int status, std::string_view code,
                     const std::string& why) {
   auto answer = net::ledger_refusal(status, code, why);
@@ -18,34 +39,41 @@ call_result refusal(call_disposition disposition, int status, std::string_view c
   return result;
 }
 
-call_result failed_turn(const std::string& why, bool is_public) {
-  return refusal(answered, 500, "turn_failed",
-                 is_public ? "the turn has committed nothing; the node's log says why" : why);
-}
-
-call_result refusal_for(const failure& why, bool has_run, bool is_public) {
+call_result refusal_of_call(const failure& why, audience to) {
   switch (why.code) {
-  case errc::conflict:
-    return refusal(not_sent, 503, "turn_conflict", why.message);
-  case errc::interrupted:
+  case errc::interrupted: // Its stored call has gone on without it.
     return refusal(failed, 409, "conflict", why.message);
-  case errc::forbidden:
+  case errc::conflict:
     return refusal(answered, 409, "conflict", why.message);
   case errc::at_capacity:
-    return refusal(has_run ? answered : not_sent, 429, "backlog_full", why.message);
+    return refusal(not_sent, 429, "backlog_full", why.message);
   case errc::already_exists:
-    return has_run ? failed_turn(why.message, is_public)
-                   : refusal(answered, 422, "key_reused", why.message);
+    return refusal(answered, 422, "key_reused", why.message);
   case errc::bad_request:
-  case errc::too_large:
-    return has_run ? failed_turn(why.message, is_public)
-                   : refusal(answered, 400, "bad_request", why.message);
-  default: // The cause names the database's address or file.
-    return refusal(has_run ? unknown : not_sent, 503, "capability_unavailable",
-                   (is_public ? "the ledger is down or full" : why.message) +
-                       (has_run ? "; the turn may have been committed, so repeat it only with an "
-                                  "Idempotency-Key"
-                                : "; try again"));
+    return refusal(answered, 400, "bad_request", why.message);
+  default:
+    return discreet(not_sent, 503, "capability_unavailable", why, to,
+                    "the ledger is down or full; try again");
+  }
+}
+
+call_result refusal_of_commit(const failure& why, audience to) {
+  switch (why.code) {
+  case errc::interrupted:
+    return refusal_of_call(why, to);
+  case errc::conflict:
+    return refusal(not_sent, 503, "turn_conflict", why.message);
+  case errc::at_capacity:
+    return discreet(answered, 429, "backlog_full", why, to,
+                    "the turn has committed nothing, since a backlog is full; try again later");
+  case errc::unavailable:
+    // The dispatcher then pauses. If the commit was made after all, that has ended the call.
+    return discreet(to == audience::dispatcher ? not_sent : unknown, 503, "capability_unavailable",
+                    {why.code, why.message + "; " + may_have_committed}, to,
+                    std::string{"the ledger is down or full; "} + may_have_committed);
+  default:
+    return discreet(answered, 500, "turn_failed", why, to,
+                    "the turn has committed nothing; the node's log says why");
   }
 }
 

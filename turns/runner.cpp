@@ -19,15 +19,18 @@ struct runner::open_turn {
   function_ptr function;
   time_point since; ///< Of its wait, and then of its turn.
   call_id id = call.id;
-  bool is_public = call.turn.is_public;
+  audience told = audience_of(call);
+  bool is_for_client = !call.turn.identity.empty();
   bool wants_answer = call.wants_answer;
   ledger::turn plan = {};
   std::string key = {}; ///< With its namespace and function.
   std::vector<std::string> chain = {};
   sender as_sender = {};
-  std::optional<ledger::turn_start> start = {}; ///< Set under the lock.
-  bool is_claimed = false;
   bool has_passed = false;
+  // These change under the lock.
+  std::optional<ledger::turn_start> start = {};
+  bool has_begun = false; ///< Until it is finished.
+  bool is_claimed = false;
 
   [[nodiscard]] duration timeout() const { return function->source->spec.limits.timeout; }
 };
@@ -64,6 +67,11 @@ std::string describe_cycle(std::vector<std::string> keys) {
          "; each would wait for the next, so use send for one of them";
 }
 
+std::string queue_is_full() {
+  return fmt::format("{} calls, or {} MiB, wait for this key; try again later",
+                     key_queues::max_waiting, key_queues::max_waiting_bytes >> 20U);
+}
+
 ledger::repeat_key repeat_key_of(const function_call& call) {
   // A stored call's was used when it was accepted.
   return ledger::idempotency_key(
@@ -71,31 +79,16 @@ ledger::repeat_key repeat_key_of(const function_call& call) {
       call.attempt.number > 0 ? "" : find_header(call.headers, "Idempotency-Key"));
 }
 
-ledger::turn plan_for(function_call& call, const resolved_function& function) {
+ledger::turn plan_for(const function_call& call, const resolved_function& function) {
   const auto& keyed = function.source->spec.keyed;
   ledger::turn plan{.actor = {function_of(call), call.turn.key},
                     .attempt = call.attempt,
                     .reader = call.turn.reader,
                     .lifetime = keyed ? keyed->lifetime : 0s,
-                    .version = function.version ? function.version->meta.key.name : ""};
-  if (auto key = repeat_key_of(call); key.is != ledger::repeat_key::type::none) {
-    ledger::new_call same{.target = {},
-                          .request = {.method = call.method,
-                                      .path = call.path,
-                                      .mount = call.attempt.mount,
-                                      .body = std::move(call.body)},
-                          .reader = plan.reader,
-                          .key = std::move(key),
-                          .actor = call.turn.key};
-    plan.mark = ledger::mark_of(same);
-    call.body = std::move(same.request.body);
-  }
+                    .version = function.version ? ledger::code_of(*function.version) : ""};
+  plan.mark = ledger::mark_of(repeat_key_of(call), {plan.reader, call.turn.key, call.method,
+                                                    call.attempt.mount, call.path, call.body});
   return plan;
-}
-
-/// A stored call that gets 408 or 429 is made again, and would then make its changes twice.
-bool commits(const ledger::turn& plan, int status) {
-  return status < 500 && !(plan.is_stored() && (status == 408 || status == 429));
 }
 
 } // namespace
@@ -107,7 +100,6 @@ void runner::call(function_call wanted, call_service::listener then) {
     return around_.workers.call(std::move(wanted), std::move(then));
   const auto& spec = function->source->spec;
   const auto id = wanted.id;
-  const auto is_public = wanted.turn.is_public;
   if (!around_.submit)
     return tell(then, id, refusal(answered, 501, "no_ledger", no_ledger));
   try {
@@ -117,7 +109,7 @@ void runner::call(function_call wanted, call_service::listener then) {
       wanted.turn.key = value_of(key_of(spec.keyed.get(), wanted.headers, wanted.path));
     (void)repeat_key_of(wanted);
   } catch (const error& problem) {
-    return tell(then, id, refusal_for(failure_of(problem), false, is_public));
+    return tell(then, id, refusal_of_call(failure_of(problem), audience_of(wanted)));
   }
   if (spec.is_workflow() && kind == call_kind::plain)
     return start_run(std::move(wanted), then);
@@ -130,6 +122,7 @@ void runner::call(function_call wanted, call_service::listener then) {
 void runner::start_run(function_call wanted, const call_service::listener& then) {
   const ledger::turn plan{.actor = {}, .attempt = wanted.attempt};
   const auto id = wanted.id;
+  const auto told = audience_of(wanted);
   ledger::new_call run{.target = wanted.target.function,
                        .request = {},
                        .depth = wanted.attempt.depth,
@@ -145,7 +138,7 @@ void runner::start_run(function_call wanted, const call_service::listener& then)
       },
       [=](const std::optional<failure>& why) {
         tell(then, id,
-             why ? refusal_for(*why, false, false)
+             why ? refusal_of_call(*why, told)
                  : call_result{.disposition = answered,
                                .status = 202,
                                .headers = {{"Content-Type", "application/json"}},
@@ -174,34 +167,50 @@ void runner::enqueue(const turn_ptr& turn) {
   turn->key = turn->plan.actor.text();
   turn->as_sender = {turn->plan.actor.function, ledger::context_in(call.headers),
                      call.attempt.depth + 1};
-  if (const auto chain = take_header(call.headers, chain_header); !call.turn.identity.empty())
+  if (const auto chain = take_header(call.headers, chain_header); turn->is_for_client)
     turn->chain = chain_in(chain);
   key_queues::entry entry{turn->id, turn->key, call.body.size(), turn->chain};
 
   std::unique_lock lock{mutex_};
   const auto cycle = queues_.cycle_with(entry);
-  const auto is_admitted = cycle.empty() && queues_.has_room_for(entry);
-  if (is_admitted)
-    turns_[turn->id] = turn;
-  const auto is_first = is_admitted && queues_.join(std::move(entry));
+  // A key has only one stored call here at a time, and refusing that would pause other keys' too.
+  const auto has_room = turn->plan.is_stored() || queues_.has_room_for(entry);
+  if (!cycle.empty() || !has_room) {
+    lock.unlock();
+    return end(turn, has_room ? refusal(answered, 508, "call_cycle", describe_cycle(cycle))
+                              : refusal(not_sent, 429, "key_busy", queue_is_full()));
+  }
+  turns_[turn->id] = turn;
+  const auto is_first = queues_.join(std::move(entry));
   lock.unlock();
-
   if (is_first)
     begin(turn);
-  else if (!cycle.empty())
-    end(turn, refusal(answered, 508, "call_cycle", describe_cycle(cycle)));
-  else if (!is_admitted)
-    end(turn, refusal(not_sent, 429, "key_busy",
-                      fmt::format("{} calls, or {} MiB, wait for this key; try again later",
-                                  key_queues::max_waiting, key_queues::max_waiting_bytes >> 20U)));
 }
 
 void runner::begin(const turn_ptr& turn) {
-  turn->is_claimed = claims_.are_needed();
-  if (turn->is_claimed)
+  const auto has_company = claims_.are_needed();
+  std::unique_lock lock{mutex_};
+  const auto needs_claim = has_company || !expected_company_.expired();
+  turn->has_begun = true;
+  turn->is_claimed = needs_claim;
+  lock.unlock();
+  if (needs_claim)
     claims_.claim(turn->key, [this, turn] { read_state(turn); });
   else
     read_state(turn);
+}
+
+std::shared_ptr<void> runner::expect_company() {
+  const std::scoped_lock lock{mutex_};
+  auto expectation = std::make_shared<bool>();
+  expected_company_ = expectation;
+  for (const auto& [id, turn] : turns_) {
+    if (turn->has_begun && !turn->is_claimed) {
+      turn->is_claimed = true;
+      claims_.claim_free(turn->key);
+    }
+  }
+  return expectation;
 }
 
 void runner::read_state(const turn_ptr& turn) {
@@ -211,7 +220,7 @@ void runner::read_state(const turn_ptr& turn) {
       [=](ledger::transaction& records) { *start = ledger::begin_turn(records, turn->plan); },
       [=, this](const std::optional<failure>& why) {
         if (why)
-          finish(turn, refusal_for(*why, false, turn->is_public));
+          finish(turn, refusal_of_call(*why, turn->told));
         else if (start->answer)
           finish(turn, std::move(*start->answer));
         else
@@ -221,14 +230,15 @@ void runner::read_state(const turn_ptr& turn) {
 
 void runner::run(const turn_ptr& turn, ledger::turn_start start) {
   auto& call = turn->call;
-  if (const auto& pinned = start.actor.code; turn->plan.is_run() && !pinned.empty()) {
-    call.target.function.name = qualified(turn->plan.actor.function.name, pinned);
-    auto version = around_.find(call.target.function);
-    if (!version)
+  if (const auto& code = start.actor.code; turn->plan.is_run() && !code.empty()) {
+    const auto name = ledger::version_in(code);
+    call.target.function.name = qualified(turn->plan.actor.function.name, name);
+    auto pinned = around_.find(call.target.function);
+    if (!pinned || !pinned->version || ledger::code_of(*pinned->version) != code)
       return finish(turn, refusal(failed, 500, "turn_failed",
-                                  "the run's version " + pinned +
+                                  "the run's version " + name +
                                       " is gone; see 'troupe workflow runs retry --latest'"));
-    turn->function = std::move(version);
+    turn->function = std::move(pinned);
   }
   call.wants_answer = true;
   net::append_header(call.turn.head_lines, turn_header,
@@ -244,21 +254,23 @@ void runner::run(const turn_ptr& turn, ledger::turn_start start) {
 
 void runner::commit(const turn_ptr& turn, call_result answer) {
   const auto fail = [this, turn](const failure& why) {
-    auto result = refusal_for(why, true, turn->is_public);
+    auto result = refusal_of_commit(why, turn->told);
     if (result.status == 500)
       spdlog::warn("a turn of function {} has failed: {}", turn->plan.actor.function.text(),
                    valid_utf8(why.message));
     finish(turn, std::move(result));
   };
   const auto text = take_header(answer.headers, changes_header);
-  // The router has refused a stream, or an answer that is too large.
-  if (answer.disposition == failed && find_header(answer.headers, net::failure_header).empty() &&
-      answer.status < 500)
+  if (answer.disposition == failed && !find_header(answer.headers, net::refused_header).empty())
     return fail({errc::bad_request, answer.cause});
   const auto& plan = turn->plan;
-  if (answer.disposition != answered ||
-      !(commits(plan, answer.status) || (plan.is_run() && !text.empty())))
+  // Only a client takes a 4xx for an answer. Others repeat the call, or may later.
+  const auto commits =
+      answer.status < (turn->is_for_client ? 500 : 300) || (plan.is_run() && !text.empty());
+  if (answer.disposition != answered || !commits)
     return finish(turn, std::move(answer));
+  if (!turn->is_for_client && !plan.is_stored())
+    answer.status = 200; // Fission's queue triggers would repeat any other.
 
   auto read = attempt([&] {
     return text.empty()
@@ -278,7 +290,10 @@ void runner::commit(const turn_ptr& turn, call_result answer) {
     return finish(turn, std::move(answer));
 
   // The ledger keeps the order, so the next turn's read may join this commit's transaction.
-  const auto passes_early = turn->has_passed = !turn->is_claimed;
+  std::unique_lock lock{mutex_};
+  const auto passes_early = !turn->is_claimed;
+  lock.unlock();
+  turn->has_passed = passes_early;
   const auto held = std::make_shared<call_result>(std::move(answer));
   around_.submit(
       writes ? access::write : access::read, text.size() + held->body.size(),
@@ -300,7 +315,8 @@ void runner::pass(const turn_ptr& turn) {
     const auto now = around_.now();
     while (const auto id = queues_.pass(turn->key)) {
       const auto& first = turns_.at(*id);
-      if (now - std::exchange(first->since, now) <= 2 * first->timeout()) {
+      if (first->plan.is_stored() || now - first->since <= 2 * first->timeout()) {
+        first->since = now;
         next = first;
         break;
       }
@@ -315,7 +331,11 @@ void runner::pass(const turn_ptr& turn) {
 }
 
 void runner::finish(const turn_ptr& turn, call_result result) {
-  if (turn->is_claimed)
+  std::unique_lock lock{mutex_};
+  turn->has_begun = false;
+  const auto was_claimed = turn->is_claimed;
+  lock.unlock();
+  if (was_claimed)
     claims_.release(turn->key);
   if (!turn->has_passed)
     pass(turn);
@@ -332,15 +352,17 @@ void runner::end(const turn_ptr& turn, call_result result) {
 
 void runner::withdraw(call_id id) {
   std::unique_lock lock{mutex_};
-  const auto found = turns_.find(id);
-  const auto turn = found != turns_.end() ? found->second : nullptr;
-  const auto was_waiting = turn && queues_.leave(turn->key, id);
-  const auto is_elsewhere = !turn && at_owners_.erase(id) > 0;
+  if (const auto found = turns_.find(id); found != turns_.end()) {
+    const auto turn = found->second;
+    const auto was_waiting = queues_.leave(turn->key, id);
+    lock.unlock();
+    return was_waiting ? end(turn, {.cause = "the call was withdrawn"})
+                       : around_.workers.withdraw(id);
+  }
+  // Forgotten at once, since the peers actor hands a withdrawal back if the call is not elsewhere.
+  const auto is_elsewhere = at_owners_.erase(id) > 0;
   lock.unlock();
-  if (was_waiting)
-    end(turn, {.cause = "the call was withdrawn"});
-  else
-    (is_elsewhere ? around_.owners : around_.workers).withdraw(id);
+  (is_elsewhere ? around_.owners : around_.workers).withdraw(id);
 }
 
 std::size_t runner::open_turns() const {

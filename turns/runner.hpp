@@ -49,6 +49,10 @@ public:
   [[nodiscard]] std::size_t open_turns() const;
   [[nodiscard]] std::vector<live_key> live_keys() const;
 
+  /// Before a successor is started. Turns that are under way claim their keys, and so do all that
+  /// begin while the result lives.
+  [[nodiscard]] std::shared_ptr<void> expect_company();
+
   /// Before its surroundings end.
   void stop() { claims_.stop(); }
 
@@ -74,6 +78,7 @@ private:
   key_queues queues_;
   std::unordered_map<call_id, turn_ptr> turns_;
   std::set<call_id> at_owners_;
+  std::weak_ptr<void> expected_company_;
 };
 
 } // namespace troupe::turns

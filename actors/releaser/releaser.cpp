@@ -118,7 +118,7 @@ private:
         });
     };
     if (ledger_.has_runs)
-      ledger_.has_runs(function, version->meta.key.name, then);
+      ledger_.has_runs(version, then);
     else
       then(false);
   }

@@ -26,23 +26,19 @@ bool admits(const actor_filter& filter, std::string_view node, const actor_entry
 
 json::object entry_for(std::string_view node, actor_entry& one) {
   const auto& stats = one.stats();
+  const auto figures = one.figures.value_or(
+      mailbox_figures{stats.mailbox_depth(), stats.handled(), stats.busy_for()});
   json::object entry{{"node", node},
                      {"kind", one.actor.kind},
                      {"name", one.actor.name},
                      {"parent", one.parent},
                      {"children", one.children},
                      {"restarts", one.actor.restarts},
-                     {"mailbox", stats.mailbox_depth()},
-                     {"handled", stats.handled()},
-                     {"busyMs", in_milliseconds(stats.busy_for())},
+                     {"mailbox", figures.depth},
+                     {"handled", figures.handled},
+                     {"busyMs", in_milliseconds(figures.busy_for)},
                      {"stuck", one.is_stuck()},
                      {"state", std::move(one.state)}};
-  if (one.actor.kind == "key") {
-    for (const auto* figure : {"mailbox", "handled", "busyMs"}) {
-      entry.at(figure) = value_at(entry, {"state", figure});
-      object_at(entry, {"state"}).erase(figure);
-    }
-  }
   if (!one.error.empty())
     entry["error"] = valid_utf8(one.error);
   return entry;
@@ -53,10 +49,8 @@ void add_keys(const context& api, std::vector<actor_entry>& actors) {
   std::vector<actor_entry> keys;
   for (auto& [name, waiting, turns, busy_for, start] : api.config.turns->live_keys()) {
     auto& state = keys.emplace_back(actor_entry{{"key", name, 0, {}}, "router", 2, 0, true}).state;
-    state = {{"mailbox", waiting},
-             {"handled", turns},
-             {"busyMs", in_milliseconds(busy_for)},
-             {"phase", start ? "running" : "reading"}};
+    keys.back().figures = {waiting, turns, busy_for};
+    state["phase"] = start ? "running" : "reading";
     if (!start)
       continue;
     state["version"] = start->actor.version;
@@ -65,7 +59,9 @@ void add_keys(const context& api, std::vector<actor_entry>& actors) {
     if (start->fields)
       state["values"] = object_of_texts(*start->fields);
   }
-  std::ranges::sort(keys, {}, [](const actor_entry& one) { return one.actor.name; });
+  std::ranges::sort(keys, [](const actor_entry& a, const actor_entry& b) { // Hot ones first.
+    return std::tie(b.figures->depth, a.actor.name) < std::tie(a.figures->depth, b.actor.name);
+  });
   const auto last_of_router = std::find_if(actors.rbegin(), actors.rend(), [](const auto& one) {
     return one.actor.kind == "router" || one.parent == "router";
   });

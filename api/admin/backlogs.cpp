@@ -3,6 +3,7 @@
 #include "api/admin/exposition.hpp"
 #include "api/admin/handlers.hpp"
 #include "base/text.hpp"
+#include "ledger/runs.hpp"
 
 namespace troupe::api {
 
@@ -82,6 +83,17 @@ outcome<views> read_backlogs(const context& api, const object_key& function) {
         [function](ledger::transaction& records) { return list_backlogs(records, function); },
         view_limit);
   });
+}
+
+bool may_have_runs(const context& api, const version_ptr& version) {
+  if (api.config.ledger == nullptr || !version->spec.snapshot.is_workflow())
+    return false;
+  return attempt([&] {
+           return api.config.ledger->run(
+               ledger::access::read,
+               [version](ledger::transaction& records) { return has_runs(records, *version); },
+               view_limit);
+         }) != outcome<bool>{false};
 }
 
 void serve_backlogs(const context& api, request& call) {

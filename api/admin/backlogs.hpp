@@ -17,4 +17,7 @@ class exposition;
 
 void write_backlogs(const context& api, exposition& out);
 
+/// Whether a workflow's run needs the version. It may, as long as the ledger cannot tell.
+[[nodiscard]] bool may_have_runs(const context& api, const version_ptr& version);
+
 } // namespace troupe::api

@@ -19,7 +19,8 @@ object_key function_in(const request& call) {
 
 ledger::field_query query_in(const request& call, std::int64_t usual_limit) {
   return {valid_utf8(call.parameter("prefix")), valid_utf8(call.parameter("after")),
-          static_cast<std::uint64_t>(call.count("limit", usual_limit, max_page))};
+          static_cast<std::uint64_t>(call.count("limit", usual_limit, max_page)), true,
+          valid_utf8(call.parameter("field"))};
 }
 
 json::object entry_for(const ledger::actor_record& actor) {
@@ -68,19 +69,14 @@ void serve_key(const context& api, request& call) {
   check_right_to_state(call);
   call.respond(ledger_of(api).run(
       access::read, [id = actor_id{function_in(call), valid_utf8(call.required("key"))},
-                     name = valid_utf8(call.parameter("field")),
                      query = query_in(call, max_page)](ledger::transaction& records) {
         const auto actor = read_actor(records, id);
         if (actor.serial == 0 || has_expired(records, actor))
           throw ledger::refusal{errc::not_found, "the function '" + id.function.name +
                                                      "' has no key '" + id.key + "'"};
-        ledger::field_page page;
-        if (name.empty())
-          page = read_fields(records, actor, query);
-        else if (auto value = read_field(records, actor, name))
-          page.fields[name] = std::move(*value);
-        else
-          throw ledger::refusal{errc::not_found, "the key has no field '" + name + "'"};
+        const auto page = read_fields(records, actor, query);
+        if (!query.name.empty() && page.fields.empty())
+          throw ledger::refusal{errc::not_found, "the key has no field '" + query.name + "'"};
         auto entry = entry_for(actor);
         entry["state"] = object_of_texts(page.fields);
         entry["more"] = page.has_more;
@@ -105,6 +101,9 @@ void serve_holdings(const context& api, request& call) {
 
 void delete_keys(const context& api, request& call) {
   const auto function = function_in(call);
+  if (call.who().is == net::api_caller::type::session)
+    throw error{errc::forbidden,
+                call.who().name + " may not delete state; use 'troupe key delete'"};
   std::size_t count = 0;
   if (!call.flag("all")) {
     count = ledger_of(api).run(access::write,

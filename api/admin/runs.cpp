@@ -61,7 +61,7 @@ whole_run read_run(ledger::transaction& records, const actor_id& id) {
   whole_run run{get_run(records, id), {}, {}};
   const auto serial = run.view.call.serial;
   run.view.request = records.find<ledger::request_record>("WHERE serial = ?1", {serial});
-  run.view.answer = records.find<ledger::answer_record>("WHERE serial = ?1", {serial});
+  run.view.answer = find_answer(records, run.view.call);
   run.history = read_actor(records, {run.view.from.function, id.key});
   run.fields = read_all_fields(records, run.history);
   return run;
@@ -77,7 +77,7 @@ json::object record_for(const std::string& text, bool shows_state) {
         (shows_state && name == "error"))
       record[name] = value;
     else if (shows_state && is_any_of(name, {"result", "value"}))
-      record[name] = to_compact_json(value);
+      record[name] = member_text(text, name);
   }
   return record;
 }
@@ -97,7 +97,7 @@ json::object describe(const whole_run& run, bool shows_state) {
   }
   entry["steps"] = std::move(steps);
   entry["signals"] = std::move(signals);
-  entry["version"] = run.history.code;
+  entry["version"] = ledger::version_in(run.history.code);
   entry["isCancelling"] = run.view.call.is_open() && run.fields.contains(ledger::cancel_field);
   entry["hidesState"] = !shows_state;
   if (shows_state && run.view.request)

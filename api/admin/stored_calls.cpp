@@ -154,24 +154,24 @@ void serve_stored_calls(const context& api, request& call) {
 
 void serve_stored_call(const context& api, request& call) {
   const auto id = call.parameter("id");
-  const auto found = ledger_of(api).run(access::read, [id, ns = call.parameter("namespace"),
-                                                       may_read_state = call.who().may_read_state](
-                                                          ledger::transaction& records) {
-    auto view = find_call(records, ns, own_id(id));
-    if (view && (may_read_state || view->from.trigger != runs_backlog)) {
-      view->request =
-          records.find<ledger::request_record>("WHERE serial = ?1", {view->call.serial});
-      view->answer = records.find<ledger::answer_record>("WHERE serial = ?1", {view->call.serial});
-    }
-    return view;
-  });
+  const auto found = ledger_of(api).run(
+      access::read, [id, ns = call.parameter("namespace"),
+                     may_read_state = call.who().may_read_state](ledger::transaction& records) {
+        auto view = find_call(records, ns, own_id(id));
+        if (view && (may_read_state || view->call.actor.empty())) {
+          view->request =
+              records.find<ledger::request_record>("WHERE serial = ?1", {view->call.serial});
+          view->answer = find_answer(records, view->call);
+        }
+        return view;
+      });
   if (!found)
     throw error{errc::not_found,
                 "there is no stored call '" + id + "' in this namespace, or it has expired"};
   if (is_for_dead_letters(call) && found->call.state != call_state::dead)
     throw error{errc::not_found, "the call '" + id + "' is no dead letter; see 'troupe call show'"};
   auto entry = entry_for(*found);
-  if (found->from.trigger == runs_backlog)
+  if (!found->call.actor.empty())
     entry["hidesState"] = !call.who().may_read_state;
   call.respond(entry);
 }

@@ -1,4 +1,5 @@
 // A function's versions, its release under way, and rollbacks.
+#include "api/admin/backlogs.hpp"
 #include "api/admin/handlers.hpp"
 #include "api/admin/listings.hpp"
 #include "api/other_nodes.hpp"
@@ -158,7 +159,7 @@ void serve_versions(const context& api, request& call) {
             {"packageDigest", version->spec.package_digest},
             {"rollbackOf", version->spec.record.rollback_of},
             {"aliases", std::move(aliases)},
-            {"isInUse", history.needs(version)},
+            {"isInUse", history.needs(version) || may_have_runs(api, version)},
             {"canRollBack", can_roll_back_to(version, history)}});
     before = std::move(stored);
   }

@@ -41,7 +41,7 @@ net::answer state_answer(int status, const ledger::call_record& call) {
 
 net::answer last_answer(ledger::transaction& records, const ledger::call_record& call,
                         bool has_own_cors) {
-  auto stored = records.find<ledger::answer_record>("WHERE serial = ?1", {call.serial});
+  auto stored = find_answer(records, call);
   // The cause may quote the function's code or data, so only administrators see it.
   if (!stored)
     return net::ledger_refusal(502, "no_answer",

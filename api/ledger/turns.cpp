@@ -33,26 +33,20 @@ std::string name_in(ledger_exchange& exchange, std::string_view parameter) {
 }
 
 void read_fields(ledger_exchange& exchange, const actor_id& actor, std::uint64_t version) {
-  exchange.submit(
-      ledger::access::read, 0,
-      [actor, version, memory = exchange.request.memory, name = name_in(exchange, "name"),
-       query = ledger::field_query{name_in(exchange, "prefix"), name_in(exchange, "after"),
-                                   exchange.limit(max_page, max_page),
-                                   exchange.parameter("values") != "false"}](
-          ledger::transaction& records) {
-        const auto found = actor_at(records, actor, version);
-        ledger::field_page page;
-        if (name.empty())
-          page = read_fields(records, found, query);
-        else if (auto value =
-                     found.field_count > 0 ? read_field(records, found, name) : std::nullopt)
-          page.fields[name] = std::move(*value);
-        auto reply = json_answer(200, {{"fields", object_of_texts(page.fields)},
-                                       {"more", page.has_more},
-                                       {"last", page.last()}});
-        need_memory(*memory, reply.body.size());
-        return reply;
-      });
+  exchange.submit(ledger::access::read, 0,
+                  [actor, version, memory = exchange.request.memory,
+                   query = ledger::field_query{
+                       name_in(exchange, "prefix"), name_in(exchange, "after"),
+                       exchange.limit(max_page, max_page), exchange.parameter("values") != "false",
+                       name_in(exchange, "name")}](ledger::transaction& records) {
+                    const auto page =
+                        read_fields(records, actor_at(records, actor, version), query);
+                    auto reply = json_answer(200, {{"fields", object_of_texts(page.fields)},
+                                                   {"more", page.has_more},
+                                                   {"last", page.last()}});
+                    need_memory(*memory, reply.body.size());
+                    return reply;
+                  });
 }
 
 void commit_checkpoint(ledger_exchange& exchange, const actor_id& run, std::uint64_t version,

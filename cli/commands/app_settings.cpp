@@ -117,7 +117,10 @@ bool is_app(const json::object& function) {
   return handler != nullptr && handler->is_app();
 }
 
-json::array methods_of_apps() {
+json::array usual_methods(const json::object& function) {
+  // Otherwise a crawler's GET would start a run.
+  if (text_at(function, {"spec", "handler"}) == "workflow")
+    return {"POST"};
   return json::array(http_methods.begin(), http_methods.end());
 }
 

@@ -20,8 +20,6 @@ void store_volume(const std::string& given, json::object& spec);
 
 /// Whether the function's routes should take every method, unless they name some.
 [[nodiscard]] bool is_app(const json::object& function);
-[[nodiscard]] json::array methods_of_apps();
-
 /// What `--handler` or `--workflow` says. Empty without either.
 [[nodiscard]] std::string chosen_handler(const arguments& args);
 
@@ -30,5 +28,8 @@ void store_keys(const arguments& args, json::object& spec);
 
 /// Whether the function is keyed or a workflow.
 [[nodiscard]] bool takes_turns(const json::object& function);
+
+/// For a route to an app that names none.
+[[nodiscard]] json::array usual_methods(const json::object& function);
 
 } // namespace troupe::cli

@@ -150,6 +150,7 @@ void destroy(const arguments& args) {
     deletions.add(std::move(owned));
   }
   const auto is_dry_run = args.is_on("dry-run");
+  deletions.refuse_to_remove_state();
   if (!is_dry_run)
     refuse_if_any(deletions.carry_out(), "not all was deleted");
   if (!deletions.report(is_dry_run))

@@ -8,6 +8,7 @@
 #include "cli/commands/usage_columns.hpp"
 #include "cli/objects/builds.hpp"
 #include "cli/objects/environments.hpp"
+#include "messages/stored_calls.hpp"
 
 #include "cli/objects/releases.hpp"
 #include <fmt/core.h>
@@ -202,11 +203,14 @@ void print_backlogs(const client& node, const std::string& function) {
   const auto view = json_or_null(response.read_body(1U << 20U));
   for (const auto& one : items_at(view, {"backlogs"})) {
     const auto trigger = text_at(one, {"trigger"});
-    print_fact("Stored calls:",
+    const auto is_own = trigger == alarms_backlog || trigger == runs_backlog;
+    print_fact(!is_own                   ? "Stored:"
+               : trigger == runs_backlog ? "Runs:"
+                                         : "Alarms:",
                fmt::format("{} waiting, {} running, {}{}", number_at(one, {"waiting"}),
                            number_at(one, {"running"}),
                            counted(number_at(one, {"deadLetters"}), "dead letter"),
-                           trigger.empty() ? "" : ", from the trigger " + trigger));
+                           trigger.empty() || is_own ? "" : ", from the trigger " + trigger));
   }
 }
 
@@ -217,6 +221,7 @@ void describe(const arguments& args) {
   const auto view = node.fetch({.target = view_path(node, args)});
   if (!print_document(args, view)) {
     print_verdict(node, view);
+    print_fact("Key from:", text_at(view, {"keyFrom"}));
     print_figures(view);
     print_backlogs(node, args.text("name"));
     print_parts(view);

@@ -62,7 +62,7 @@ flags invocation_flags() {
                 "spec.state.maxValueBytes"},
                {"state-ttl", takes::text, "How long a key lasts, unless its write says [for ever]",
                 "", "spec.state.defaultTTL"}} +
-         unsupported("any worker may get a call, so keep what calls share in the state API",
+         unsupported("any worker may get a call; --key-from gives each key its own state and order",
                      takes::text, {"state-sticky-source", "state-sticky-name"});
 }
 

@@ -126,11 +126,11 @@ void warn_of_conflict(const client& node, const std::string& name) {
 }
 
 json::object draft_route(const arguments& args, const client& node, const std::string& name,
-                         json::object function_reference, bool calls_app) {
+                         json::object function_reference, const json::object& function) {
   auto trigger = node.draft(kind::http_trigger, name);
   store_settings(args, trigger);
-  if (calls_app && !args.has("method"))
-    object_at(trigger, {"spec"})["methods"] = methods_of_apps();
+  if (is_app(function) && !args.has("method"))
+    object_at(trigger, {"spec"})["methods"] = usual_methods(function);
   object_at(trigger, {"spec"})["functionref"] = std::move(function_reference);
   store_callee(args, node, trigger);
   node.check(kind::http_trigger, trigger);
@@ -156,8 +156,9 @@ void create(const arguments& args) {
   const auto name = args.has("name") ? args.text("name") : random_uuid();
   auto reference = function_reference(args, node);
   const auto function = node.find(kind::function, comma_separated(args, "function").front());
-  create_object(node, kind::http_trigger, noun,
-                draft_route(args, node, name, std::move(reference), function && is_app(*function)));
+  create_object(
+      node, kind::http_trigger, noun,
+      draft_route(args, node, name, std::move(reference), function.value_or(json::object{})));
   if (node.specs() == nullptr)
     warn_of_conflict(node, name);
 }
@@ -181,7 +182,8 @@ void update(const arguments& args) {
 flags path_flags() {
   return flags{{"url", takes::text, "A path, which may hold {name} and {name:regex}"},
                {"prefix", takes::text, "A path, and everything below it"},
-               {"method", takes::texts, "An HTTP method; an app gets all by default", "GET"}} +
+               {"method", takes::texts,
+                "An HTTP method; by default an app gets all, and a workflow POST", "GET"}} +
          access_flags();
 }
 
@@ -189,7 +191,7 @@ std::optional<json::object> draft_function_route(const arguments& args, const cl
                                                  const json::object& function) {
   if (args.has("url") || args.has("prefix"))
     return draft_route(args, node, random_uuid(), {{"type", "name"}, {"name", name_of(function)}},
-                       is_app(function));
+                       function);
   for (const auto& one : path_flags())
     if (args.has(one.name()))
       refuse("--" + one.name() + " needs --url or --prefix");

@@ -187,6 +187,7 @@ void destroy(const arguments& args) {
     else if (!args.is_on("force"))
       deletions.add({rollout::action::remove, what, *stored});
   }
+  deletions.refuse_to_remove_state();
   refuse_if_any(deletions.carry_out(), "not all was deleted");
   if (!deletions.report(false))
     say("Nothing to delete.");

@@ -94,6 +94,8 @@ void list(const arguments& args) {
                                             percent_encode(args.text("workflow")),
                                             percent_encode(args.text("state"))),
                                 "runs");
+  if (runs.empty() && !is_everywhere && args.has("workflow"))
+    (void)node.get(kind::function, args.text("workflow"));
   if (!print_document(args, runs))
     print_table(runs,
                 (is_everywhere ? columns{field_column("NAMESPACE", "namespace")} : columns{}) +

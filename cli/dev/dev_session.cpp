@@ -204,7 +204,7 @@ void dev_session::apply(const std::vector<spec_object>& objects, bool deletes) c
   specs.objects = objects;
   auto options = options_for_projects();
   options.deletes = deletes;
-  options.is_quiet = true;
+  options.is_quiet = options.keeps_state = true;
   spec_application{options, node_, std::move(specs)}.carry_out();
 }
 

@@ -347,10 +347,13 @@ std::vector<std::string> rollout::carry_out(const interruption& check) {
   return {};
 }
 
-void rollout::remove_all() {
+void rollout::refuse_to_remove_state() const {
   for (const auto& one : steps_)
     if (one.what == kind::function && one.does == action::remove)
       refuse_if_it_has_state(node_.in(key_of(one.object).ns), one.object);
+}
+
+void rollout::remove_all() {
   std::map<std::string, std::map<std::pair<kind, std::string>, std::string>> used; // By namespace.
   for (const auto& info : std::views::reverse(all_kinds())) {
     for (auto& one : steps_) {

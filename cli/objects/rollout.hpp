@@ -31,6 +31,9 @@ public:
   void add(step next) { steps_.push_back(std::move(next)); }
   [[nodiscard]] const std::vector<step>& steps() const { return steps_; }
 
+  /// Throws if a step would remove a function that has state.
+  void refuse_to_remove_state() const;
+
   /// Writes each object after those that it refers to, and deletes in the opposite order. A serving
   /// trigger is moved, and anything deleted, only once the new code has loaded. Returns why any
   /// objects were left unchanged.

@@ -67,7 +67,8 @@ private:
     store_keys(args_, object_at(function, {"spec"}));
     store_function_settings(args_, node_, function);
     choose_time_limit(function);
-    auto route = route_from_flags(args_, node_, last_deployed(kind::http_trigger));
+    auto route =
+        route_from_flags(args_, node_, last_deployed(kind::http_trigger), usual_methods(function));
     result_.functions.push_back({{std::move(function), origin},
                                  {{kind::http_trigger, {std::move(route), "route " + file_.name}}},
                                  describe(entry)});
@@ -81,9 +82,10 @@ private:
       const auto entry = add_code(function, settings, origin);
       store_settings(settings, object_at(function, {"spec"}));
       choose_time_limit(function);
-      result_.functions.push_back({{std::move(function), origin},
-                                   triggers_from_file(*file_.source, name, settings, node_),
-                                   describe(entry)});
+      auto triggers =
+          triggers_from_file(*file_.source, name, settings, node_, usual_methods(function));
+      result_.functions.push_back(
+          {{std::move(function), origin}, std::move(triggers), describe(entry)});
     } catch (const error& problem) {
       if (problem.code() != errc::bad_request)
         throw;

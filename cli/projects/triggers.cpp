@@ -39,9 +39,9 @@ json::object draft_trigger(const client& node, kind what, const std::string& fun
   return trigger;
 }
 
-json::object route_spec(const json::value& given, const json::object& settings,
-                        const client& node) {
-  json::object spec{{"methods", methods_of_apps()}};
+json::object route_spec(const json::value& given, const json::object& settings, const client& node,
+                        const json::array& methods) {
+  json::object spec{{"methods", methods}};
   const auto& route = members_at(given, {});
   if (given.is_object() && route.contains("url") == route.contains("prefix"))
     refuse("a route needs either a url or a prefix");
@@ -70,13 +70,13 @@ json::object timer_spec_from(const json::value& given) {
 
 } // namespace
 
-json::object route_from_flags(const arguments& args, const client& node, json::object route) {
+json::object route_from_flags(const arguments& args, const client& node, json::object route,
+                              const json::array& methods) {
   const auto name = name_of(route);
   auto& spec = object_at(route, {"spec"});
   if (spec.empty())
-    spec = {{"prefix", "/"},
-            {"methods", methods_of_apps()},
-            {"functionref", {{"type", "name"}, {"name", name}}}};
+    spec = {
+        {"prefix", "/"}, {"methods", methods}, {"functionref", {{"type", "name"}, {"name", name}}}};
   if (args.has("prefix"))
     spec["prefix"] = as_path(args.text("prefix"));
   if (args.has("host"))
@@ -88,7 +88,8 @@ json::object route_from_flags(const arguments& args, const client& node, json::o
 }
 
 std::vector<spec_object> triggers_from_file(const document& file, const std::string& function,
-                                            const json::object& settings, const client& node) {
+                                            const json::object& settings, const client& node,
+                                            const json::array& methods) {
   std::vector<spec_object> triggers;
   for (const auto& [what, list] :
        {std::pair{kind::http_trigger, "routes"}, {kind::time_trigger, "timers"}})
@@ -96,7 +97,7 @@ std::vector<spec_object> triggers_from_file(const document& file, const std::str
       triggers.push_back(
           {what,
            {draft_trigger(node, what, function,
-                          what == kind::http_trigger ? route_spec(given, settings, node)
+                          what == kind::http_trigger ? route_spec(given, settings, node, methods)
                                                      : timer_spec_from(given)),
             file.origin_of(fmt::format("functions.{}.{}[{}]", function, list, i++))}});
   return triggers;

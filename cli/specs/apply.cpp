@@ -168,6 +168,8 @@ void spec_application::carry_out(const interruption& check) {
   const auto is_dry_run = options_.is_dry_run;
   std::vector<std::string> problems;
 
+  if (!options_.keeps_state)
+    changes_.refuse_to_remove_state();
   if (!is_dry_run) {
     for (const auto& [name, archive] : archives_)
       archive.store(node_);

@@ -18,6 +18,7 @@ struct apply_options {
   bool is_dry_run = false;
   bool zips_lone_files = false;
   bool is_quiet = false;
+  bool keeps_state = false; ///< A function that has state may be deleted, and leaves that behind.
   const char* refusal = "the specs have errors, and nothing was applied";
   const char* build_failure = "the specs are applied, but not all could be built";
 

@@ -50,6 +50,8 @@ enum class call_error : std::uint8_t {
 
 /// In the result of a client's turn that has failed: the number of its `call_error`.
 inline constexpr std::string_view failure_header = "X-Troupe-Failure";
+/// In the result of a turn whose answer cannot be held back: a stream, or one that is too large.
+inline constexpr std::string_view refused_header = "X-Troupe-Refused";
 
 struct error_form {
   int status;

@@ -106,6 +106,8 @@ relay::status http1_relay::read_head() {
     backend_->consume(consumed);
     if (state == parse_status::incomplete && !backend_->input_ended())
       return status::running;
+    if (state == parse_status::too_large && client_->refuse_large_response_head())
+      return status::answered;
     // Closing is a fair answer to half a request.
     if (state != parse_status::complete)
       return request_cut_ ? status::answered : status::no_answer;

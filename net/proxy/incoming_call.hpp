@@ -80,6 +80,8 @@ public:
   /// Agrees to a WebSocket, and returns the caller's channel. Null if the caller has none.
   [[nodiscard]] virtual channel* begin_upgrade(const message_head& /*response*/) { return nullptr; }
 
+  /// Returns false if that is to count as a broken worker.
+  [[nodiscard]] virtual bool refuse_large_response_head() { return false; }
   /// If a response has begun, it is cut off instead.
   virtual void fail(const call_failure& why) = 0;
   /// Ends the response so that the caller cannot take it for complete.

@@ -111,13 +111,18 @@ void ledger_relay::submit(time_point now) {
 void ledger_relay::pass_on(const call_result& result) {
   if (const auto what = parse_integer<std::uint8_t>(find_header(result.headers, failure_header));
       what && result.disposition != call_disposition::answered)
-    return client_.fail({static_cast<call_error>(*what), result.cause});
+    return client_.fail(
+        {std::min(static_cast<call_error>(*what), call_error::client_disconnect), result.cause});
   if (result.status == 0)
     return client_.respond(ledger_unavailable(
         result.disposition == call_disposition::not_sent
             ? "the key's router did not take the call; try again"
             : "the key's router was lost, so the turn may or may not have been committed; repeat "
               "it only with an Idempotency-Key"));
+  if (!memory_->grow_to(result.body.size()))
+    return client_.respond(ledger_unavailable(
+        "the turn has ended, but too many large answers are on their way to pass its own on; "
+        "repeat it only with an Idempotency-Key"));
   message_head head;
   head.status = result.status;
   head.reason = reason_phrase(result.status);

@@ -114,8 +114,8 @@ void trigger_call::wake() {
 void trigger_call::begin_response(const message_head& response) {
   note_response(response.status);
   if (is_turn() && response.find("Content-Type").starts_with("text/event-stream"))
-    return conclude(call_disposition::failed, "a keyed function cannot stream, since its answer is "
-                                              "held back until its state is stored");
+    return refuse_answer("a keyed function cannot stream, since its answer is "
+                         "held back until its state is stored");
   if (!wanted_.wants_answer)
     return;
   for (const auto& [name, value, is_hop_by_hop] : response.headers)
@@ -137,8 +137,7 @@ void trigger_call::continue_response(std::string_view bytes) {
 
 void trigger_call::end_response(std::string_view /*trailers*/) {
   if (wanted_.wants_answer && is_answer_cut_)
-    conclude(call_disposition::failed,
-             fmt::format("the answer is over {} MiB", max_answer_bytes >> 20U));
+    refuse_answer(fmt::format("the answer is over {} MiB", max_answer_bytes >> 20U));
   else
     conclude(call_disposition::answered, raised());
 }
@@ -158,6 +157,18 @@ void trigger_call::fail(const call_failure& why) {
   conclude(
       why.may_have_run ? after_sending : call_disposition::not_sent,
       fmt::format("{}{}{}", form.reason, why.detail.empty() ? "" : ": ", valid_utf8(why.detail)));
+}
+
+bool trigger_call::refuse_large_response_head() {
+  if (is_turn())
+    refuse_answer(changes_too_large());
+  return is_turn();
+}
+
+void trigger_call::refuse_answer(std::string why) {
+  if (is_turn())
+    result_.headers = {{std::string{refused_header}, "1"}};
+  conclude(call_disposition::failed, std::move(why));
 }
 
 void trigger_call::note_failure(call_error what) {

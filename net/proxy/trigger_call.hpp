@@ -23,11 +23,13 @@ private:
   void end_response(std::string_view trailers) override;
   void fail(const call_failure& why) override;
   void cut_off() override;
+  bool refuse_large_response_head() override;
   void wake() override;
 
   [[nodiscard]] bool is_turn() const { return !wanted_.turn.head_lines.empty(); }
   /// Then the node that has the client logs the call, and words its failure.
   [[nodiscard]] bool is_for_client() const { return !wanted_.turn.identity.empty(); }
+  void refuse_answer(std::string why);
   void note_failure(call_error what);
 
   /// Returns the size of the headers.

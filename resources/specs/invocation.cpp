@@ -103,7 +103,7 @@ std::shared_ptr<const state_spec> read_state(const field& json, const object_met
   read_count(json["maxValueBytes"], max_stored_body_bytes, state.max_value_bytes);
   read_count(json["maxKeys"], max_count, state.max_keys);
   json["backend"].ignored_if_set("has no effect: state is kept in the ledger");
-  json["sticky"].ignored_if_set("has no effect: any worker may get a call");
+  json["sticky"].ignored_if_set("has no effect: any worker may get a call; see spec.keyed");
   return std::make_shared<const state_spec>(std::move(state));
 }
 

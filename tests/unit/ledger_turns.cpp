@@ -31,7 +31,7 @@ struct open_turn {
   open_turn(rig& ledger, const taken_call& taken, const std::string& version = "v1")
       : it{ledger}, plan{.actor = {taken.from.function, taken.call.turn.key},
                          .attempt = taken.call.attempt,
-                         .version = version} {}
+                         .version = version + '@'} {}
 
   void commit(const std::string& members) const {
     it.commit([&, changes = changes_in(members)](transaction& records) {
@@ -73,7 +73,9 @@ void send_signal(rig& it) {
 }
 
 bool needs(rig& it, const std::string& version) {
-  return it.commit([&](transaction& records) { return has_runs(records, rig::key("f"), version); });
+  function_version named;
+  named.meta.key = rig::key(version);
+  return it.commit([&](transaction& records) { return has_runs(records, named); });
 }
 
 constexpr const char* keyed = R"("keyed": {"from": "header:K"})";
@@ -135,6 +137,12 @@ CAF_TEST(large_state_is_read_in_pages_and_keeps_its_size_right) {
     next.commit(R"("delete": ["a", "b", "absent"], "set": {"b": "2", "c": "3"})");
     const open_turn last{it, "k"};
     CAF_CHECK(last.start.actor.bytes == 4 && last.start.actor.field_count == 2);
+
+    std::string many = R"("delete": ["c")";
+    for (int number = 0; number < 300; ++number)
+      many += R"(, "a)" + std::to_string(number) + '"';
+    last.commit(many + ']');
+    CAF_CHECK((open_turn{it, "k"}.start.actor.bytes == 2));
   });
 }
 
@@ -176,6 +184,47 @@ CAF_TEST(an_alarm_that_is_replaced_never_fires_and_one_outlasts_an_outage) {
     open_turn{it, it.take("f", alarms_backlog).at(0)}.commit("");
     CAF_CHECK(it.take("f", alarms_backlog).empty());
     CAF_CHECK_EQUAL(it.rows_in("troupe_actors"), 0U);
+  });
+}
+
+CAF_TEST(an_alarm_that_is_redriven_leaves_the_keys_next_one) {
+  on_both([](rig& it) {
+    it.now = wall_now();
+    open_turn{it, "k"}.commit(alarm_in(it, 0s));
+    const auto dead = it.take("f", alarms_backlog).at(0);
+    it.answer(dead, 400);
+    CAF_CHECK(it.take("f", alarms_backlog).empty());
+    open_turn{it, "k"}.commit(alarm_in(it, 1h));
+    CAF_CHECK(it.change(dead.call.attempt.call.substr(id_prefix.size()), redrive));
+    open_turn{it, it.take("f", alarms_backlog).at(0)}.commit("");
+    CAF_CHECK((open_turn{it, "k"}.start.actor.alarm == it.now + 1h));
+  });
+}
+
+CAF_TEST(a_key_and_a_run_never_share_their_state) {
+  on_both([](rig& it) {
+    open_turn{it, "k"}.commit(R"("set": {"n": "1"})");
+    it.declare("f", workflow);
+    CAF_CHECK(thrown_by([&] { send(it, "k"); }).code == errc::bad_request);
+    send(it, "r");
+    resume(it).commit(waits);
+    CAF_CHECK(thrown_by([&] { open_turn{it, "r"}; }).code == errc::conflict);
+  });
+}
+
+CAF_TEST(a_workflow_that_is_a_destination_tells_its_own_only_at_its_end) {
+  on_both([](rig& it) {
+    const auto to = [](const std::string& name) {
+      return R"("invocation": {"onSuccess": {"function": {"name": ")" + name + "\"}}}";
+    };
+    it.declare("f", to("w"));
+    it.declare("w", to("last") + ", " + workflow);
+    it.store("");
+    it.attempt_one(200);
+    const auto run = resume(it, "w");
+    CAF_CHECK(it.take("last").empty());
+    run.commit(succeeds);
+    CAF_CHECK_EQUAL(it.take("last").size(), 1U);
   });
 }
 
@@ -233,7 +282,7 @@ CAF_TEST(a_run_needs_the_version_of_its_first_step_until_it_is_over) {
     };
     CAF_CHECK(needs(it, "v1"));
     const auto second = retry(false);
-    CAF_CHECK(second.start.actor.code == "v1");
+    CAF_CHECK(second.start.actor.code == "v1@");
     second.commit(fails);
     const auto third = retry(true);
     CAF_CHECK(!needs(it, "v1") && needs(it, "v2"));
@@ -288,7 +337,7 @@ CAF_TEST(a_dump_carries_state_alarms_and_runs) {
     copy.now = it.now;
     copy.import_all(it.export_all());
     CAF_CHECK_EQUAL(copy.import_all(it.export_all()), 0U);
-    CAF_CHECK(resume(copy, "w", "v2").start.actor.code == "v1");
+    CAF_CHECK(resume(copy, "w", "v2").start.actor.code == "v1@");
     CAF_CHECK(copy.take("f", alarms_backlog).empty());
     copy.now += 1h;
     const auto due = copy.take("f", alarms_backlog);

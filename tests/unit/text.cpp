@@ -66,3 +66,13 @@ CAF_TEST(a_url_is_read_as_people_type_it) {
   CAF_CHECK(test::thrown_by([] { return server_url{"ftp://user:secret@host"}; }).message ==
             "'ftp://host' is not an http or https URL");
 }
+
+CAF_TEST(a_members_text_keeps_its_digits) {
+  const std::string object =
+      R"({"a": {"n": 1}, "n": [0.30000000000000004, 1180591620717411303425],)"
+      R"( "big": 1180591620717411303425 , "s": "x\"y"})";
+  CAF_CHECK_EQUAL(member_text(object, "n"), "[0.30000000000000004, 1180591620717411303425]");
+  CAF_CHECK_EQUAL(member_text(object, "big"), "1180591620717411303425");
+  CAF_CHECK_EQUAL(member_text(object, "s"), R"("x\"y")");
+  CAF_CHECK_EQUAL(member_text(object, "absent"), "");
+}

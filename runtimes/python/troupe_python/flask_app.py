@@ -30,7 +30,8 @@ class FunctionApp(Flask):
     calling_convention = (
         "is called without arguments."
         " Remove its parameters, and read the request with 'from flask import request'."
-        " Only a WebSocket's function has any: (ws, clients)"
+        " A workflow takes its input, and needs --workflow."
+        " Otherwise only a WebSocket's function has any: (ws, clients)"
     )
 
     request_class = TextRequest
