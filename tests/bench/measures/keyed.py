@@ -19,6 +19,7 @@ from bench.stored_calls import require_disk
 from bench.trial import Trial, interleave, ratios
 from harness.node import Node
 
+WARM_UP_SECONDS = 2
 ONE_KEY = ["hot"]
 MANY_KEYS = [str(number) for number in range(200)]
 # For an empty counter in Node.js, by peer and number of keys.
@@ -41,7 +42,7 @@ def compare(
         for name, (url, path) in addresses.items()
     }
     for counter in counters.values():  # For workers to start, and for compilers to warm up.
-        counter.rate(seconds=1 if work == "empty" else 2)
+        counter.rate(WARM_UP_SECONDS)
     rounds = {name: partial(counter.rate, trial.seconds) for name, counter in counters.items()}
     rates = interleave(rounds_of(trial, work), rounds)
     for counter in counters.values():
