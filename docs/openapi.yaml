@@ -411,6 +411,7 @@ paths:
     post:
       operationId: deleteKeys
       summary: Delete keys with their alarms, or runs with their histories
+      security: [{adminToken: []}, {apiToken: []}]
       parameters:
         - $ref: "#/components/parameters/ownNamespace"
         - $ref: "#/components/parameters/keyedFunction"

@@ -56,6 +56,26 @@ def test_it_reads_dot_env_and_prints_logs_and_errors(shop):
         settles(lambda: dev.call("/SIZE").text, "9")
 
 
+@pytest.mark.extended
+def test_a_keys_state_outlasts_a_reload_and_the_removal_of_its_function(shop):
+    def counter(step):
+        count = f"actor.state.update(n=actor.state.get('n', 0) + {step}) or str(actor.state['n'])"
+        return "from troupe import actor\n" + flask_app(f"'{step}' if rest else ({count})")
+
+    project = "functions: {%s: {routes: [/], keyFrom: 'query:key'}}"
+    write_files(shop, {"app.py": counter(1), "troupe.yaml": project % "cart"})
+
+    with Dev(shop) as dev:
+        assert dev.call("/?key=a").text == "1"
+        save_by_rename(shop / "app.py", counter(10))
+        settles(lambda: dev.call("/step?key=a").text, "10")
+        assert dev.call("/?key=a").text == "11"
+
+        save_by_rename(shop / "troupe.yaml", project % "basket")
+        dev.await_output("basket serves at")
+        assert dev.call("/?key=a").text == "10"
+
+
 def test_an_edit_builds_nothing_and_a_deleted_file_is_gone(shop):
     code = "import inflection, extra\n" + flask_app("inflection.pluralize(extra.WORD)")
     files = {"app.py": code, "extra.py": "WORD = 'actor'", "requirements.txt": "inflection"}

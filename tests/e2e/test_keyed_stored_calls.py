@@ -3,10 +3,10 @@
 import pytest
 
 from harness.keyed import Turn, encoded, perform, texts
-from harness.ledger import LATER, on_both, retries
-from harness.queues import numbered
+from harness.ledger import LATER, change, on_both, retries
+from harness.queues import Queue, numbered
 
-pytest_plugins = ["harness.keyed_fixtures"]
+pytest_plugins = ["harness.keyed_fixtures", "harness.queue_fixtures"]
 pytestmark = [
     pytest.mark.local("the shared cluster has no ledger"),
     pytest.mark.usefixtures("backend"),
@@ -96,4 +96,35 @@ def test_a_dead_letter_names_the_field_that_failed_its_turn(new_keyed):
     counter = new_keyed(invocation=retries(1))
     counter.react = lambda call: Turn(call).answer(set={"basket": "?"})
 
-    assert "basket" in counter.store("a").reach("dead")["cause"]
+    ticket = counter.store("a")
+
+    assert "basket" in ticket.reach("dead")["cause"]
+    assert (ticket.read().status, "basket" in ticket.read().text) == (500, False)
+
+
+def test_a_call_that_is_redriven_counts_once(space, counter):
+    ticket = counter.holding("a").store("a")
+    counter.turn().answer(404, set=texts(n=1))
+    ticket.reach("dead")
+    counter.open()
+
+    change(space, "/admin/dlq/redrive", function="counter")
+
+    ticket.reach("succeeded")
+    assert counter.committed("a") == {"n": 1}
+
+
+def test_a_brokers_message_counts_once_whatever_its_turns_answer(nats, counter):
+    statuses = iter([404, 201])
+
+    def count(call):
+        turn = Turn(call)
+        turn.answer(next(statuses, 200), set=texts(n=turn.fields.get("n", 0) + 1))
+
+    queue = Queue(nats, counter.reacting(count))
+    nats.create_topic(queue.topic)
+    queue.subscribe(maxRetries=3)
+
+    queue.deliver(b"order", headers=[("X-Troupe-Key", b"a")])
+
+    assert (counter.committed("a"), len(counter.calls)) == ({"n": 1}, 2)
