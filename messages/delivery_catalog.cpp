@@ -25,8 +25,10 @@ invocation_policy delivery_catalog::policy_in(const function_spec& spec) const {
   const auto workers =
       std::min(spec.scaling.max_workers, std::max<std::size_t>(max_workers_ / 2, 1));
   if (policy.concurrency == 0)
-    policy.concurrency = std::clamp<std::size_t>(workers * spec.scaling.slots_per_worker * 3 / 4, 1,
-                                                 invocation_policy::default_concurrency);
+    policy.concurrency =
+        std::clamp<std::size_t>(workers * spec.scaling.slots_per_worker * 3 / 4, 1,
+                                spec.is_workflow() ? invocation_policy::default_runs
+                                                   : invocation_policy::default_concurrency);
   return policy;
 }
 

@@ -35,6 +35,8 @@ struct call_destination {
 
 struct invocation_policy {
   static constexpr std::size_t default_concurrency = 32;
+  /// A run mostly waits: for its steps' calls, and for each step's commit.
+  static constexpr std::size_t default_runs = 128;
 
   retry_policy retry;
   duration max_age = 6h; ///< From when the call is first due.

@@ -261,6 +261,24 @@ CAF_TEST(calls_go_to_a_ready_router_that_can_take_them) {
   CAF_CHECK((chosen == std::set<std::string>{"a", "b"}));
 }
 
+CAF_TEST(keys_spread_over_routers_and_all_versions_of_a_key_go_to_one) {
+  std::map<std::string, actors::mesh::peer> peers{{"a", router_node("a")}, {"b", router_node("b")}};
+  const auto owner_of = [&](const std::string& function, int key) {
+    return actors::choose_router(peers,
+                                 {.target = {{"ns", function}}, .turn = {std::to_string(key)}});
+  };
+  std::vector<std::string> before;
+  for (int key = 0; key < 50; ++key)
+    CAF_CHECK(before.emplace_back(owner_of("f", key)) == owner_of("f:prod", key));
+  peers["new"] = router_node("new");
+  std::set<std::string> owners;
+  for (int key = 0; key < 50; ++key) {
+    const auto owner = *owners.insert(owner_of("f", key)).first;
+    CAF_CHECK(owner == "new" || owner == before.at(key));
+  }
+  CAF_CHECK_EQUAL(owners.size(), 3U);
+}
+
 CAF_TEST(a_closed_link_ends_only_its_own_calls) {
   actors::call_relay relay;
   std::map<call_id, call_disposition> fates;
