@@ -102,6 +102,7 @@ def refuse():
         (refuse, "PermanentError: declined"),
         (set, "TypeError: the step's result has no JSON form"),
         (lambda: "x" * 2**20, "ValueError: the step's result is 1048578 bytes"),
+        (lambda: workflow.sleep(1), "a sleep cannot be inside step 'only'"),
         (lambda: troupe.send("absent"), "there is no function 'absent'"),
     ],
 )
@@ -169,7 +170,6 @@ def in_own_thread():
         (lambda: troupe.state.get("k"), "outside a step"),
         (lambda: troupe.actor.state, "a workflow has no actor"),
         (lambda: workflow.step_key, "only a step has a step_key"),
-        (lambda: workflow.step("a", lambda: workflow.sleep(1), retries=0), "inside step 'a'"),
         (lambda: workflow.step("a", 1), "takes a function to call"),
         (lambda: workflow.step("a", int, retries=-1), "retries must be an integer from 0"),
         (lambda: workflow.parallel(*[int] * 1001), "at most 1000 branches"),
@@ -454,6 +454,40 @@ def test_retry_resumes_a_failed_child(start, node, step):
     step.failing = set()
     run.retry()
     assert (run.output, step.ran) == (["cut", "glue", 7], ["cut", "glue", "glue"])
+
+
+def test_retry_gives_a_child_its_mended_input(start, node):
+    node.workflow("part", lambda input: input["size"])
+    run = start(lambda: workflow.child("part", {"sise": 7}))
+    node.workflow("flow", lambda: workflow.child("part", {"size": 7}))
+    run.retry()
+    assert run.output == 7
+
+
+def test_retry_replaces_a_cancelled_child_and_resumes_the_replacement(start, node, step):
+    node.workflow("part", lambda: [workflow.sleep(1), step("cut"), step("glue")])
+    run = start(lambda: workflow.child("part"))
+    node.run("part", run.steps[0]["child"]).cancel()
+    step.failing = {"glue"}
+    run.retry()
+    node.advance(1)
+    step.failing = set()
+    run.retry()
+    assert (run.state, step.ran) == ("succeeded", ["cut", "glue", "glue"])
+
+
+def test_retry_redoes_a_last_step_whose_error_the_code_has_dropped(start, step):
+    def main():
+        step("charge")
+        with contextlib.suppress(troupe.StepError):
+            return step("ship")
+        raise RuntimeError("undeliverable")
+
+    step.failing = {"ship"}
+    run = start(main)
+    step.failing = set()
+    run.retry()
+    assert (run.output, step.ran) == ("ship", ["charge", "ship", "ship"])
 
 
 def test_a_child_that_is_cancelled_is_an_error_of_its_parent(start, node):

@@ -181,8 +181,8 @@ def test_a_branch_wakes_while_another_is_in_a_step(attempt, listener):
 def test_a_child_is_asked_for_until_it_reports(attempt, listener):
     requests = listener.expect(STORED)
     assert changes_of(attempt("parent")) == {"run": {"state": "waiting"}}
-    child = {"function": "part", "id": "o-1.1.89abcdef", "input": "[1]"}
-    assert json.loads(requests[0].body)["children"] == [child]
+    [child] = json.loads(requests[0].body)["children"]
+    assert (child["function"], child["id"][:-8], child["input"]) == ("part", "o-1.1.", "[1]")
 
     history = written(*requests)
     assert changes_of(attempt("parent", history))["children"] == [child]

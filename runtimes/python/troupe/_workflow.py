@@ -15,6 +15,7 @@ from troupe._arguments import (
 from troupe._changes import value_text
 from troupe._context import current_scope, now
 from troupe._errors import TroupeError
+from troupe._runs.ids import step_key
 from troupe._runs.operations import Child, Operation, Sleep, Step, Wait
 from troupe._runs.replay import DEFAULT_BACKOFF_SECONDS, DEFAULT_RETRIES, Branch
 from troupe._runs.step_attempt import StepAttempt
@@ -42,7 +43,7 @@ class Workflow:
             raise TroupeError(
                 "only a step has a step_key. Read it in the step's function", "outside_step"
             )
-        return scope.key
+        return step_key(scope.turn, scope.step)
 
     def step(
         self,

@@ -252,6 +252,18 @@ test("a retry resumes a failed child, and replaces a cancelled one", async () =>
   assert.deepEqual(run.output, ["a", "b", 6]);
 });
 
+test("a retry resumes the replacement of a cancelled child", async () => {
+  const { node, ran, broken, deploy, start } = setUp(() => child("inner"), "b");
+  deploy(async (act) => [await sleep(1), await act("a"), await act("b")], "inner");
+  const run = await start();
+  await node.run("inner", run.steps[0].child).cancel();
+  await run.retry();
+  await node.advance(1);
+  broken.clear();
+  await run.retry();
+  assert.deepEqual([run.state, ran], ["succeeded", ["a", "b", "b"]]);
+});
+
 test("another path on replay fails the run unseen by the code, and keeps the history", async () => {
   const original = (act) => act("a").then(() => act("b").then(() => waitFor("go")));
   const { ran, deploy, start } = setUp(original);

@@ -21,6 +21,7 @@ const FAILURE = "failure";
  * @property {string} [error]
  * @property {string} [place] where the error was thrown, as `file:line`
  * @property {string} [child] the child's run id
+ * @property {string} [renewal] sets the child's id apart from that of a cancelled one
  * @property {string} [signal] the field of the signal or report that ended it
  * @property {boolean} [timedOut]
  * @property {boolean} [byCancel] whether the run's own cancelling ended it
@@ -47,8 +48,8 @@ const fieldOfRecord = (number) => `step/${String(number).padStart(6, "0")}`;
 class History {
   /** @type {Map<number, StepRecord>} */
   records = new Map();
-  /** @type {Set<number>} children that were cancelled, and so need a new run for their retry */
-  renewed = new Set();
+  /** @type {Map<number, StepRecord>} those of children that a retry has taken out */
+  forgotten = new Map();
   lastOrder = 0;
   isCancelDue = false;
   /** @type {Map<string, Signal>} by field */
@@ -153,13 +154,13 @@ class History {
 
   /** @param {number} number */
   #forget(number) {
-    const { child, state } = this.records.get(number) ?? {};
+    const record = this.records.get(number);
     this.records.delete(number);
     this.#delete(fieldOfRecord(number));
-    if (child === undefined) return;
-    if (state === "cancelled") this.renewed.add(number);
-    for (const { field } of this.#reports.get(child) ?? []) this.#delete(field);
-    this.#reports.delete(child);
+    if (record?.child === undefined) return;
+    this.forgotten.set(number, record);
+    for (const { field } of this.#reports.get(record.child) ?? []) this.#delete(field);
+    this.#reports.delete(record.child);
   }
 
   /** @param {string} field */

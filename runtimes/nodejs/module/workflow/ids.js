@@ -18,11 +18,9 @@ const stepKey = ({ key, call }, number, name) => digest(key, call, number, name)
  * A retry gets the same id, so that a failed child resumes, unless the child is to get other input.
  * @param {TurnHeader} turn
  * @param {import("./operations.js").Operation} operation
- * @param {import("./history.js").History} history
  */
-function childId({ key, call, version }, { number, task }, { renewed }) {
+function childId({ key, call }, { number, task, record: { renewal = "" } }) {
   const stem = Buffer.byteLength(key) <= MAX_STEM_BYTES ? key : digest(key);
-  const renewal = renewed.has(number) ? version : "";
   return `${stem}.${number}.${digest(call, task.input, renewal).slice(0, 8)}`;
 }
 

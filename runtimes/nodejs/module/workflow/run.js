@@ -298,7 +298,7 @@ class Run {
       return;
     }
     const isNew = !this.#history.records.has(number);
-    if (kind === "child") record.child ??= childId(this.#turn, operation, this.#history);
+    if (isNew && kind === "child") this.#nameChild(operation);
     if (isNew) this.#journal.add(operation.write());
     // A refused checkpoint fails the run at once, while a refused answer would be tried again.
     if (isNew && kind === "child") this.#needsCheckpoint = true;
@@ -310,6 +310,16 @@ class Run {
     else if (until === undefined) return;
     else if (kind === "sleep" || until <= this.#startedAt) this.#due.push(until, operation);
     else this.#nextTimeout = Math.min(this.#nextTimeout, until);
+  }
+
+  /**
+   * A cancelled run cannot resume, so a retry needs a new one, which later retries resume.
+   * @param {Operation} operation
+   */
+  #nameChild(operation) {
+    const last = this.#history.forgotten.get(operation.number);
+    operation.record.renewal = last?.state === "cancelled" ? this.#turn.version : last?.renewal;
+    operation.record.child = childId(this.#turn, operation);
   }
 
   /**

@@ -31,8 +31,11 @@ class History:
         self._written: dict[str, str] = {}
         self._deleted: list[str] = []
         self._children_to_cancel: list[dict[str, str]] = []
+        self.forgotten: dict[str, Record] = {}  # The records that a retry has taken out, by path.
         if FAILURE_FIELD in texts:
             listed = [FAILURE_FIELD, *parse_json(texts[FAILURE_FIELD])["redo"]]
+            steps = (parse_json(texts[name]) for name in listed if name.startswith("step/"))
+            self.forgotten = {record["path"]: record for record in steps}
             self._deleted = [name for name in listed if texts.pop(name, None) is not None]
 
         self.is_cancel_asked = "cancel" in texts

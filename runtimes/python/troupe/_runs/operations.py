@@ -69,10 +69,10 @@ class Child(Operation):
 
     def __init__(self, name: str, input_text: str) -> None:
         super().__init__(name)
-        self._input_text = input_text
+        self.input_text = input_text
 
     def start_message(self) -> dict[str, str]:
-        return {"function": self.name, "id": self.record["child"], "input": self._input_text}
+        return {"function": self.name, "id": self.record["child"], "input": self.input_text}
 
     def _failure(self) -> BaseException:
         code = "child_cancelled" if self.record.get("isCancelled") else "child_failed"

@@ -11,6 +11,7 @@ from troupe._changes import MIB, Changes, parse_json, size_of
 from troupe._context import current_stand_in, now
 from troupe._errors import ResponseError
 from troupe._runs.history import MAX_HISTORY_BYTES, MAX_STEPS, History
+from troupe._runs.ids import child_id
 from troupe._runs.operations import Child, Operation, Sleep, Step, Wait, describe
 from troupe._runs.step_attempt import StepAttempt, clean_text
 
@@ -18,7 +19,6 @@ from troupe._runs.step_attempt import StepAttempt, clean_text
 MAX_START_MILLISECONDS = 5000
 # A larger value is shown with its signal only, and not in the record too.
 MAX_COPIED_BYTES = 1024
-MAX_ID_PREFIX_BYTES = 400
 # A long row of waits that end at once would otherwise outgrow one commit.
 MAX_UNSTORED_RECORDS = 200
 
@@ -194,8 +194,11 @@ class Progress:
 
     def _start_child(self, child: Child) -> bool:
         self._begin(child, now())
-        prefix = f"{self._turn['key']}.{child.label}".encode()[-MAX_ID_PREFIX_BYTES:]
-        child.record["child"] = f"{prefix.decode(errors='ignore')}.{self._turn['call'][-8:]}"
+        # A cancelled run cannot resume, so a retry needs a new one, which later retries resume.
+        last = self._history.forgotten.get(child.path, {})
+        if renewal := self._turn["version"] if last.get("isCancelled") else last.get("renewal"):
+            child.record["renewal"] = renewal
+        child.record["child"] = child_id(self._turn, child)
         self._history.write(child.number)
         if refusal := self._try_checkpoint({"children": [child.start_message()]}):
             self._record_end(child, "failed", error=clean_text(str(refusal)))

@@ -27,6 +27,7 @@ class ErrorTrail:
     def fields_to_redo(self, error: BaseException, history: History) -> list[str]:
         behind = self._errors_behind(error)
         starts = {path for one, path in [*self._origins, *self._clean_up] if id(one) in behind}
+        starts = starts or self._last_failure(history)
         # Each start covers those after it, which leaves one for each failed branch.
         earliest: list[Path] = []
         for start in sorted(starts):
@@ -39,6 +40,15 @@ class ErrorTrail:
             if any(is_at_or_after(path, start) for start in earliest):
                 fields += [step_field(number), *history.reports_of(record.get("child", ""))]
         return fields
+
+    def _last_failure(self, history: History) -> set[Path]:
+        """A failure that the code has handled stays, unless nothing has begun since."""
+        if not self._origins or isinstance(self._origins[-1][0], Cancelled):
+            return set()
+        last = self._origins[-1][1]
+        paths = (parse_path(record["path"]) for record in history.records.values())
+        is_followed = any(path != last and is_at_or_after(path, last) for path in paths)
+        return set() if is_followed else {last}
 
     def _errors_behind(self, error: BaseException) -> set[int]:
         """The search ends at a step's error, so that a fallback's finished steps stay finished."""

@@ -54,13 +54,6 @@ class StepAttempt:
     def check_request(self, action: str) -> None:
         """A finished step is not replayed, so it may make any request."""
 
-    @property
-    def key(self) -> str:
-        import hashlib  # Slow to import, and most steps need no key.
-
-        identity = f"{self.turn['call']}/{self.step.label}/{self.step.name}"
-        return hashlib.sha256(identity.encode()).hexdigest()[:32]
-
     def run(self, resolve: Resolver) -> None:
         outer = current_scope.set(self)
         try:
@@ -68,7 +61,8 @@ class StepAttempt:
         except KeyboardInterrupt:
             raise
         except BaseException as error:
-            self.fail(error, is_permanent=isinstance(error, PermanentError))
+            is_nested = isinstance(error, TroupeError) and error.code == "in_step"
+            self.fail(error, is_permanent=is_nested or isinstance(error, PermanentError))
             return
         finally:
             self._has_ended = True
