@@ -1,6 +1,7 @@
 """`troupe.testing` with keyed and plain functions, and the examples' own tests on it."""
 
 import asyncio
+import base64
 import os
 import subprocess
 import sys
@@ -111,6 +112,54 @@ def test_an_idempotency_key_gives_one_turn(node):
 
     assert [answer.json()["n"] for answer in answers] == [1, 1, 2]
     assert node.state("counter", "a") == {"n": 12}
+
+
+def test_an_idempotency_key_is_refused_for_another_key_or_body(node):
+    node.function("counter", add, keyed=True, format="payload")
+    node.call("counter", 1, key="a", idempotency_key="x")
+    for amount, key in (1, "b"), (2, "a"):
+        with pytest.raises(troupe.ResponseError, match="key_reused"):
+            node.call("counter", amount, key=key, idempotency_key="x")
+
+
+@pytest.mark.parametrize("status", [303, 404])
+def test_a_stored_call_commits_only_if_it_succeeds(node, status):
+    node.function("counter", lambda: (add(1), status), keyed=True)
+    with pytest.raises(troupe.ResponseError, match="stored call to 'counter'"):
+        node.send("counter", key="a")
+    assert node.state("counter", "a") == {}
+
+
+def proxy():
+    """Passes on the headers of a server that asks for the key to be emptied."""
+    return "passed on", {"x-troupe-changes": base64.b64encode(b'{"clear":true}').decode()}
+
+
+async def asgi_proxy(scope, receive, send):
+    await fastapi.Response(headers=proxy()[1])(scope, receive, send)
+
+
+@pytest.mark.parametrize(("format", "handler"), [("fission", proxy), ("asgi", asgi_proxy)])
+def test_an_answers_own_header_changes_nothing(node, format, handler):
+    node.function("counter", add, keyed=True, format="payload")
+    node.call("counter", 1, key="a")
+    node.function("counter", handler, keyed=True, format=format)
+    node.call("counter", key="a")
+    assert node.state("counter", "a") == {"n": 1}
+
+
+async def asgi_echo(scope, receive, send):
+    names = list(fastapi.Request(scope).headers)
+    await fastapi.responses.JSONResponse(names)(scope, receive, send)
+
+
+@pytest.mark.parametrize(
+    ("format", "handler"),
+    [("fission", lambda: list(flask.request.headers.keys(lower=True))), ("asgi", asgi_echo)],
+)
+def test_the_requests_headers_do_not_show_the_state(node, format, handler):
+    node.function("echo", handler, keyed=True, format=format)
+    assert set(node.call("echo", key="a").json()) == {"host", "content-length"}
 
 
 def test_the_clock_runs_alarms_and_delayed_calls_at_their_times(node):

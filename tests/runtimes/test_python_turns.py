@@ -175,6 +175,7 @@ def test_a_module_that_hides_ours_is_named(python):
         ("actor.state['n'] = 1; actor.state['new'] = 1; del actor.state['new']", None),
         ("actor.state['list'].append('é')", {"set": {"list": '[1.5,{"a":1},"é"]'}}),
         ("actor.state.setdefault('new', []).append(None)", {"set": {"new": "[null]"}}),
+        ("actor.state['by'] = {'7': {'null': 1}}", {"set": {"by": '{"7":{"null":1}}'}}),
         ("actor.state.pop('n'); actor.state.pop('absent', None)", {"delete": ["n"]}),
         ("actor.state.clear(); actor.state['n'] = 1", {"clear": True, "set": {"n": "1"}}),
         ("actor.cancel_alarm(); actor.expire_in('1h30m')", {"alarm": None, "expireIn": 5_400_000}),
@@ -314,6 +315,7 @@ def test_copying_a_large_state_takes_few_requests(run, listener):
         ("actor.state['when'] = {1}", "TypeError", "the field 'when' has no JSON form"),
         ("actor.state['n'] = float('nan')", "ValueError", "the field 'n' has no JSON form"),
         ("actor.state['big'] = 'é' * 2**19", "ValueError", "the field 'big' is 1048578 bytes"),
+        ("actor.state['by'] = [{'id': {7: 1}}]", "TypeError", "'by' has a dict with the key 7"),
         ("actor.state[7] = 1", "TypeError", "a field's name must be text"),
         ("actor.state[''] = 1", "ValueError", "must be 1 to 1024 bytes"),
         ("actor.state['a\\tb'] = 1", "ValueError", "without control characters"),
@@ -335,6 +337,7 @@ def test_a_mistake_is_raised_where_it_is_made(run, script, kind, message):
     ("script", "cause"),
     [
         ("actor.state['list'].append({1})", "the field 'list' has no JSON form"),
+        ("actor.state['list'].append({None: 1})", "'list' has a dict with the key None"),
         ("actor.state.update({f'f{n}': 'x' * (10**6 + n) for n in range(5)})", "field is 'f4'"),
     ],
 )

@@ -1,5 +1,6 @@
 """`actor.state`: a key's fields, with the changes that this turn has made to them."""
 
+import re
 from collections.abc import Iterator, MutableMapping
 from typing import Any
 
@@ -13,6 +14,7 @@ MAX_NAME_BYTES = 1024
 
 _ABSENT: Any = object()
 _read = blocking(StoredFields.read)
+_may_have_converted_key = re.compile(r'"(?:-?[0-9][0-9.e+-]*|true|false|null)":').search
 
 
 def turn_ended() -> TroupeError:
@@ -50,7 +52,7 @@ class Fields(MutableMapping[str, Any]):
 
     def __setitem__(self, name: str, value: Any) -> None:
         self._check(name)
-        self._assigned[name] = value_text(f"the field {name!r}", value)
+        self._assigned[name] = _field_text(name, value)
         self._values[name] = value
 
     def __delitem__(self, name: str) -> None:
@@ -123,7 +125,7 @@ class Fields(MutableMapping[str, Any]):
                 continue
             text = self._assigned.get(name, before)
             if isinstance(value, dict | list | tuple):
-                text = value_text(f"the field {name!r}", value)
+                text = _field_text(name, value)
                 # Another language may have spelled the same value differently.
                 is_only_read = before is not None and name not in self._assigned
                 if is_only_read and text != before and text == _respelled(before):
@@ -132,6 +134,24 @@ class Fields(MutableMapping[str, Any]):
                 written[name] = text
         parts = {"clear": self._is_cleared, "delete": deleted, "set": written}
         return {part: content for part, content in parts.items() if content}
+
+
+def _field_text(name: str, value: Any) -> str:
+    """JSON would turn the key 7 into "7", and the next turn would find nothing under 7."""
+    text = value_text(f"the field {name!r}", value)
+    pending = [value] if _may_have_converted_key(text) else []
+    while pending:
+        if isinstance(part := pending.pop(), dict):
+            for key in part:
+                if not isinstance(key, str):
+                    raise TypeError(
+                        f"the field {name!r} has a dict with the key {key!r}, and JSON's keys are"
+                        " text. Use str(key)"
+                    )
+            pending += part.values()
+        elif isinstance(part, list | tuple):
+            pending += part
+    return text
 
 
 def _respelled(text: Any) -> str:

@@ -16,6 +16,10 @@ from troupe._turn import Turn
 __all__ = ["asgi", "wsgi"]
 
 _BEGUN_KEY = "troupe.middleware"
+# An app sees neither header. Code that logs or echoes the first would show the state, and code that
+# passes on another server's answer would let that server change its key with the second.
+_TURN_NAME = b"x-troupe-turn"
+_CHANGES_NAME = CHANGES_HEADER.lower().encode()
 
 Alarm = Callable[[], Any]
 Message = MutableMapping[str, Any]
@@ -28,15 +32,16 @@ def wsgi(app: WSGIApplication, alarm: Alarm | None = None) -> WSGIApplication:
     def call(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         turn = _begin(
             environ,
-            environ.get(TURN_VARIABLE, ""),
+            environ.pop(TURN_VARIABLE, ""),
             lambda name: environ.get(f"HTTP_{name.upper().replace('-', '_')}", ""),
         )
         if turn is None:
             return app(environ, start_response)
 
         def start(status: str, headers: list[tuple[str, str]], exc_info: Any = None) -> Any:
+            headers = [field for field in headers if field[0].lower() != CHANGES_HEADER.lower()]
             if changes := turn.seal(int(status[:3])):
-                headers = [*headers, (CHANGES_HEADER, changes)]
+                headers.append((CHANGES_HEADER, changes))
             return start_response(status, headers, exc_info)
 
         try:
@@ -72,17 +77,21 @@ def asgi(app: AsgiApp, alarm: Alarm | None = None) -> AsgiApp:
         headers: dict[bytes, bytes] = dict(scope.get("headers", ()))
         turn = _begin(
             scope,
-            headers.get(b"x-troupe-turn", b"").decode(),
+            headers.get(_TURN_NAME, b"").decode(),
             lambda name: headers.get(name.encode(), b"").decode("latin-1"),
         )
         if turn is None:
             await app(scope, receive, send)
             return
+        scope["headers"] = [field for field in scope["headers"] if field[0] != _TURN_NAME]
 
         async def send_with_changes(message: Message) -> None:
-            if message["type"] == "http.response.start" and (text := turn.seal(message["status"])):
-                field = (CHANGES_HEADER.lower().encode(), text.encode())
-                message = {**message, "headers": [*message.get("headers", ()), field]}
+            if message["type"] == "http.response.start":
+                given = message.get("headers", ())
+                fields = [field for field in given if field[0].lower() != _CHANGES_NAME]
+                if changes := turn.seal(message["status"]):
+                    fields.append((_CHANGES_NAME, changes.encode()))
+                message = {**message, "headers": fields}
             await send(message)
 
         try:

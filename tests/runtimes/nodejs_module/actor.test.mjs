@@ -158,6 +158,19 @@ test("a cycle of calls is named, and an idempotency key stops a repeat", async (
   node.function("counter", count, { keyed: true, format: "payload" });
   for (const idempotencyKey of "aab") await node.call("counter", 0, { key: "k", idempotencyKey });
   assert.deepEqual(node.state("counter", "k"), { n: 2 });
+  for (const [payload, key] of ["0l", "1k"]) {
+    const reuse = node.call("counter", Number(payload), { key, idempotencyKey: "a" });
+    await assert.rejects(reuse, { code: "key_reused" });
+  }
+});
+
+test("a stored call commits only if it succeeds", async () => {
+  for (const status of [303, 404]) {
+    const node = new Node();
+    node.function("f", async () => ({ status, body: await count() }), { keyed: true });
+    await assert.rejects(node.send("f", 0, { key: "k" }), /stored call to 'f'/);
+    assert.deepEqual(node.state("f", "k"), {});
+  }
 });
 
 test("each format has the turn, which ends with the answer's head", async () => {

@@ -6,8 +6,6 @@ const { parse } = require("../json.js");
 class Key {
   /** @type {Map<string, string>} */
   fields = new Map();
-  /** @type {Map<string, import("../values.js").Response>} by idempotency key */
-  answers = new Map();
   #agenda;
   #onAlarm;
   #version = 0;

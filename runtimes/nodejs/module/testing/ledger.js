@@ -25,6 +25,7 @@ const { StoredRun } = require("./stored-run.js");
  * @property {Response} [answer]
  * @property {() => void} cancel
  */
+/** @typedef {{isStored: boolean, idempotencyKey?: string}} Delivery */
 
 class Ledger {
   /** @type {Map<string, Registered>} */
@@ -45,6 +46,8 @@ class Ledger {
   #runs = new Map();
   /** @type {Map<string, StoredCall>} by function and idempotency key */
   #repeats = new Map();
+  /** @type {Map<string, {call: Call, answer: Response}>} of turns, likewise */
+  #answered = new Map();
 
   /** @param {number} now */
   constructor(now) {
@@ -96,8 +99,8 @@ class Ledger {
     return receiver;
   }
 
-  /** @type {(call: Call, idempotencyKey?: string) => Promise<Response>} */
-  async call(call, idempotencyKey) {
+  /** @type {(call: Call, delivery: Delivery) => Promise<Response>} */
+  async call(call, delivery) {
     const { serve, isKeyed } = this.receiverOf(call);
     /** @type {(onHead: () => void) => Promise<Response>} */
     const handle = async (onHead) => {
@@ -105,7 +108,7 @@ class Ledger {
       return /** @type {NonNullable<typeof serve>} */ (serve)(call, onHead);
     };
     if (!isKeyed) return this.#guard(this.within(call.headers, undefined, () => handle(() => {})));
-    return this.#turn("call", call, handle, idempotencyKey);
+    return this.#turn("call", call, handle, delivery);
   }
 
   /** @type {(call: Call, idempotencyKey?: string) => StoredCall} */
@@ -180,8 +183,8 @@ class Ledger {
   /** @type {(call: Call, callId: string) => StoredCall} */
   #storeCall(call, callId) {
     const attempt = async () => {
-      stored.answer = await this.call(call).catch(answerOfRefusal);
-      stored.state = stored.answer.status < 400 ? "succeeded" : "failed";
+      stored.answer = await this.call(call, { isStored: true }).catch(answerOfRefusal);
+      stored.state = stored.answer.status < 300 ? "succeeded" : "failed";
       this.#raise(`stored call to '${call.function}'`, stored.answer);
     };
     /** @type {StoredCall} */
@@ -209,7 +212,7 @@ class Ledger {
     const call = new Call({ function: name, key, body: Buffer.alloc(0) }, this.agenda.now);
     this.#raise(
       `alarm of '${name}/${key}'`,
-      await this.#turn("alarm", call, handle).catch(answerOfRefusal),
+      await this.#turn("alarm", call, handle, { isStored: true }).catch(answerOfRefusal),
     );
   }
 
@@ -217,9 +220,9 @@ class Ledger {
    * @param {"call" | "alarm"} type
    * @param {Call} call
    * @param {(onHead: () => void) => Promise<Response>} handle
-   * @param {string} [idempotencyKey]
+   * @param {Delivery} delivery
    */
-  async #turn(type, call, handle, idempotencyKey) {
+  async #turn(type, call, handle, { isStored, idempotencyKey }) {
     const link = `${call.function}/${encodeURIComponent(String(call.key))}`;
     const waiting = call.headers["x-troupe-chain"]?.split(" ") ?? [];
     if (waiting.includes(link)) {
@@ -229,8 +232,12 @@ class Ledger {
     const headers = { ...call.headers, "x-troupe-chain": [...waiting, link].join(" ") };
     const key = this.key(call.function, String(call.key));
     return key.takeTurn(type, async (header) => {
-      const earlier = idempotencyKey !== undefined && key.answers.get(idempotencyKey);
-      if (earlier) return earlier;
+      const repeat = `${call.function}/${idempotencyKey}`;
+      const earlier = idempotencyKey !== undefined && this.#answered.get(repeat);
+      if (earlier) {
+        if (isRepeat(call, earlier.call)) return earlier.answer;
+        throw new Refusal(422, "key_reused", "this Idempotency-Key was used for another request");
+      }
       const turn = new Turn(header, () => this.agenda.now);
       let changes = "";
       function end() {
@@ -239,9 +246,9 @@ class Ledger {
       }
       const answer = await this.#guard(this.within(headers, turn, () => handle(end)));
       end();
-      if (answer.status >= 500) return answer;
+      if (answer.status >= (isStored ? 300 : 500)) return answer;
       if (changes) this.commit(key, JSON.parse(changes));
-      if (idempotencyKey !== undefined) key.answers.set(idempotencyKey, answer);
+      if (idempotencyKey !== undefined) this.#answered.set(repeat, { call, answer });
       return answer;
     });
   }
@@ -262,8 +269,12 @@ class Ledger {
    * @type {(action: string, answer: Response) => void}
    */
   #raise(action, answer) {
-    if (answer.status >= 400) throw errorFor(action, answer);
+    if (answer.status >= 300) throw errorFor(action, answer);
   }
 }
+
+/** @type {(call: Call, first: Call) => boolean} */
+const isRepeat = ({ key, method, path, body }, first) =>
+  key === first.key && method === first.method && path === first.path && body.equals(first.body);
 
 module.exports = { Ledger };

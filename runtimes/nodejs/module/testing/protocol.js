@@ -64,7 +64,7 @@ function answerCall(ledger, { method, target, headers: given, body }) {
   const dueAt = ledger.agenda.now + milliseconds("delay", delay);
   const call = new Call({ ...parts, key: key && decodeURIComponent(key) }, dueAt);
   const isRun = Boolean(ledger.receiverOf(call).main);
-  if (!mode && !isRun) return ledger.call(call, idempotencyKey);
+  if (!mode && !isRun) return ledger.call(call, { isStored: false, idempotencyKey });
 
   const { callId } = mode ? ledger.send(call, idempotencyKey) : ledger.store(call, idempotencyKey);
   const ids = {

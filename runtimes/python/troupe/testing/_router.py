@@ -4,6 +4,7 @@ import binascii
 import contextvars
 import json
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, TypeVar
 from urllib.parse import parse_qsl, unquote
 
@@ -34,7 +35,7 @@ class Router:
         self.ledger = ledger
         self.received: list[Call] = []
         self._turns: list[tuple[str, str]] = []  # Those under way, each waiting for the next.
-        self._answers: dict[tuple[str, str], Response] = {}  # By idempotency key.
+        self._answered: dict[tuple[str, str], tuple[Call, Response]] = {}  # By idempotency key.
 
     def now(self) -> int:
         return self.ledger.time
@@ -60,7 +61,7 @@ class Router:
                 )
             self.ledger.time = max(self.ledger.time, stored.due)
             self._attempt(stored)
-            if stored.type != "run" and stored.answer and stored.answer.status >= 400:
+            if stored.type != "run" and stored.answer and stored.answer.status >= 300:
                 what = "alarm of" if stored.type == "alarm" else "stored call to"
                 error = error_for(f"{what} '{stored.call.function}'", stored.answer)
                 raise error from getattr(stored.answer, "cause", None)
@@ -116,10 +117,17 @@ class Router:
             return json_response(202, ids, location=location)
         self.ledger.check_receiver(name, key)
         if idempotency_key is None or self.ledger.function(name).kind != "keyed":
-            return self._deliver(call, "call")
-        answer = self._answers.get((name, idempotency_key)) or self._deliver(call, "call")
-        if answer.status < 500:
-            self._answers[name, idempotency_key] = answer
+            return self._deliver(call)
+        return self._deliver_once(call, idempotency_key)
+
+    def _deliver_once(self, call: Call, idempotency_key: str) -> Response:
+        if earlier := self._answered.get((call.function, idempotency_key)):
+            first, answer = earlier
+            if replace(first, due_at=call.due_at, headers=call.headers) != call:
+                cause = "this Idempotency-Key was used for another request"
+                raise RefusalError(422, "key_reused", cause)
+        elif (answer := self._deliver(call)).status < 500:
+            self._answered[call.function, idempotency_key] = call, answer
         return answer
 
     def _receipt(self, stored: StoredCall, method: str) -> Response:
@@ -139,7 +147,7 @@ class Router:
             raise RefusalError(410, "cancelled", "the call was cancelled")
         if not (answer := stored.answer):
             return json_response(202, {"state": "waiting"})
-        state = ("x-troupe-call-state", "succeeded" if answer.status < 400 else "failed")
+        state = ("x-troupe-call-state", "succeeded" if answer.status < 300 else "failed")
         return Response(answer.status, Headers([*answer.headers.items(), state]), answer.body)
 
     def _attempt(self, stored: StoredCall) -> None:
@@ -150,11 +158,12 @@ class Router:
         if stored.type == "alarm":
             self.ledger.key(stored.call.function, stored.call.key or "").alarm = None
         try:
-            stored.answer = self._deliver(stored.call, stored.type)
+            stored.answer = self._deliver(stored.call, stored)
         except RefusalError as refusal:
             stored.answer = refusal.response
 
-    def _deliver(self, call: Call, type: str) -> Response:
+    def _deliver(self, call: Call, stored: StoredCall | None = None) -> Response:
+        type = stored.type if stored else "call"
         if type == "call":
             self.received.append(call)
         if self.ledger.function(call.function).kind == "plain":
@@ -162,7 +171,7 @@ class Router:
         assert call.key is not None
         key = self.ledger.key(call.function, call.key)
         answer, changes = self._turn(call, key, {"type": type})
-        if answer.status < 500:
+        if answer.status < (300 if stored else 500):
             self.ledger.commit(call.function, call.key, changes)
         return answer
 
