@@ -164,6 +164,8 @@ def test_naming_its_own_namespace_shows_a_token_no_other(space, new_space, team,
         *("installation", "runtime", "backlogs", "ledger/export", "ledger/import"),
         *(f"stored-calls/{action}" for action in ("list", "show", "cancel")),
         *(f"dlq/{action}" for action in ("list", "show", "redrive", "purge")),
+        *(f"keys/{action}" for action in ("list", "show", "holdings", "delete")),
+        *(f"runs/{action}" for action in ("list", "show", "signal", "cancel", "retry")),
     }
     assert team.api.request("GET", f"/admin/call/{hello.qualified_name}").status == 200
 
