@@ -342,6 +342,7 @@ CAF_TEST(the_dispatcher_rests_until_it_is_woken_and_retires_only_once_its_result
                                 end_round = std::move(then);
                               },
                               {},
+                              {},
                               [&](ledger_service::listener listener) {
                                 wake = std::move(listener);
                                 return nullptr;
