@@ -53,7 +53,7 @@ void await_output(const client& node, const std::string& workflow, const std::st
     if (state == "failed")
       refuse("run '" + id + "' has failed: " + text_at(run, {"cause"}));
     if (const auto cause = text_at(run, {"cause"}); !cause.empty())
-      warn("run '" + id + "' is tried again: " + cause);
+      warn(fmt::format("run '{}' is tried again: {}", id, cause));
     std::this_thread::sleep_for(pause);
   }
 }
