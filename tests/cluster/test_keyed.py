@@ -31,6 +31,15 @@ module.exports.alarm = async () => {
   actor.state.set("rang", (await actor.state.get("ballast")).length);
 };
 """
+NESTED = """
+const { workflow } = require("troupe");
+
+module.exports = async (depth) => {
+  const own = await workflow.step("own", () => "x".repeat(5000));
+  await workflow.sleep(0.1);
+  return own.length + (depth === 0 ? 0 : await workflow.child("nested", depth - 1));
+};
+"""
 
 
 def owners(function, witness, keys, routers):
@@ -94,6 +103,16 @@ def test_alarms_large_state_and_cycles_work_across_routers(cluster, postgres, sp
         assert end["code"] == "call_cycle"
         assert f"account/{first} -> account/{second} -> account/{third}" in end["error"]
         settles(lambda key=url: committed(clock, key).get("rang"), 10000)
+
+
+@replaces_the_nodes
+def test_runs_take_steps_sleep_and_have_children_across_routers(cluster, postgres, space):
+    nested = space.deploy("nested", NESTED, "nodejs", handler="workflow")
+
+    for url in cluster.router_urls:
+        started = request(url, "POST", nested.target(), b"1", {"Content-Type": "application/json"})
+
+        assert result(url, started).ok().json() == 10000
 
 
 @replaces_the_nodes
